@@ -1,0 +1,15 @@
+#include "base/clock.h"
+
+#include "base/units.h"
+
+uint64_t clock_usec(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * USEC_PER_SEC + (uint64_t)time.tv_nsec / 1000;
+}
+
+Instant clock_now(void)
+{
+    return (Instant){clock_usec(CLOCK_BOOTTIME), clock_usec(CLOCK_REALTIME)};
+}

@@ -1,0 +1,19 @@
+/* Small files and folders. Functions return 0 or a negative errno. */
+#pragma once
+
+#include "base/strbuf.h"
+#include "base/text.h"
+
+#include <sys/types.h>
+
+/* Appends the whole file to `out`; -EFBIG if it is longer than `limit_bytes`. */
+int file_read(const char *path, size_t limit_bytes, StrBuf *out);
+
+/* The file's first line, cleaned. Empty on failure. */
+int file_read_line(const char *path, char *out, size_t size);
+
+/* Adds the folder's names, sorted, leaving out those that start with a dot. */
+int folder_list(const char *path, TextList *out);
+
+/* Like mkdir -p. `mode` applies to the last folder. */
+int folder_create(const char *path, mode_t mode);

@@ -1,0 +1,141 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Decodes one character and returns its length, or 0 if the bytes are not valid UTF-8. */
+static size_t utf8_decode(const uint8_t *in, size_t length, uint32_t *ret)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (in[0] < 0x80) {
+        *ret = in[0];
+        return 1;
+    }
+    const size_t bytes = in[0] >= 0xf0 ? 4 : in[0] >= 0xe0 ? 3 : 2;
+    if (in[0] < 0xc0 || in[0] > 0xf4 || bytes > length)
+        return 0;
+    uint32_t code = in[0] & (0xffU >> (bytes + 1));
+    for (size_t i = 1; i < bytes; i++) {
+        if ((in[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (in[i] & 0x3fU);
+    }
+    if (code < smallest[bytes] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+        return 0;
+    *ret = code;
+    return bytes;
+}
+
+/* C0 and C1 controls drive terminals; the separators and direction overrides reorder a line. */
+static bool is_blank_or_control(uint32_t code)
+{
+    return code <= ' ' || (code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+void text_clean(char *out, size_t size, const char *in, size_t length)
+{
+    size_t used = 0;
+    for (size_t at = 0; at < length;) {
+        uint32_t code = '?';
+        const size_t decoded = utf8_decode((const uint8_t *)in + at, length - at, &code);
+        const bool blank = is_blank_or_control(code);
+        const char *piece = blank ? " " : decoded ? in + at : "?";
+        const size_t piece_bytes = blank || !decoded ? 1 : decoded;
+        at += MAX(decoded, 1);
+        if (blank && used == 0)
+            continue;
+        if (used + piece_bytes >= size)
+            break;
+        memcpy(out + used, piece, piece_bytes);
+        used += piece_bytes;
+    }
+    while (used > 0 && out[used - 1] == ' ')
+        used--;
+    out[used] = '\0';
+}
+
+void text_format(char *out, size_t size, const char *format, ...)
+{
+    /* Room for one more character, so that the cut is text_clean()'s and never splits one. */
+    AUTO_FREE char *raw = xcalloc(size + 4, 1);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(raw, size + 4, format, args);
+    va_end(args);
+    text_clean(out, size, raw, strlen(raw));
+}
+
+bool text_equal(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    const size_t length = strlen(text), suffix_length = strlen(suffix);
+    return length >= suffix_length && text_equal(text + length - suffix_length, suffix);
+}
+
+char *text_trim(char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    size_t length = strlen(text);
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    return text;
+}
+
+unsigned text_distance(const char *a, const char *b)
+{
+    unsigned row[64];
+    const size_t a_length = strnlen(a, 63), b_length = strnlen(b, 63);
+    for (unsigned j = 0; j < ARRAY_SIZE(row); j++)
+        row[j] = j;
+    for (size_t i = 0; i < a_length; i++) {
+        unsigned diagonal = row[0]++;
+        for (size_t j = 0; j < b_length; j++) {
+            const bool same = tolower((unsigned char)a[i]) == tolower((unsigned char)b[j]);
+            const unsigned replace = diagonal + !same, insert = MIN(row[j], row[j + 1]) + 1;
+            diagonal = row[j + 1];
+            row[j + 1] = MIN(replace, insert);
+        }
+    }
+    return row[b_length];
+}
+
+void text_list_add(TextList *list, const char *text)
+{
+    list->items = xreallocarray(list->items, list->count + 2, sizeof *list->items);
+    list->items[list->count++] = xstrdup(text);
+    list->items[list->count] = NULL;
+}
+
+bool text_list_contains(const TextList *list, const char *text)
+{
+    return name_lookup((const char *const *)list->items, list->count, text) >= 0;
+}
+
+void text_list_clear(TextList *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (TextList){0};
+}
+
+void text_list_split(TextList *list, const char *text, const char *separators)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    for (char *rest = copy; rest;)
+        text_list_add(list, text_trim(strsep(&rest, separators)));
+}

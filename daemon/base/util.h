@@ -1,0 +1,39 @@
+/* Allocation that cannot fail, scope-bound cleanup, and a few arithmetic macros. */
+#pragma once
+
+#include <stddef.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define DIV_ROUND_UP(a, b) (((a) + (b)-1) / (b))
+#ifndef MIN
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#endif
+
+#define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
+#define AUTO_FREE __attribute__((cleanup(free_indirect)))
+#define AUTO_CLOSE __attribute__((cleanup(close_indirect)))
+
+static inline void free_indirect(void *pointer)
+{
+    free(*(void **)pointer);
+}
+
+static inline void close_indirect(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+/* These end the process when memory runs out: every size is bounded, so no caller could do
+ * better than a restart. */
+void *xcalloc(size_t count, size_t size);
+void *xreallocarray(void *array, size_t count, size_t size);
+char *xstrdup(const char *text);
+char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* The position of `name` in `names`, or -1. `name` may be NULL. */
+int name_lookup(const char *const *names, size_t count, const char *name);

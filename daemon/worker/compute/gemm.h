@@ -1,0 +1,48 @@
+/* Dense fp32 C = A x B on an OpenCL device, for any M, N and K of at least 1.
+ *
+ * Matrices are row-major with no padding. Every output is a chain of fma() in ascending k that
+ * starts from +0, so the host can predict each bit. C's earlier contents are never used. */
+#pragma once
+
+#include "worker/compute/session.h"
+
+typedef enum GemmKernel {
+    GEMM_KERNEL_CPU, /* packed panels and vector register tiles */
+    GEMM_KERNEL_GPU, /* local-memory tiles and register blocking */
+} GemmKernel;
+
+typedef struct Shape {
+    uint32_t m, n, k;
+} Shape;
+
+typedef struct GemmProblem {
+    Shape shape;
+    cl_mem a, b, c;
+    /* GPU drivers kill long launches, so the GPU kernel splits a larger product into bands of
+     * rows, each flushed by itself. 0 means no limit. */
+    double max_launch_flops;
+} GemmProblem;
+
+/* The first and last command of one product, packing included. The caller releases both. */
+typedef struct GemmEvents {
+    cl_event first, last;
+} GemmEvents;
+
+typedef struct Gemm Gemm;
+
+/* Builds the kernel within the device's limits. NULL on failure, with the cause in the session,
+ * which must outlive the Gemm. */
+Gemm *gemm_new(Session *session, GemmKernel kernel);
+void gemm_free(Gemm *gemm);
+
+/* Names the kernel and its tiling, such as "cpu-6x16". Speeds compare only under one name. */
+const char *gemm_name(const Gemm *gemm);
+
+/* The OpenCL C that was built. */
+const char *gemm_source(const Gemm *gemm);
+
+/* How many work-groups share the multiplication of this shape. */
+uint64_t gemm_work_groups(const Gemm *gemm, Shape shape);
+
+/* Enqueues the product and does not wait for it. */
+bool gemm_enqueue(Gemm *gemm, const GemmProblem *problem, GemmEvents *ret_events);

@@ -1,0 +1,70 @@
+/* One OpenCL device, opened: its context, an in-order profiling queue, and its limits.
+ *
+ * Functions that can fail return false or NULL and leave the cause in the session. The first
+ * cause is kept, so callers chain steps with && and report once. */
+#pragma once
+
+#include <CL/cl.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct DeviceLimits {
+    bool is_cpu;
+    bool rounds_to_nearest;
+    uint32_t compute_units;
+    uint32_t native_float_lanes; /* 8 on AVX2, 16 on AVX-512 */
+    size_t max_work_group;
+    uint64_t local_bytes;
+    uint64_t memory_bytes;
+    uint64_t max_alloc_bytes;
+} DeviceLimits;
+
+typedef struct Session {
+    cl_device_id device;
+    cl_context context;
+    cl_command_queue queue;
+    DeviceLimits limits;
+    cl_int error; /* the first failure, or CL_SUCCESS */
+    char error_text[400];
+} Session;
+
+typedef struct KernelArg {
+    size_t size;
+    const void *value;
+} KernelArg;
+
+/* The two kinds of kernel argument, from a cl_mem or cl_uint variable. */
+#define ARG_BUFFER(variable) ((KernelArg){sizeof(cl_mem), &(variable)})
+#define ARG_UINT(variable) ((KernelArg){sizeof(cl_uint), &(variable)})
+
+/* A two-dimensional launch: `groups` work-groups of `local` work-items. */
+typedef struct Grid {
+    size_t groups[2];
+    size_t local[2];
+} Grid;
+
+/* session_close() is due whether or not opening succeeded. */
+bool session_open(Session *session, cl_device_id device);
+void session_close(Session *session);
+
+/* True if `code` is CL_SUCCESS. Otherwise records that `what` failed with it. */
+bool session_check(Session *session, cl_int code, const char *what);
+
+/* The caller releases what these return. */
+cl_program session_build(Session *session, const char *source, const char *options);
+cl_kernel session_kernel(Session *session, cl_program program, const char *name);
+cl_mem session_buffer(Session *session, size_t bytes);
+
+/* Sets the arguments and enqueues the kernel. `ret_event` may be NULL. */
+bool session_launch(Session *session, cl_kernel kernel, const KernelArg *args, size_t n_args,
+                    Grid grid, cl_event *ret_event);
+
+/* Waits for an event by polling with sleeps, because NVIDIA's blocking calls spin a core. It has
+ * no deadline: OpenCL cannot cancel a kernel, so the supervisor ends a worker that waits too long.
+ */
+bool session_wait(Session *session, cl_event event);
+
+/* Both return once the copy, and so everything enqueued before it, is complete. */
+bool session_write(Session *session, cl_mem buffer, const void *data, size_t bytes);
+bool session_read(Session *session, cl_mem buffer, void *data, size_t bytes);

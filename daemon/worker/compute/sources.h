@@ -1,0 +1,6 @@
+/* The files of kernels/, embedded as strings by build-aux/embed. */
+#pragma once
+
+extern const char kernel_source_exact[];
+extern const char kernel_source_gemm_cpu[];
+extern const char kernel_source_gemm_gpu[];
