@@ -1,0 +1,179 @@
+/* fp32 C = A x B for GPUs. All three matrices are row-major, and
+ *
+ *     C[i][j] = fma(A[i][k-1], B[k-1][j], ... fma(A[i][0], B[0][j], +0))
+ *
+ * A work-group of SIDE x SIDE work-items computes TILE x TILE outputs. It walks k in slices of
+ * DEPTH, and fetches the next slice while it multiplies this one from local memory:
+ *
+ *     a_slice[p][r] = A[top + r][DEPTH * s + p]       top  = first_row + TILE * group_id(1)
+ *     b_slice[p][c] = B[DEPTH * s + p][left + c]      left = TILE * group_id(0)
+ *
+ * Work-item (x, y) keeps four 4x4 blocks of the tile in registers. Setting them HALF apart makes
+ * neighbours read neighbouring float4s, which neither conflicts in a bank nor splits a store.
+ *
+ *                   4x      HALF + 4x
+ *                +---------+---------+
+ *            4y  |  ##     |  ##     |
+ *                |         |         |
+ *                +---------+---------+
+ *     HALF + 4y  |  ##     |  ##     |
+ *                |         |         |
+ *                +---------+---------+
+ */
+
+#ifndef SIDE
+#define SIDE 16 /* work-items along each side of a work-group: 1, 2, 4, 8 or 16 */
+#endif
+#define DEPTH 8             /* values of k in a slice */
+#define TILE (8 * SIDE)     /* rows and columns of C for a work-group */
+#define HALF (TILE / 2)     /* distance between a work-item's blocks */
+#define A_PITCH (TILE + 4)  /* row length of a_slice; the 4 spreads its stores over all banks */
+#define FETCHES (16 / SIDE) /* float4s of each slice that one work-item fetches */
+
+/* Where a float4 lies in a slice of A or B, before any transposition. */
+typedef struct Place {
+    uint row, column;
+} Place;
+
+/* Consecutive work-items fetch consecutive addresses, so their loads coalesce. */
+static Place place_of(uint fetch, uint slice_columns)
+{
+    const uint item = (uint)get_local_id(1) * SIDE + (uint)get_local_id(0);
+    const uint index = 4 * (fetch * SIDE * SIDE + item);
+    const Place place = {index / slice_columns, index % slice_columns};
+    return place;
+}
+
+/* Four elements of a row, with `padding` for those outside the matrix. vload4 promises only scalar
+ * alignment and would become four loads, so the aligned case goes through a float4 pointer. */
+static float4 load_four(__global const float *matrix, uint rows, uint columns, uint row,
+                        uint column, float padding)
+{
+    float4 four = (float4)(padding);
+    if (row >= rows || column >= columns)
+        return four;
+
+    __global const float *from = matrix + (size_t)row * columns + column;
+    if (columns % 4 == 0)
+        return *(__global const float4 *)from;
+
+    four.x = from[0];
+    if (column + 1 < columns)
+        four.y = from[1];
+    if (column + 2 < columns)
+        four.z = from[2];
+    if (column + 3 < columns)
+        four.w = from[3];
+    return four;
+}
+
+static void store_four(__global float *matrix, uint rows, uint columns, uint row, uint column,
+                       float4 four)
+{
+    if (row >= rows || column >= columns)
+        return;
+
+    __global float *to = matrix + (size_t)row * columns + column;
+    if (columns % 4 == 0) {
+        *(__global float4 *)to = four;
+        return;
+    }
+
+    to[0] = four.x;
+    if (column + 1 < columns)
+        to[1] = four.y;
+    if (column + 2 < columns)
+        to[2] = four.z;
+    if (column + 3 < columns)
+        to[3] = four.w;
+}
+
+/* One work-item's share of a slice, on its way from global to local memory. */
+typedef struct Fetched {
+    float4 a[FETCHES], b[FETCHES];
+} Fetched;
+
+/* Past the end of k, A reads as -0 and B as +0. Adding their product, -0, changes no sum, whereas
+ * +0 would turn a sum of -0 into +0. */
+static void fetch_slice(Fetched *fetched, uint m, uint n, uint k, __global const float *a,
+                        __global const float *b, uint top, uint left, uint first_k)
+{
+#pragma unroll
+    for (uint f = 0; f < FETCHES; f++) {
+        const Place in_a = place_of(f, DEPTH);
+        const Place in_b = place_of(f, TILE);
+        fetched->a[f] = load_four(a, m, k, top + in_a.row, first_k + in_a.column, -0.0f);
+        fetched->b[f] = load_four(b, k, n, first_k + in_b.row, left + in_b.column, 0.0f);
+    }
+}
+
+static void share_slice(const Fetched *fetched, __local float4 *a_slice, __local float4 *b_slice)
+{
+#pragma unroll
+    for (uint f = 0; f < FETCHES; f++) {
+        const Place in_a = place_of(f, DEPTH);
+        const Place in_b = place_of(f, TILE);
+        __local float *to = (__local float *)a_slice + in_a.column * A_PITCH + in_a.row;
+        to[0 * A_PITCH] = fetched->a[f].x;
+        to[1 * A_PITCH] = fetched->a[f].y;
+        to[2 * A_PITCH] = fetched->a[f].z;
+        to[3 * A_PITCH] = fetched->a[f].w;
+        b_slice[(in_b.row * TILE + in_b.column) / 4] = fetched->b[f];
+    }
+}
+
+/* `a` and `b` point at this work-item's first float4 in each slice. */
+static void multiply_slice(float8 sums[8], __local const float4 *a, __local const float4 *b)
+{
+#pragma unroll
+    for (uint p = 0; p < DEPTH; p++) {
+        const float4 upper = a[p * A_PITCH / 4];
+        const float4 lower = a[(p * A_PITCH + HALF) / 4];
+        const float8 row = (float8)(b[p * TILE / 4], b[(p * TILE + HALF) / 4]);
+        sums[0] = fma((float8)(upper.x), row, sums[0]);
+        sums[1] = fma((float8)(upper.y), row, sums[1]);
+        sums[2] = fma((float8)(upper.z), row, sums[2]);
+        sums[3] = fma((float8)(upper.w), row, sums[3]);
+        sums[4] = fma((float8)(lower.x), row, sums[4]);
+        sums[5] = fma((float8)(lower.y), row, sums[5]);
+        sums[6] = fma((float8)(lower.z), row, sums[6]);
+        sums[7] = fma((float8)(lower.w), row, sums[7]);
+    }
+}
+
+/* Computes the band of C that starts at `first_row`, a multiple of TILE. */
+__kernel __attribute__((reqd_work_group_size(SIDE, SIDE, 1))) void
+gemm_gpu(uint m, uint n, uint k, __global const float *restrict a, __global const float *restrict b,
+         __global float *restrict c, uint first_row)
+{
+    __local float4 a_slices[2][DEPTH * A_PITCH / 4];
+    __local float4 b_slices[2][DEPTH * TILE / 4];
+    const uint x = (uint)get_local_id(0);
+    const uint y = (uint)get_local_id(1);
+    const uint top = first_row + (uint)get_group_id(1) * TILE;
+    const uint left = (uint)get_group_id(0) * TILE;
+    const uint slices = (k - 1) / DEPTH + 1;
+
+    float8 sums[8];
+#pragma unroll
+    for (uint r = 0; r < 8; r++)
+        sums[r] = (float8)(0.0f);
+
+    Fetched fetched;
+    fetch_slice(&fetched, m, n, k, a, b, top, left, 0);
+    for (uint s = 0; s < slices; s++) {
+        /* One barrier a slice is enough: whoever writes this buffer again has passed the next
+         * barrier, which everyone reaches only after reading it. */
+        share_slice(&fetched, a_slices[s % 2], b_slices[s % 2]);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        fetch_slice(&fetched, m, n, k, a, b, top, left, (s + 1) * DEPTH);
+        multiply_slice(sums, a_slices[s % 2] + y, b_slices[s % 2] + x);
+    }
+
+#pragma unroll
+    for (uint r = 0; r < 8; r++) {
+        const uint row = top + r / 4 * HALF + 4 * y + r % 4;
+        store_four(c, m, n, row, left + 4 * x, sums[r].lo);
+        store_four(c, m, n, row, left + HALF + 4 * x, sums[r].hi);
+    }
+}
