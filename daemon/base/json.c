@@ -4,19 +4,39 @@
 
 #include <math.h>
 
-json_t *json_text_or_null(const char *text)
+void json_put(json_t *object, const char *key, json_t *value)
 {
-    return *text ? json_string(text) : json_null();
+    json_object_set_new(object, key, value ? value : json_null());
 }
 
-json_t *json_count_or_null(uint64_t count)
+void json_put_shared(json_t *object, const char *key, json_t *value)
 {
-    return count ? json_integer((json_int_t)count) : json_null();
+    json_put(object, key, json_incref(value));
 }
 
-json_t *json_real_or_null(double number)
+void json_put_text(json_t *object, const char *key, const char *text)
 {
-    return isfinite(number) ? json_real(number) : json_null();
+    json_put(object, key, *text ? json_string(text) : NULL);
+}
+
+void json_put_real(json_t *object, const char *key, double number)
+{
+    json_put(object, key, isfinite(number) ? json_real(number) : NULL);
+}
+
+void json_put_nonzero(json_t *object, const char *key, uint64_t number)
+{
+    json_put(object, key, number ? json_integer((json_int_t)number) : NULL);
+}
+
+void json_put_u64(json_t *object, const char *key, uint64_t number)
+{
+    json_put(object, key, json_integer((json_int_t)number));
+}
+
+void json_put_bool(json_t *object, const char *key, bool value)
+{
+    json_put(object, key, json_boolean(value));
 }
 
 const char *json_get_text(const json_t *object, const char *key)
@@ -47,9 +67,15 @@ bool json_get_bool(const json_t *object, const char *key)
     return json_is_true(json_object_get(object, key));
 }
 
-json_t *json_u64_string(uint64_t number)
+json_t *json_get_object(const json_t *object, const char *key)
 {
-    return json_string(format_u64(number).text);
+    json_t *value = json_object_get(object, key);
+    return json_is_object(value) ? value : NULL;
+}
+
+void json_put_u64_string(json_t *object, const char *key, uint64_t number)
+{
+    json_put_text(object, key, format_u64(number).text);
 }
 
 uint64_t json_get_u64_string(const json_t *object, const char *key)

@@ -5,7 +5,6 @@
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <syslog.h>
 
@@ -37,12 +36,11 @@ void log_at(LogLevel level, const char *format, ...)
     if (level > threshold)
         return;
 
-    char raw[1024], line[sizeof raw - 4];
+    char line[1024];
     va_list args;
     va_start(args, format);
-    vsnprintf(raw, sizeof raw, format, args);
+    text_vformat(line, sizeof line, format, args);
     va_end(args);
-    text_clean(line, sizeof line, raw, strlen(raw));
 
     if (stderr_is_journal())
         fprintf(stderr, "<%d>%s\n", priorities[level], line);

@@ -1,7 +1,6 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -58,15 +57,20 @@ void text_clean(char *out, size_t size, const char *in, size_t length)
     out[used] = '\0';
 }
 
-void text_format(char *out, size_t size, const char *format, ...)
+void text_vformat(char *out, size_t size, const char *format, va_list args)
 {
     /* Room for one more character, so that the cut is text_clean()'s and never splits one. */
     AUTO_FREE char *raw = xcalloc(size + 4, 1);
+    vsnprintf(raw, size + 4, format, args);
+    text_clean(out, size, raw, strlen(raw));
+}
+
+void text_format(char *out, size_t size, const char *format, ...)
+{
     va_list args;
     va_start(args, format);
-    vsnprintf(raw, size + 4, format, args);
+    text_vformat(out, size, format, args);
     va_end(args);
-    text_clean(out, size, raw, strlen(raw));
 }
 
 bool text_equal(const char *a, const char *b)

@@ -3,6 +3,7 @@
 
 #include "base/util.h"
 
+#include <stdarg.h>
 #include <stdbool.h>
 
 /* Copies `length` bytes as one trimmed line of valid UTF-8. Control characters become spaces and
@@ -11,6 +12,7 @@ void text_clean(char *out, size_t size, const char *in, size_t length);
 
 /* snprintf() followed by text_clean(). The arguments may point into `out`. */
 void text_format(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);
+void text_vformat(char *out, size_t size, const char *format, va_list args) PRINTF_LIKE(3, 0);
 
 #define TEXT_FORMAT(array, ...) text_format(array, sizeof(array), __VA_ARGS__)
 #define TEXT_COPY(array, text) TEXT_FORMAT(array, "%s", text)

@@ -37,3 +37,4 @@ char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* The position of `name` in `names`, or -1. `name` may be NULL. */
 int name_lookup(const char *const *names, size_t count, const char *name);
+#define NAME_LOOKUP(names, name) name_lookup(names, ARRAY_SIZE(names), name)

@@ -1,0 +1,42 @@
+/* What a runtime says about a device. Empty text and 0 mean "not known". */
+#pragma once
+
+#include "base/json.h"
+#include "model/pci.h"
+
+#define DEVICE_ID_SIZE 64
+#define ICD_NAME_SIZE 128
+
+typedef enum DeviceType {
+    DEVICE_GPU,
+    DEVICE_ACCELERATOR,
+    DEVICE_CPU,
+    N_DEVICE_TYPES,
+} DeviceType;
+
+extern const char *const device_type_names[N_DEVICE_TYPES];
+
+typedef struct DeviceFacts {
+    char icd[ICD_NAME_SIZE]; /* the ICD that offers it, such as "nvidia.icd" */
+    uint32_t ordinal;        /* its position among that ICD's devices */
+    char platform[96];
+    char opencl_version[160];
+    DeviceType type;
+    char name[128];
+    char vendor[64];
+    uint32_t vendor_id;
+    PciAddress pci;
+    bool pci_lacks_domain; /* AMD's query has none */
+    char uuid[48];         /* "GPU-..." */
+    char arch[24];
+    char driver[64];
+    uint32_t compute_units;
+    uint64_t memory_bytes;
+} DeviceFacts;
+
+/* The form on the worker channel and in the store. Reading cleans every string. */
+json_t *facts_to_json(const DeviceFacts *facts);
+bool facts_from_json(const json_t *json, DeviceFacts *ret);
+
+/* Whether two devices should behave alike. A partition is not the model of the whole card. */
+bool facts_same_model(const DeviceFacts *a, const DeviceFacts *b);

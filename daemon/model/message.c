@@ -1,0 +1,75 @@
+#include "model/message.h"
+
+const char *const stage_activities[N_STAGES] = {"listing devices", "opening the device",
+                                                "building the kernels", "running the probe"};
+static const char *const stage_names[N_STAGES] = {"enumerate", "context", "build", "run"};
+static const char *const kind_names[N_MESSAGE_KINDS] = {"stage", "progress", "device", "listed",
+                                                        "result"};
+
+static json_t *encode_body(const Message *message)
+{
+    switch (message->kind) {
+    case MESSAGE_STAGE:
+        return json_string(stage_names[message->stage]);
+    case MESSAGE_PROGRESS:
+        return json_real(message->progress);
+    case MESSAGE_DEVICE:
+        return facts_to_json(&message->device);
+    case MESSAGE_LISTED:
+        return json_pack("{s:b, s:s}", "ok", message->listed.ok, "text", message->listed.text);
+    default:
+        return result_to_message(&message->result);
+    }
+}
+
+char *message_encode(const Message *message)
+{
+    AUTO_JSON json_t *json = json_object();
+    json_put(json, kind_names[message->kind], encode_body(message));
+    return json_dumps(json, JSON_COMPACT);
+}
+
+static bool decode_body(const json_t *body, Message *message)
+{
+    switch (message->kind) {
+    case MESSAGE_STAGE: {
+        const int stage = NAME_LOOKUP(stage_names, json_string_value(body));
+        message->stage = (Stage)MAX(stage, 0);
+        return stage >= 0;
+    }
+    case MESSAGE_PROGRESS:
+        message->progress = json_number_value(body);
+        return json_is_number(body) && message->progress >= 0 && message->progress <= 1;
+    case MESSAGE_DEVICE:
+        return facts_from_json(body, &message->device);
+    case MESSAGE_LISTED:
+        message->listed.ok = json_get_bool(body, "ok");
+        TEXT_COPY(message->listed.text, json_get_text(body, "text"));
+        return json_is_object(body);
+    default:
+        return result_from_message(body, &message->result);
+    }
+}
+
+bool message_decode(const char *line, size_t length, Message *ret)
+{
+    AUTO_JSON json_t *json = json_loadb(line, length, JSON_REJECT_DUPLICATES, NULL);
+    if (json_object_size(json) != 1)
+        return false;
+    void *only = json_object_iter(json);
+    const int kind = NAME_LOOKUP(kind_names, json_object_iter_key(only));
+    if (kind < 0)
+        return false;
+
+    Message message = {.kind = (MessageKind)kind};
+    if (!decode_body(json_object_iter_value(only), &message))
+        return false;
+    *ret = message;
+    return true;
+}
+
+void message_clear(Message *message)
+{
+    if (message->kind == MESSAGE_RESULT)
+        result_clear(&message->result);
+}

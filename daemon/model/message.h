@@ -1,0 +1,54 @@
+/* The channel from a worker to the supervisor: one JSON object a line on a fixed descriptor,
+ * because vendor libraries print to stdout. Each object has one key, which names its kind. */
+#pragma once
+
+#include "model/facts.h"
+#include "model/result.h"
+
+#define WORKER_CHANNEL_FD 3
+#define WORKER_CLAIM_FD 4 /* held open and never used: see supervisor/claim.h */
+#define WORKER_LINE_MAX 16384
+
+/* Everything before STAGE_RUN is start-up, where a failure says nothing about the hardware. */
+typedef enum Stage {
+    STAGE_ENUMERATE,
+    STAGE_CONTEXT,
+    STAGE_BUILD,
+    STAGE_RUN,
+    N_STAGES,
+} Stage;
+
+/* Completes "the worker crashed while ...". */
+extern const char *const stage_activities[N_STAGES];
+
+typedef enum MessageKind {
+    MESSAGE_STAGE,
+    MESSAGE_PROGRESS,
+    MESSAGE_DEVICE,
+    MESSAGE_LISTED, /* ends a discovery */
+    MESSAGE_RESULT, /* ends a probe */
+    N_MESSAGE_KINDS,
+} MessageKind;
+
+typedef struct Listing {
+    bool ok;
+    char text[MESSAGE_SIZE]; /* the platforms and their versions, or why there are none */
+} Listing;
+
+typedef struct Message {
+    MessageKind kind;
+    union {
+        Stage stage;
+        double progress; /* 0 to 1 */
+        DeviceFacts device;
+        Listing listed;
+        Result result;
+    };
+} Message;
+
+/* One line without its newline. The caller frees it. */
+char *message_encode(const Message *message);
+
+/* The line comes from a process that runs a vendor's code, so nothing in it is trusted. */
+bool message_decode(const char *line, size_t length, Message *ret);
+void message_clear(Message *message);

@@ -1,0 +1,31 @@
+/* PCI addresses, which every vendor spells differently and so are compared as numbers. */
+#pragma once
+
+#include "base/units.h"
+
+enum {
+    PCI_VENDOR_AMD = 0x1002,
+    PCI_VENDOR_NVIDIA = 0x10de,
+    PCI_VENDOR_INTEL = 0x8086,
+};
+
+typedef struct PciAddress {
+    bool known;
+    uint32_t domain; /* wider than 16 bits under Intel VMD and some hypervisors */
+    uint8_t bus, device, function;
+} PciAddress;
+
+/* Takes [DOMAIN:]BUS:DEVICE.FUNCTION, and DOMAIN:BUS:DEVICE as Xid lines print it. */
+bool pci_parse(const char *text, PciAddress *ret);
+
+/* As sysfs spells it. Empty if the address is not known. */
+ShortText pci_format(PciAddress address);
+
+/* False unless both are known. */
+bool pci_equal(PciAddress a, PciAddress b);
+
+/* Bus order, with unknown addresses last. */
+int pci_compare(PciAddress a, PciAddress b);
+
+/* NULL for a vendor that makes no GPU we know. */
+const char *pci_vendor_name(uint32_t vendor_id);

@@ -1,0 +1,56 @@
+#include "model/probe.h"
+
+#include "base/strbuf.h"
+
+#include <strings.h>
+
+const ProbeInfo probe_table[N_PROBES] = {
+    [PROBE_CORRECTNESS] = {.name = "correctness"},
+    [PROBE_THROUGHPUT] = {.name = "throughput", .timed = true},
+};
+
+bool probe_from_name(const char *name, ProbeKind *ret)
+{
+    for (ProbeKind probe = 0; probe < N_PROBES; probe++)
+        if (strcasecmp(probe_table[probe].name, name) == 0) {
+            *ret = probe;
+            return true;
+        }
+    return false;
+}
+
+char *probe_names(void)
+{
+    StrBuf names = {0};
+    for (ProbeKind probe = 0; probe < N_PROBES; probe++)
+        strbuf_printf(&names, "%s%s", probe ? ", " : "", probe_table[probe].name);
+    return strbuf_take(&names);
+}
+
+json_t *job_to_json(const Job *job)
+{
+    json_t *json = json_object();
+    json_put_text(json, "probe", probe_table[job->probe].name);
+    json_put_u64_string(json, "seed", job->seed);
+    json_put_u64(json, "size", job->size);
+    json_put_u64(json, "iterations", job->iterations);
+    json_put_bool(json, "size_is_pinned", job->size_is_pinned);
+    json_put_u64(json, "timeout_usec", job->timeout_usec);
+    return json;
+}
+
+bool job_from_json(const json_t *json, Job *ret)
+{
+    ProbeKind probe;
+    if (!probe_from_name(json_get_text(json, "probe"), &probe))
+        return false;
+    *ret = (Job){
+        .probe = probe,
+        .seed = json_get_u64_string(json, "seed"),
+        .size = json_get_u32(json, "size"),
+        .iterations = json_get_u32(json, "iterations"),
+        .size_is_pinned = json_get_bool(json, "size_is_pinned"),
+        .timeout_usec = json_get_u64(json, "timeout_usec"),
+    };
+    return true;
+}

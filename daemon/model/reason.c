@@ -1,0 +1,26 @@
+#include "model/reason.h"
+
+const char *const status_names[N_STATUSES] = {"healthy", "degraded", "unknown", "unhealthy",
+                                              "unmonitored"};
+const char *const action_names[N_ACTIONS] = {"none",  "watch",  "check_software",
+                                             "reset", "reboot", "replace"};
+
+const ReasonInfo reason_table[N_REASONS] = {
+    [REASON_EXCLUDED] = {"excluded", STATUS_UNMONITORED, ACTION_NONE, false},
+    [REASON_WRONG_RESULT] = {"wrong_result", STATUS_UNHEALTHY, ACTION_REPLACE, true},
+    [REASON_MISSING] = {"missing", STATUS_UNHEALTHY, ACTION_REBOOT, true},
+    [REASON_HUNG] = {"hung", STATUS_UNHEALTHY, ACTION_RESET, true},
+    [REASON_DEVICE_ERROR] = {"device_error", STATUS_UNHEALTHY, ACTION_RESET, true},
+    [REASON_TOO_FEW_DEVICES] = {"too_few_devices", STATUS_UNHEALTHY, ACTION_REBOOT, false},
+    [REASON_NO_DEVICES] = {"no_devices", STATUS_UNKNOWN, ACTION_CHECK_SOFTWARE, false},
+    [REASON_NO_RUNTIME] = {"no_runtime", STATUS_UNKNOWN, ACTION_CHECK_SOFTWARE, false},
+    [REASON_CANNOT_PROBE] = {"cannot_probe", STATUS_UNKNOWN, ACTION_CHECK_SOFTWARE, false},
+    [REASON_STALE] = {"stale", STATUS_UNKNOWN, ACTION_WATCH, false},
+    [REASON_NOT_PROBED] = {"not_probed", STATUS_UNKNOWN, ACTION_NONE, false},
+    [REASON_SUSPECT_RESULT] = {"suspect_result", STATUS_DEGRADED, ACTION_WATCH, true},
+    [REASON_SLOW] = {"slow", STATUS_DEGRADED, ACTION_WATCH, true},
+    [REASON_SLOWER_THAN_PEERS] = {"slower_than_peers", STATUS_DEGRADED, ACTION_WATCH, true},
+    [REASON_BELOW_MINIMUM] = {"below_minimum", STATUS_DEGRADED, ACTION_WATCH, true},
+    [REASON_STATE_LOST] = {"state_lost", STATUS_DEGRADED, ACTION_WATCH, true},
+    [REASON_STORE_ERROR] = {"store_error", STATUS_DEGRADED, ACTION_CHECK_SOFTWARE, false},
+};

@@ -1,0 +1,57 @@
+/* Statuses, and the catalogue of reasons for them. */
+#pragma once
+
+#include <stdbool.h>
+
+/* From best to worst. An unmonitored device stands outside the order. */
+typedef enum Status {
+    STATUS_HEALTHY,
+    STATUS_DEGRADED,
+    STATUS_UNKNOWN,
+    STATUS_UNHEALTHY,
+    STATUS_UNMONITORED,
+    N_STATUSES,
+} Status;
+
+typedef enum Action {
+    ACTION_NONE,
+    ACTION_WATCH,
+    ACTION_CHECK_SOFTWARE,
+    ACTION_RESET,
+    ACTION_REBOOT,
+    ACTION_REPLACE,
+    N_ACTIONS,
+} Action;
+
+/* In the order in which they are shown: the first is the one that explains the status. */
+typedef enum ReasonCode {
+    REASON_EXCLUDED,
+    REASON_WRONG_RESULT,
+    REASON_MISSING,
+    REASON_HUNG,
+    REASON_DEVICE_ERROR,
+    REASON_TOO_FEW_DEVICES,
+    REASON_NO_DEVICES,
+    REASON_NO_RUNTIME,
+    REASON_CANNOT_PROBE,
+    REASON_STALE,
+    REASON_NOT_PROBED,
+    REASON_SUSPECT_RESULT,
+    REASON_SLOW,
+    REASON_SLOWER_THAN_PEERS,
+    REASON_BELOW_MINIMUM,
+    REASON_STATE_LOST,
+    REASON_STORE_ERROR,
+    N_REASONS,
+} ReasonCode;
+
+typedef struct ReasonInfo {
+    const char *code;
+    Status status;
+    Action action;
+    bool standing; /* survives restarts and reboots, and an operator can clear it */
+} ReasonInfo;
+
+extern const char *const status_names[N_STATUSES];
+extern const char *const action_names[N_ACTIONS];
+extern const ReasonInfo reason_table[N_REASONS];

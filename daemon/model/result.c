@@ -1,0 +1,77 @@
+#include "model/result.h"
+
+#include "base/units.h"
+
+#include <stdarg.h>
+
+const char *const outcome_names[N_OUTCOMES] = {"pass", "fail", "skipped", "unsupported", "error"};
+static const char *const blame_names[N_BLAMES] = {"setup", "execution", "timeout"};
+
+Result result_make(Outcome outcome, Blame blame, const char *format, ...)
+{
+    Result result = {.outcome = outcome, .blame = blame};
+    va_list args;
+    va_start(args, format);
+    text_vformat(result.message, sizeof result.message, format, args);
+    va_end(args);
+    return result;
+}
+
+Result result_copy(const Result *result)
+{
+    json_incref(result->values);
+    json_incref(result->evidence);
+    return *result;
+}
+
+void result_clear(Result *result)
+{
+    json_decref(result->values);
+    json_decref(result->evidence);
+    result->values = result->evidence = NULL;
+}
+
+json_t *result_to_message(const Result *result)
+{
+    json_t *json = json_object();
+    json_put_text(json, "outcome", outcome_names[result->outcome]);
+    json_put_text(json, "blame", blame_names[result->blame]);
+    json_put_text(json, "message", result->message);
+    json_put_u64_string(json, "path", result->path);
+    json_put_shared(json, "values", result->values);
+    json_put_shared(json, "evidence", result->evidence);
+    return json;
+}
+
+bool result_from_message(const json_t *json, Result *ret)
+{
+    const int outcome = NAME_LOOKUP(outcome_names, json_get_text(json, "outcome"));
+    const int blame = NAME_LOOKUP(blame_names, json_get_text(json, "blame"));
+    json_t *values = json_get_object(json, "values"), *evidence = json_get_object(json, "evidence");
+    if (outcome < 0 || blame < 0)
+        return false;
+    /* A pass is a count of checked outputs, never just the absence of a complaint. */
+    if (outcome == OUTCOME_PASS && json_get_u64(values, "elements_checked") == 0)
+        return false;
+    if (outcome == OUTCOME_FAIL && !evidence)
+        return false;
+
+    *ret = result_make((Outcome)outcome, (Blame)blame, "%s", json_get_text(json, "message"));
+    ret->path = json_get_u64_string(json, "path");
+    ret->values = json_incref(values);
+    ret->evidence = json_incref(evidence);
+    return true;
+}
+
+json_t *result_to_json(const Result *result)
+{
+    json_t *json = json_object();
+    json_put_text(json, "outcome", outcome_names[result->outcome]);
+    json_put_text(json, "message", result->message);
+    json_put_text(json, "finished_at", format_time(result->finished.wall_usec).text);
+    json_put_real(json, "duration_seconds", usec_to_seconds(result->duration_usec));
+    json_put_u64_string(json, "seed", result->seed);
+    json_put(json, "values", result->values ? json_incref(result->values) : json_object());
+    json_put(json, "evidence", result->evidence ? json_incref(result->evidence) : json_object());
+    return json;
+}

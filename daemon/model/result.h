@@ -1,0 +1,52 @@
+/* What one run of one probe found. */
+#pragma once
+
+#include "base/instant.h"
+#include "base/json.h"
+
+#define MESSAGE_SIZE 512
+
+typedef enum Outcome {
+    OUTCOME_PASS,
+    OUTCOME_FAIL, /* the device answered, and the answer was wrong */
+    OUTCOME_SKIPPED,
+    OUTCOME_UNSUPPORTED,
+    OUTCOME_ERROR,
+    N_OUTCOMES,
+} Outcome;
+
+extern const char *const outcome_names[N_OUTCOMES];
+
+/* What an error says about the device. */
+typedef enum Blame {
+    BLAME_SETUP,     /* nothing: we could not test it */
+    BLAME_EXECUTION, /* a crash or an execution error after start-up */
+    BLAME_TIMEOUT,   /* the running probe did not finish */
+    N_BLAMES,
+} Blame;
+
+typedef struct Result {
+    Outcome outcome;
+    Blame blame; /* of OUTCOME_ERROR */
+    char message[MESSAGE_SIZE];
+    Instant finished;
+    uint64_t duration_usec;
+    uint64_t seed;
+    uint64_t path;    /* hash of the kernel source and driver that ran; 0 if none did */
+    json_t *values;   /* owned; may be NULL; not changed once the result is recorded */
+    json_t *evidence; /* likewise */
+} Result;
+
+/* A result with no values. */
+Result result_make(Outcome outcome, Blame blame, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* The copy shares the values and evidence. */
+Result result_copy(const Result *result);
+void result_clear(Result *result);
+
+/* The form on the worker channel. Times and the seed are the supervisor's to add. */
+json_t *result_to_message(const Result *result);
+bool result_from_message(const json_t *json, Result *ret);
+
+/* The public form, less `age_seconds`, which depends on when it is read. */
+json_t *result_to_json(const Result *result);

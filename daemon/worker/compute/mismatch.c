@@ -1,0 +1,25 @@
+#include "worker/compute/mismatch.h"
+
+#include "base/rng.h"
+#include "base/util.h"
+
+Mismatch mismatch_find(const Pattern *pattern, Offsets offsets, Shape shape, const uint32_t *output)
+{
+    Mismatch found = {.uniform = true};
+    for (uint32_t i = 0; i < shape.m; i++) {
+        const uint32_t *row = output + (size_t)i * shape.n;
+        const uint32_t *first_copy = output + (size_t)(i % pattern->n_rows) * shape.n;
+        for (uint32_t j = 0; j < shape.n; j++) {
+            const uint32_t expected = pattern->product[pattern_entry(pattern, offsets, i, j)];
+            found.uniform = found.uniform && row[j] == first_copy[j % pattern->n_columns];
+            if (row[j] == expected)
+                continue;
+            if (found.count < MISMATCH_SAMPLES)
+                found.first[found.count] = (WrongOutput){i, j, expected, row[j]};
+            found.count++;
+            Rng hash = rng_stream(found.signature ^ row[j], (uint64_t)i << 32 | j);
+            found.signature = rng_next(&hash);
+        }
+    }
+    return found;
+}
