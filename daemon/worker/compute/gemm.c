@@ -2,31 +2,38 @@
  * enqueues products. The kernels' opening comments define tile, block, panel and slice. */
 #include "worker/compute/gemm.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-
+#include "base/text.h"
 #include "base/util.h"
 #include "worker/compute/sources.h"
 
+#include <inttypes.h>
+
 enum {
-    CPU_GROUPS_PER_UNIT = 4, /* enough to reach every core and to even out their finishing times */
-    GPU_MAX_BAND_TILES = 65535, /* NVIDIA's limit on a grid's second dimension */
+    CPU_DEPTH = 2048,        /* values of k in a slice: a panel of B fills part of an L2 cache */
+    CPU_PACK_ROWS = 8,       /* rows of B for one work-group of pack_b */
+    CPU_PACK_COLUMNS = 1024, /* and its columns: a page */
+    CPU_GROUPS_PER_UNIT = 8, /* enough to reach every core and to even out their finishing times */
+    CPU_AMPLE_CACHE_BYTES = 8 << 20, /* for each core: holds a tall block's share of A */
+    GPU_DEPTH = 8,                   /* as DEPTH in gemm_gpu.cl */
+    GPU_MAX_BAND_TILES = 65535,      /* NVIDIA's limit on a grid's second dimension */
 };
 
+typedef struct Extent {
+    uint32_t rows, columns;
+} Extent;
+
 typedef struct CpuTiling {
-    uint32_t native_lanes;              /* the narrowest device that it suits */
-    uint32_t lanes;                     /* floats in a vector */
-    uint32_t rows, columns;             /* of a tile */
-    uint32_t depth;                     /* values of k in a slice */
-    uint32_t block_rows, block_columns; /* of the largest block, in tiles */
+    uint32_t min_native_lanes; /* the narrowest device that it suits */
+    uint32_t lanes;            /* floats in a vector */
+    Extent tile;
 } CpuTiling;
 
+/* A tile takes three quarters of the vector registers, and the operands need the rest. */
 static const CpuTiling cpu_tilings[] = {
-    {16, 16, 12, 32, 256, 16, 8},
-    {8, 8, 6, 16, 256, 32, 16},
-    {4, 4, 6, 8, 256, 32, 32},
-    {0, 4, 4, 8, 256, 1, 1},
+    {16, 16, {12, 32}}, /* AVX-512: 32 registers */
+    {8, 8, {6, 16}},    /* AVX2: 16 registers */
+    {4, 4, {8, 12}},    /* NEON and VSX: 32 registers or more */
+    {0, 4, {4, 4}},     /* no vectors: llvmpipe and simulators */
 };
 
 /* Work-items along each side of a work-group, best first. */
@@ -45,6 +52,7 @@ struct Gemm {
     cl_kernel multiply;
 
     const CpuTiling *cpu_tiling;
+    cl_ulong cache_bytes;
     cl_kernel pack_a, pack_b;
     Scratch packed_a, packed_b;
 
@@ -53,7 +61,7 @@ struct Gemm {
 
 static size_t pieces(uint32_t length, uint32_t piece)
 {
-    return ((size_t)length + piece - 1) / piece;
+    return (size_t)DIV_ROUND_UP((uint64_t)length, piece);
 }
 
 static void release_program(Gemm *gemm)
@@ -79,39 +87,56 @@ static bool build_program(Gemm *gemm, const char *options, const char *kernel_na
 
 static bool cpu_build(Gemm *gemm)
 {
+    Session *session = gemm->session;
     const CpuTiling *tiling = cpu_tilings;
-    while (tiling->native_lanes > gemm->session->limits.native_float_lanes)
+    while (tiling->min_native_lanes > session->limits.native_float_lanes)
         tiling++;
     gemm->cpu_tiling = tiling;
-    snprintf(gemm->name, sizeof gemm->name, "cpu-%" PRIu32 "x%" PRIu32, tiling->rows,
-             tiling->columns);
+    TEXT_FORMAT(gemm->name, "cpu-%ux%u", tiling->tile.rows, tiling->tile.columns);
 
     char options[128];
-    snprintf(options, sizeof options, "-DLANES=%" PRIu32 " -DROWS=%" PRIu32 " -DDEPTH=%" PRIu32,
-             tiling->lanes, tiling->rows, tiling->depth);
-    if (!build_program(gemm, options, "gemm_cpu"))
+    TEXT_FORMAT(options, "-DLANES=%u -DVECTORS=%u -DROWS=%u -DDEPTH=%d -DPACK_ROWS=%d",
+                tiling->lanes, tiling->tile.columns / tiling->lanes, tiling->tile.rows, CPU_DEPTH,
+                CPU_PACK_ROWS);
+    const cl_int code = clGetDeviceInfo(session->device, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE,
+                                        sizeof gemm->cache_bytes, &gemm->cache_bytes, NULL);
+    if (!session_check(session, code, "clGetDeviceInfo") ||
+        !build_program(gemm, options, "gemm_cpu"))
         return false;
-    gemm->pack_a = session_kernel(gemm->session, gemm->program, "pack_a");
-    gemm->pack_b = session_kernel(gemm->session, gemm->program, "pack_b");
+    gemm->pack_a = session_kernel(session, gemm->program, "pack_a");
+    gemm->pack_b = session_kernel(session, gemm->program, "pack_b");
     return gemm->pack_a && gemm->pack_b;
 }
 
-typedef struct Blocks {
-    cl_uint rows, columns;
-    Grid grid;
-} Blocks;
-
-static Blocks cpu_blocks(const Gemm *gemm, Shape shape)
+static Extent cpu_largest_block(const Gemm *gemm)
 {
-    const CpuTiling *tiling = gemm->cpu_tiling;
+    /* llvmpipe silently ends a work-item's loops after 65535 turns in all, so each gets one tile.
+     */
+    if (gemm->cpu_tiling->min_native_lanes == 0)
+        return gemm->cpu_tiling->tile;
+
+    /* Tall, narrow blocks are the fastest, as long as the cache keeps their rows of A from one
+     * block to the next. Where many cores share it, a wide block reuses fewer rows by itself. */
+    if (gemm->cache_bytes >= (uint64_t)CPU_AMPLE_CACHE_BYTES * gemm->session->limits.compute_units)
+        return (Extent){528, 32};
+    return (Extent){192, 256};
+}
+
+/* One work-group for each block. Blocks shrink until there are enough, or they are single tiles. */
+static Grid cpu_grid(const Gemm *gemm, Shape shape)
+{
     const uint64_t wanted = (uint64_t)CPU_GROUPS_PER_UNIT * gemm->session->limits.compute_units;
-    uint32_t down = tiling->block_rows, across = tiling->block_columns;
+    const Extent tile = gemm->cpu_tiling->tile;
+    const Extent block = cpu_largest_block(gemm);
+    uint32_t down = block.rows / tile.rows;
+    uint32_t across = block.columns / tile.columns;
     for (;;) {
-        const uint32_t rows = down * tiling->rows, columns = across * tiling->columns;
+        const uint32_t rows = down * tile.rows;
+        const uint32_t columns = across * tile.columns;
         const Grid grid = {{pieces(shape.n, columns), pieces(shape.m, rows)}, {1, 1}};
-        if (grid.groups[0] * grid.groups[1] >= wanted || down * across == 1)
-            return (Blocks){rows, columns, grid};
-        if (across == 1 || (down > 1 && rows >= columns))
+        if ((uint64_t)grid.groups[0] * grid.groups[1] >= wanted || down * across == 1)
+            return grid;
+        if (across == 1 || (down > 1 && rows > columns))
             down /= 2;
         else
             across /= 2;
@@ -123,10 +148,10 @@ static bool scratch_reserve(Session *session, Scratch *scratch, uint64_t lines, 
 {
     if (lines > session->limits.max_alloc_bytes / sizeof(float) / k) {
         char what[160];
-        snprintf(what, sizeof what,
-                 "packing %" PRIu64 " x %" PRIu32 " floats within the allocation limit of %" PRIu64
-                 " bytes",
-                 lines, k, session->limits.max_alloc_bytes);
+        TEXT_FORMAT(what,
+                    "packing %" PRIu64 " x %" PRIu32
+                    " floats within the allocation limit of %" PRIu64 " bytes",
+                    lines, k, session->limits.max_alloc_bytes);
         return session_check(session, CL_INVALID_BUFFER_SIZE, what);
     }
     const size_t bytes = lines * k * sizeof(float);
@@ -139,36 +164,41 @@ static bool scratch_reserve(Session *session, Scratch *scratch, uint64_t lines, 
     return scratch->buffer != NULL;
 }
 
-static bool cpu_enqueue(Gemm *gemm, const GemmProblem *problem, GemmEvents *events)
+static bool cpu_pack(Gemm *gemm, const GemmProblem *problem, cl_event *ret_first)
 {
     Session *session = gemm->session;
-    const CpuTiling *tiling = gemm->cpu_tiling;
     const Shape shape = problem->shape;
-    const size_t a_panels = pieces(shape.m, tiling->rows);
-    const size_t b_panels = pieces(shape.n, tiling->columns);
-    const size_t slices = pieces(shape.k, tiling->depth);
-    const Blocks blocks = cpu_blocks(gemm, shape);
+    const Extent tile = gemm->cpu_tiling->tile;
+    const size_t a_panels = pieces(shape.m, tile.rows);
+    const size_t b_panels = pieces(shape.n, tile.columns);
+    if (!scratch_reserve(session, &gemm->packed_a, (uint64_t)a_panels * tile.rows, shape.k) ||
+        !scratch_reserve(session, &gemm->packed_b, (uint64_t)b_panels * tile.columns, shape.k))
+        return false;
 
     const KernelArg a_args[] = {ARG_UINT(shape.m), ARG_UINT(shape.k), ARG_BUFFER(problem->a),
                                 ARG_BUFFER(gemm->packed_a.buffer)};
     const KernelArg b_args[] = {ARG_UINT(shape.n), ARG_UINT(shape.k), ARG_BUFFER(problem->b),
                                 ARG_BUFFER(gemm->packed_b.buffer)};
+    const Grid a_grid = {{pieces(shape.k, CPU_DEPTH), a_panels}, {1, 1}};
+    const Grid b_grid = {{pieces(shape.n, CPU_PACK_COLUMNS), pieces(shape.k, CPU_PACK_ROWS)},
+                         {1, 1}};
+    return session_launch(session, gemm->pack_a, a_args, ARRAY_SIZE(a_args), a_grid, ret_first) &&
+           session_launch(session, gemm->pack_b, b_args, ARRAY_SIZE(b_args), b_grid, NULL);
+}
+
+static bool cpu_enqueue(Gemm *gemm, const GemmProblem *problem, GemmEvents *events)
+{
+    if (!cpu_pack(gemm, problem, &events->first))
+        return false;
+    const Shape shape = problem->shape;
     const KernelArg args[] = {ARG_UINT(shape.m),
                               ARG_UINT(shape.n),
                               ARG_UINT(shape.k),
                               ARG_BUFFER(gemm->packed_a.buffer),
                               ARG_BUFFER(gemm->packed_b.buffer),
-                              ARG_BUFFER(problem->c),
-                              ARG_UINT(blocks.rows),
-                              ARG_UINT(blocks.columns)};
-    return scratch_reserve(session, &gemm->packed_a, a_panels * tiling->rows, shape.k) &&
-           scratch_reserve(session, &gemm->packed_b, b_panels * tiling->columns, shape.k) &&
-           session_launch(session, gemm->pack_a, a_args, ARRAY_SIZE(a_args),
-                          (Grid){{slices, a_panels}, {1, 1}}, &events->first) &&
-           session_launch(session, gemm->pack_b, b_args, ARRAY_SIZE(b_args),
-                          (Grid){{b_panels, slices}, {1, 1}}, NULL) &&
-           session_launch(session, gemm->multiply, args, ARRAY_SIZE(args), blocks.grid,
-                          &events->last);
+                              ARG_BUFFER(problem->c)};
+    return session_launch(gemm->session, gemm->multiply, args, ARRAY_SIZE(args),
+                          cpu_grid(gemm, shape), &events->last);
 }
 
 static uint32_t gpu_tile(uint32_t side)
@@ -179,7 +209,7 @@ static uint32_t gpu_tile(uint32_t side)
 /* Two slices of A, with their padding, and two of B. */
 static uint64_t gpu_local_bytes(uint32_t side)
 {
-    return sizeof(float) * 2 * 8 * (2 * gpu_tile(side) + 4);
+    return sizeof(float) * 2 * GPU_DEPTH * (2 * gpu_tile(side) + 4);
 }
 
 static bool gpu_build(Gemm *gemm)
@@ -193,19 +223,20 @@ static bool gpu_build(Gemm *gemm)
             continue;
 
         char options[32];
-        snprintf(options, sizeof options, "-DSIDE=%" PRIu32, side);
+        TEXT_FORMAT(options, "-DSIDE=%u", side);
+        if (!build_program(gemm, options, "gemm_gpu"))
+            return false;
+
+        /* The registers that the kernel takes can lower the device's limit. */
         size_t max_items = 0;
-        if (!build_program(gemm, options, "gemm_gpu") ||
-            !session_check(session,
-                           clGetKernelWorkGroupInfo(gemm->multiply, session->device,
-                                                    CL_KERNEL_WORK_GROUP_SIZE, sizeof max_items,
-                                                    &max_items, NULL),
-                           "clGetKernelWorkGroupInfo"))
+        const cl_int code =
+            clGetKernelWorkGroupInfo(gemm->multiply, session->device, CL_KERNEL_WORK_GROUP_SIZE,
+                                     sizeof max_items, &max_items, NULL);
+        if (!session_check(session, code, "clGetKernelWorkGroupInfo"))
             return false;
         if (items <= max_items) {
             gemm->gpu_side = side;
-            snprintf(gemm->name, sizeof gemm->name, "gpu-%" PRIu32 "x%" PRIu32, gpu_tile(side),
-                     gpu_tile(side));
+            TEXT_FORMAT(gemm->name, "gpu-%ux%u", gpu_tile(side), gpu_tile(side));
             return true;
         }
         release_program(gemm);
@@ -293,7 +324,7 @@ const char *gemm_source(const Gemm *gemm)
 uint64_t gemm_work_groups(const Gemm *gemm, Shape shape)
 {
     if (gemm->kernel == GEMM_KERNEL_CPU) {
-        const Grid grid = cpu_blocks(gemm, shape).grid;
+        const Grid grid = cpu_grid(gemm, shape);
         return (uint64_t)grid.groups[0] * grid.groups[1];
     }
     const uint32_t tile = gpu_tile(gemm->gpu_side);
