@@ -39,6 +39,8 @@
 #define store_vector WITH_LANES(vstore, LANES)
 typedef WITH_LANES(float, LANES) Vector;
 
+/* Arrays passed to a function stay in registers only if it is inlined. */
+#define INLINE static inline __attribute__((always_inline))
 #define ONE_THREAD __attribute__((reqd_work_group_size(1, 1, 1)))
 
 /* PoCL ignores OpenCL's own prefetch(). Compilers that go through SPIR cannot lower the builtin. */
@@ -53,26 +55,26 @@ typedef struct Span {
     size_t begin, end;
 } Span;
 
-static ulong pieces(uint length, uint piece)
+INLINE ulong pieces(uint length, uint piece)
 {
     return ((ulong)length + piece - 1) / piece;
 }
 
 /* This work-group's share of `length`, in whole panels. Shares differ by one panel at most. */
-static Span share_of(uint length, uint panel, uint group, uint groups)
+INLINE Span share_of(uint length, uint panel, uint group, uint groups)
 {
     const ulong panels = pieces(length, panel);
     const Span share = {panels * group / groups * panel, panels * (group + 1) / groups * panel};
     return share;
 }
 
-static uint slice_depth(uint k, size_t k0)
+INLINE uint slice_depth(uint k, size_t k0)
 {
     return min((uint)DEPTH, (uint)(k - k0));
 }
 
 /* Where the panel that starts at row or column `first` lies in the slice at k0. */
-static size_t panel_offset(uint length, uint panel, size_t first, uint k, size_t k0)
+INLINE size_t panel_offset(uint length, uint panel, size_t first, uint k, size_t k0)
 {
     return k0 * pieces(length, panel) * panel + first * slice_depth(k, k0);
 }
@@ -132,7 +134,7 @@ typedef struct Window {
  * unrolled, and a tile on the edge of C goes through a copy. */
 #define TILE_VECTORS (ROWS * VECTORS)
 
-static void load_tile(Vector tile[TILE_VECTORS], const Window *window)
+INLINE void load_tile(Vector tile[TILE_VECTORS], const Window *window)
 {
     if (window->rows == ROWS && window->columns == COLUMNS) {
 #pragma unroll
@@ -150,7 +152,7 @@ static void load_tile(Vector tile[TILE_VECTORS], const Window *window)
         tile[t] = load_vector(t, copy);
 }
 
-static void store_tile(const Vector tile[TILE_VECTORS], const Window *window)
+INLINE void store_tile(const Vector tile[TILE_VECTORS], const Window *window)
 {
     if (window->rows == ROWS && window->columns == COLUMNS) {
 #pragma unroll
@@ -168,7 +170,7 @@ static void store_tile(const Vector tile[TILE_VECTORS], const Window *window)
             window->corner[r * window->pitch + c] = copy[r * COLUMNS + c];
 }
 
-static void add_outer_product(Vector tile[TILE_VECTORS], __global const float *a_column,
+INLINE void add_outer_product(Vector tile[TILE_VECTORS], __global const float *a_column,
                               __global const Vector *b_row)
 {
 #pragma unroll
@@ -177,7 +179,7 @@ static void add_outer_product(Vector tile[TILE_VECTORS], __global const float *a
 }
 
 /* Later slices carry on from the sums in C, which keeps each output one chain in ascending k. */
-static void advance_tile(const Window *window, bool is_first_slice, __global const float *a_panel,
+INLINE void advance_tile(const Window *window, bool is_first_slice, __global const float *a_panel,
                          __global const Vector *b_panel, uint depth)
 {
     Vector tile[TILE_VECTORS];
@@ -198,7 +200,7 @@ static void advance_tile(const Window *window, bool is_first_slice, __global con
 }
 
 /* The hardware does not foresee the stride from one row of C to the next. */
-static void prefetch_tile_below(const Window *window)
+INLINE void prefetch_tile_below(const Window *window)
 {
     for (uint r = ROWS; r < 2 * ROWS; r++)
         for (uint c = 0; c < COLUMNS; c += LINE_FLOATS)

@@ -30,13 +30,16 @@
 #define A_PITCH (TILE + 4)  /* row length of a_slice; the 4 spreads its stores over all banks */
 #define FETCHES (16 / SIDE) /* float4s of each slice that one work-item fetches */
 
+/* Arrays passed to a function stay in registers only if it is inlined. */
+#define INLINE static inline __attribute__((always_inline))
+
 /* Where a float4 lies in a slice of A or B, before any transposition. */
 typedef struct Place {
     uint row, column;
 } Place;
 
 /* Consecutive work-items fetch consecutive addresses, so their loads coalesce. */
-static Place place_of(uint fetch, uint slice_columns)
+INLINE Place place_of(uint fetch, uint slice_columns)
 {
     const uint item = (uint)get_local_id(1) * SIDE + (uint)get_local_id(0);
     const uint index = 4 * (fetch * SIDE * SIDE + item);
@@ -46,7 +49,7 @@ static Place place_of(uint fetch, uint slice_columns)
 
 /* Four elements of a row, with `padding` for those outside the matrix. vload4 promises only scalar
  * alignment and would become four loads, so the aligned case goes through a float4 pointer. */
-static float4 load_four(__global const float *matrix, uint rows, uint columns, uint row,
+INLINE float4 load_four(__global const float *matrix, uint rows, uint columns, uint row,
                         uint column, float padding)
 {
     float4 four = (float4)(padding);
@@ -57,17 +60,18 @@ static float4 load_four(__global const float *matrix, uint rows, uint columns, u
     if (columns % 4 == 0)
         return *(__global const float4 *)from;
 
+    const uint rest = columns - column;
     four.x = from[0];
-    if (column + 1 < columns)
+    if (rest > 1)
         four.y = from[1];
-    if (column + 2 < columns)
+    if (rest > 2)
         four.z = from[2];
-    if (column + 3 < columns)
+    if (rest > 3)
         four.w = from[3];
     return four;
 }
 
-static void store_four(__global float *matrix, uint rows, uint columns, uint row, uint column,
+INLINE void store_four(__global float *matrix, uint rows, uint columns, uint row, uint column,
                        float4 four)
 {
     if (row >= rows || column >= columns)
@@ -79,12 +83,13 @@ static void store_four(__global float *matrix, uint rows, uint columns, uint row
         return;
     }
 
+    const uint rest = columns - column;
     to[0] = four.x;
-    if (column + 1 < columns)
+    if (rest > 1)
         to[1] = four.y;
-    if (column + 2 < columns)
+    if (rest > 2)
         to[2] = four.z;
-    if (column + 3 < columns)
+    if (rest > 3)
         to[3] = four.w;
 }
 
@@ -95,7 +100,7 @@ typedef struct Fetched {
 
 /* Past the end of k, A reads as -0 and B as +0. Adding their product, -0, changes no sum, whereas
  * +0 would turn a sum of -0 into +0. */
-static void fetch_slice(Fetched *fetched, uint m, uint n, uint k, __global const float *a,
+INLINE void fetch_slice(Fetched *fetched, uint m, uint n, uint k, __global const float *a,
                         __global const float *b, uint top, uint left, uint first_k)
 {
 #pragma unroll
@@ -107,7 +112,7 @@ static void fetch_slice(Fetched *fetched, uint m, uint n, uint k, __global const
     }
 }
 
-static void share_slice(const Fetched *fetched, __local float4 *a_slice, __local float4 *b_slice)
+INLINE void share_slice(const Fetched *fetched, __local float4 *a_slice, __local float4 *b_slice)
 {
 #pragma unroll
     for (uint f = 0; f < FETCHES; f++) {
@@ -123,7 +128,7 @@ static void share_slice(const Fetched *fetched, __local float4 *a_slice, __local
 }
 
 /* `a` and `b` point at this work-item's first float4 in each slice. */
-static void multiply_slice(float8 sums[8], __local const float4 *a, __local const float4 *b)
+INLINE void multiply_slice(float8 sums[8], __local const float4 *a, __local const float4 *b)
 {
 #pragma unroll
     for (uint p = 0; p < DEPTH; p++) {

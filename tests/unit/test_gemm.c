@@ -203,8 +203,10 @@ static void check_shapes(int tiling, const Shape *shapes, size_t n_shapes)
 
 START_TEST(small_shapes_are_exact)
 {
-    /* Aligned and unaligned rows, and three GPU slices so that a local buffer is used twice. */
-    static const Shape shapes[] = {{1, 1, 1}, {64, 64, 24}, {67, 69, 19}, {13, 36, 7}, {7, 34, 12}};
+    /* Aligned and unaligned rows, and enough GPU slices that a local buffer is used twice. The
+     * largest comes first because Oclgrind's --uninitialized loses track of a buffer that replaces
+     * a smaller one, as a growing packing buffer does. */
+    static const Shape shapes[] = {{67, 69, 25}, {64, 64, 24}, {13, 36, 7}, {7, 34, 12}, {1, 1, 1}};
     check_shapes(_i, shapes, ARRAY_SIZE(shapes));
 }
 END_TEST
