@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -29,6 +31,38 @@ int file_read_line(const char *path, char *out, size_t size)
     const char *text = r < 0 ? "" : strbuf_text(&content);
     text_clean(out, size, text, strcspn(text, "\n"));
     return r;
+}
+
+static bool is_replaceable(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) < 0 || S_ISREG(status.st_mode);
+}
+
+int file_replace(const char *path, const char *text)
+{
+    AUTO_FREE char *temporary =
+        is_replaceable(path) ? xasprintf("%s.%d.tmp", path, getpid()) : NULL;
+    FILE *file = temporary ? fopen(temporary, "wxe") : fopen(path, "we");
+    if (!file)
+        return -errno;
+    int r = fputs(text, file) < 0 ? -errno : 0;
+    if (fclose(file) != 0 || (r == 0 && temporary && rename(temporary, path) < 0))
+        r = -errno;
+    if (r < 0 && temporary)
+        unlink(temporary);
+    return r;
+}
+
+int file_can_replace(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return -EISDIR;
+    if (access(path, W_OK) < 0 && (errno != ENOENT || !*path || text_ends_with(path, "/")))
+        return -errno;
+    AUTO_FREE char *copy = xstrdup(path);
+    return is_replaceable(path) && access(dirname(copy), W_OK) < 0 ? -errno : 0;
 }
 
 int folder_list(const char *path, TextList *out)

@@ -6,11 +6,18 @@
 
 #include <sys/types.h>
 
-/* Appends the whole file to `out`; -EFBIG if it is longer than `limit_bytes`. */
+/* Appends the whole file to `out`; if it is longer than `limit_bytes`, that much and -EFBIG. */
 int file_read(const char *path, size_t limit_bytes, StrBuf *out);
 
 /* The file's first line, cleaned. Empty on failure. */
 int file_read_line(const char *path, char *out, size_t size);
+
+/* Replaces a regular file whole or not at all. Anything else, such as /dev/stdout, is written to.
+ */
+int file_replace(const char *path, const char *text);
+
+/* Whether file_replace() has the permissions it needs, for asking before a long job. */
+int file_can_replace(const char *path);
 
 /* Adds the folder's names, sorted, leaving out those that start with a dot. */
 int folder_list(const char *path, TextList *out);

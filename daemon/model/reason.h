@@ -23,7 +23,7 @@ typedef enum Action {
     N_ACTIONS,
 } Action;
 
-/* In the order in which they are shown: the first is the one that explains the status. */
+/* Worst status first, so the first that is raised decides the status and explains it. */
 typedef enum ReasonCode {
     REASON_EXCLUDED,
     REASON_WRONG_RESULT,

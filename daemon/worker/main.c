@@ -5,6 +5,7 @@
 #include "worker/channel.h"
 #include "worker/enumerate.h"
 #include "worker/probe/run.h"
+#include "worker/stop.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -20,6 +21,7 @@
  * it died before this call, our first message would end us. */
 static void become_harmless(void)
 {
+    stop_defer();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), WORKER_NICE));

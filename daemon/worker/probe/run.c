@@ -5,6 +5,7 @@
 #include "worker/channel.h"
 #include "worker/compute/sources.h"
 #include "worker/probe/evidence.h"
+#include "worker/stop.h"
 
 #include <inttypes.h>
 
@@ -105,6 +106,7 @@ static void conclude_from_mismatch(Run *run, const Launch *launch)
 
 bool run_launch(Run *run, Launch *ret)
 {
+    stop_if_asked();
     if (!exact_launch(run->exact, ret))
         return false;
     run->elements_checked += (uint64_t)run->series.shape.m * run->series.shape.n;

@@ -1,0 +1,137 @@
+# -ffp-contract=off: the host's reference must round exactly where its source says.
+AM_CFLAGS = -std=c11 -ffp-contract=off -pthread $(WARNINGS) \
+	$(JANSSON_CFLAGS) $(MHD_CFLAGS) $(SYSTEMD_CFLAGS) $(INIH_CFLAGS) $(SQLITE_CFLAGS) \
+	$(OPENCL_CFLAGS) $(CHECK_CFLAGS) $(BLAS_CFLAGS)
+WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	-Wwrite-strings -Wvla -Wundef $(WERROR)
+AM_CPPFLAGS = -I$(srcdir)/daemon -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 \
+	-DSYSCONFDIR='"$(sysconfdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"'
+ARFLAGS = cr
+
+bin_PROGRAMS = gpuwatchd
+pkglibexec_PROGRAMS = gpuwatch-worker
+noinst_LIBRARIES = libcommon.a libsupervisor.a libworker.a
+
+# The supervisor links no GPU library, and the worker nothing of the supervisor's.
+SUPERVISOR_LIBS = libsupervisor.a libcommon.a \
+	$(MHD_LIBS) $(SQLITE_LIBS) $(INIH_LIBS) $(SYSTEMD_LIBS) $(JANSSON_LIBS) -lm
+WORKER_LIBS = libworker.a libcommon.a $(OPENCL_LIBS) $(JANSSON_LIBS) -ldl -lm
+
+gpuwatchd_SOURCES = daemon/supervisor/main.c
+gpuwatchd_LDADD = $(SUPERVISOR_LIBS)
+gpuwatch_worker_SOURCES = daemon/worker/main.c
+gpuwatch_worker_LDADD = $(WORKER_LIBS)
+
+libcommon_a_SOURCES = \
+	daemon/base/clock.c daemon/base/clock.h \
+	daemon/base/error.h \
+	daemon/base/file.c daemon/base/file.h \
+	daemon/base/instant.h \
+	daemon/base/json.c daemon/base/json.h \
+	daemon/base/log.c daemon/base/log.h \
+	daemon/base/rng.h \
+	daemon/base/stats.c daemon/base/stats.h \
+	daemon/base/strbuf.c daemon/base/strbuf.h \
+	daemon/base/table.c daemon/base/table.h \
+	daemon/base/text.c daemon/base/text.h \
+	daemon/base/timer.c daemon/base/timer.h \
+	daemon/base/units.c daemon/base/units.h \
+	daemon/base/util.c daemon/base/util.h \
+	daemon/model/event.h \
+	daemon/model/facts.c daemon/model/facts.h \
+	daemon/model/message.c daemon/model/message.h \
+	daemon/model/pci.c daemon/model/pci.h \
+	daemon/model/probe.c daemon/model/probe.h \
+	daemon/model/query.h \
+	daemon/model/reason.c daemon/model/reason.h \
+	daemon/model/result.c daemon/model/result.h
+
+libsupervisor_a_SOURCES = \
+	daemon/api/access.c daemon/api/access.h \
+	daemon/api/backend.h \
+	daemon/api/call.c daemon/api/call.h \
+	daemon/api/documents.c daemon/api/documents.h \
+	daemon/api/http.c daemon/api/http.h \
+	daemon/api/metrics.c daemon/api/metrics.h \
+	daemon/api/overview.c daemon/api/overview.h \
+	daemon/api/parameters.c daemon/api/parameters.h \
+	daemon/api/report.c daemon/api/report.h \
+	daemon/api/routes.c daemon/api/routes.h \
+	daemon/core/announce.c daemon/core/announce.h \
+	daemon/core/command.c daemon/core/command.h \
+	daemon/core/device.c daemon/core/device.h \
+	daemon/core/identity.c daemon/core/identity.h \
+	daemon/core/inventory.c daemon/core/inventory.h \
+	daemon/core/mismatch.c daemon/core/mismatch.h \
+	daemon/core/node.c daemon/core/node.h \
+	daemon/core/policy.h \
+	daemon/core/reasons.c daemon/core/reasons.h \
+	daemon/core/record.c daemon/core/record.h \
+	daemon/core/schedule.c daemon/core/schedule.h \
+	daemon/core/selector.c daemon/core/selector.h \
+	daemon/core/speed.c daemon/core/speed.h \
+	daemon/core/verdict.c daemon/core/verdict.h \
+	daemon/store/database.c daemon/store/database.h \
+	daemon/store/schema.c daemon/store/schema.h \
+	daemon/store/store.c daemon/store/store.h \
+	daemon/store/tables.c daemon/store/tables.h \
+	daemon/store/thread.c daemon/store/thread.h \
+	daemon/supervisor/child.c daemon/supervisor/child.h \
+	daemon/supervisor/claim.c daemon/supervisor/claim.h \
+	daemon/supervisor/discovery.c daemon/supervisor/discovery.h \
+	daemon/supervisor/engine.c daemon/supervisor/engine.h \
+	daemon/supervisor/host.c daemon/supervisor/host.h \
+	daemon/supervisor/lines.c daemon/supervisor/lines.h \
+	daemon/supervisor/listen.c daemon/supervisor/listen.h \
+	daemon/supervisor/loop.c daemon/supervisor/loop.h \
+	daemon/supervisor/once.c daemon/supervisor/once.h \
+	daemon/supervisor/options.c daemon/supervisor/options.h \
+	daemon/supervisor/paths.c daemon/supervisor/paths.h \
+	daemon/supervisor/publisher.c daemon/supervisor/publisher.h \
+	daemon/supervisor/service.c daemon/supervisor/service.h \
+	daemon/supervisor/settings.c daemon/supervisor/settings.h \
+	daemon/supervisor/settings_file.c daemon/supervisor/settings_file.h \
+	daemon/supervisor/spawn.c daemon/supervisor/spawn.h \
+	daemon/supervisor/survey.c daemon/supervisor/survey.h \
+	daemon/supervisor/token.c daemon/supervisor/token.h
+
+libworker_a_SOURCES = \
+	daemon/worker/channel.c daemon/worker/channel.h \
+	daemon/worker/compute/exact.c daemon/worker/compute/exact.h \
+	daemon/worker/compute/gemm.c daemon/worker/compute/gemm.h \
+	daemon/worker/compute/mismatch.c daemon/worker/compute/mismatch.h \
+	daemon/worker/compute/pattern.c daemon/worker/compute/pattern.h \
+	daemon/worker/compute/session.c daemon/worker/compute/session.h \
+	daemon/worker/compute/sources.h \
+	daemon/worker/describe.c daemon/worker/describe.h \
+	daemon/worker/enumerate.c daemon/worker/enumerate.h \
+	daemon/worker/probe/correctness.c \
+	daemon/worker/probe/evidence.c daemon/worker/probe/evidence.h \
+	daemon/worker/probe/run.c daemon/worker/probe/run.h \
+	daemon/worker/probe/throughput.c \
+	daemon/worker/stop.c daemon/worker/stop.h
+nodist_libworker_a_SOURCES = kernels.c
+
+KERNELS = kernels/exact.cl kernels/gemm_cpu.cl kernels/gemm_gpu.cl
+
+# Configure's settings arrive as -D flags, so a new configuration rebuilds everything.
+$(libcommon_a_OBJECTS) $(libsupervisor_a_OBJECTS) $(gpuwatchd_OBJECTS): config.status
+
+kernels.c: $(KERNELS) build-aux/embed
+	$(AM_V_GEN)$(SHELL) $(srcdir)/build-aux/embed $(KERNELS:%=$(srcdir)/%) >$@.tmp && mv $@.tmp $@
+
+dist_doc_DATA = README.md LICENSE etc/gpuwatchd.conf
+EXTRA_DIST = $(KERNELS) bootstrap build-aux/embed
+CLEANFILES = kernels.c
+
+# An operator's settings are never overwritten, and are removed only if they were never edited.
+INSTALLED_CONFIG = $(DESTDIR)$(sysconfdir)/gpuwatchd.conf
+
+install-data-local:
+	$(MKDIR_P) "$(DESTDIR)$(sysconfdir)"
+	test -e "$(INSTALLED_CONFIG)" || $(INSTALL_DATA) $(srcdir)/etc/gpuwatchd.conf "$(INSTALLED_CONFIG)"
+
+uninstall-local:
+	if cmp -s $(srcdir)/etc/gpuwatchd.conf "$(INSTALLED_CONFIG)"; then rm "$(INSTALLED_CONFIG)"; fi
+
+include tests/Makefile.inc

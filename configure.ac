@@ -1,0 +1,43 @@
+AC_PREREQ([2.69])
+AC_INIT([gpuwatchd], [0.1.0])
+AC_CONFIG_SRCDIR([daemon/supervisor/main.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects serial-tests tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_SYS_LARGEFILE
+
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing; run ./bootstrap deps])])
+PKG_PROG_PKG_CONFIG
+
+AC_DEFUN([GW_REQUIRE],
+  [PKG_CHECK_MODULES([$1], [$2], [], [AC_MSG_ERROR([$2 is missing; run ./bootstrap deps])])])
+GW_REQUIRE([JANSSON], [jansson >= 2.12])
+GW_REQUIRE([MHD], [libmicrohttpd >= 0.9.71])
+GW_REQUIRE([SYSTEMD], [libsystemd >= 243])
+GW_REQUIRE([INIH], [inih])
+GW_REQUIRE([SQLITE], [sqlite3 >= 3.31])
+GW_REQUIRE([OPENCL], [OpenCL])
+
+saved_CFLAGS=$CFLAGS
+CFLAGS="$CFLAGS $INIH_CFLAGS"
+AC_CHECK_DECL([ini_max_line],
+  [AC_DEFINE([HAVE_INI_MAX_LINE], [1], [inih's line limit can be set at run time])],
+  [], [#include <ini.h>])
+CFLAGS=$saved_CFLAGS
+
+# Only make check and make bench need these, and they say so themselves.
+PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
+PKG_CHECK_MODULES([BLAS], [openblas clblast], [have_blas=yes], [have_blas=no])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+AM_CONDITIONAL([HAVE_BLAS], [test "$have_blas" = yes])
+AC_PATH_PROGS([PYTEST], [pytest-3 pytest], [pytest])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,29 @@
+#include "api/call.h"
+
+void call_reply(Call *call, HttpStatus status, const char *content_type)
+{
+    call->replied = true;
+    call->status = status;
+    call->content_type = content_type;
+    if (call->wake)
+        call->wake(call);
+}
+
+void call_reply_json(Call *call, HttpStatus status, const json_t *json)
+{
+    AUTO_FREE char *text = json_dumps(json, JSON_INDENT(2) | JSON_DIGITS);
+    strbuf_printf(&call->body, "%s\n", text);
+    call_reply(call, status, CONTENT_JSON);
+}
+
+bool call_fail(Call *call, HttpStatus status, const char *code, const char *format, ...)
+{
+    char message[640];
+    va_list args;
+    va_start(args, format);
+    text_vformat(message, sizeof message, format, args);
+    va_end(args);
+    AUTO_JSON json_t *json = json_pack("{s:{s:s, s:s}}", "error", "code", code, "message", message);
+    call_reply_json(call, status, json);
+    return false;
+}

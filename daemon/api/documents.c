@@ -1,0 +1,124 @@
+#include "api/documents.h"
+
+#include <string.h>
+
+json_t *document_reasons(const Reasons *reasons)
+{
+    json_t *all = json_array();
+    for (ReasonCode code = 0; code < N_REASONS; code++) {
+        if (!reasons_shows(reasons, code))
+            continue;
+        const Reason *reason = &reasons->of[code];
+        json_t *json = json_object();
+        json_put_text(json, "code", reason_table[code].code);
+        json_put_text(json, "message", reason->message);
+        json_put_text(json, "since", format_time(reason->since_wall_usec).text);
+        json_put_text(json, "action", action_names[reason_table[code].action]);
+        if (reason->evidence)
+            json_put_shared(json, "evidence", reason->evidence);
+        json_array_append_new(all, json);
+    }
+    return all;
+}
+
+static json_t *document_probes(const Device *device, Instant now)
+{
+    json_t *all = json_object();
+    for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
+        const ProbeState *state = &device->probes[probe];
+        if (!state->has_result)
+            continue;
+        json_t *json = result_to_json(&state->last);
+        json_put_real(json, "age_seconds",
+                      usec_to_seconds(now.boot_usec - state->last.finished.boot_usec));
+        json_put(all, probe_table[probe].name, json);
+    }
+    return all;
+}
+
+json_t *document_device(const Device *device, Instant now)
+{
+    const DeviceFacts *facts = &device->facts;
+    json_t *json = json_object();
+    json_put_text(json, "id", device->id);
+    json_put_u64(json, "index", device->index);
+    json_put_text(json, "name", facts->name);
+    json_put_text(json, "vendor", facts->vendor);
+    json_put_text(json, "type", device_type_names[facts->type]);
+    json_put_text(json, "pci", pci_format(facts->pci).text);
+    json_put_text(json, "uuid", facts->uuid);
+    json_put(json, "serial", NULL); /* OpenCL has no query for it */
+    json_put_text(json, "arch", facts->arch);
+    json_put_text(json, "driver", facts->driver);
+    json_put_text(json, "platform", facts->platform);
+    json_put_nonzero(json, "compute_units", facts->compute_units);
+    json_put_nonzero(json, "memory_bytes", facts->memory_bytes);
+    json_put_text(json, "status", status_names[device_status(device)]);
+    json_put_text(json, "activity", activity_names[device->activity]);
+    json_put(json, "reasons", document_reasons(&device->reasons));
+    json_put(json, "probes", document_probes(device, now));
+    return json;
+}
+
+json_t *document_health(const Node *node)
+{
+    char summary[MESSAGE_SIZE];
+    node_summary(node, summary, sizeof summary);
+    json_t *json = json_object(), *devices = json_array();
+    for (size_t i = 0; i < node->n_listed; i++)
+        json_array_append_new(devices, json_pack("{s:s, s:s}", "id", node->devices[i]->id, "status",
+                                                 status_names[device_status(node->devices[i])]));
+    json_put_text(json, "status", status_names[node_status(node)]);
+    json_put_text(json, "summary", summary);
+    json_put(json, "reasons", document_reasons(&node->reasons));
+    json_put(json, "devices", devices);
+    return json;
+}
+
+char *document_source_name(const Runtime *runtime)
+{
+    return xasprintf("opencl:%s", runtime->icd);
+}
+
+static json_t *document_sources(const Node *node)
+{
+    json_t *all = json_array();
+    for (size_t i = 0; i < node->n_runtimes; i++) {
+        const Runtime *runtime = &node->runtimes[i];
+        AUTO_FREE char *name = document_source_name(runtime);
+        json_t *json = json_object();
+        json_put_text(json, "name", name);
+        json_put(json, "up",
+                 runtime->state == RUNTIME_PENDING ? NULL
+                                                   : json_boolean(runtime->state == RUNTIME_UP));
+        json_put_text(json, "message", runtime->message);
+        json_array_append_new(all, json);
+    }
+    return all;
+}
+
+/* Of the first device that has one. Each device carries its own driver too. */
+static void put_versions(json_t *json, const Node *node)
+{
+    const char *driver = "", *opencl = "", *cuda = "";
+    for (size_t i = node->n_listed; i-- > 0;) {
+        const DeviceFacts *facts = &node->devices[i]->facts;
+        if (!node->devices[i]->present)
+            continue;
+        driver = facts->driver;
+        opencl = facts->opencl_version;
+        const char *mark = strstr(opencl, " CUDA "); /* "OpenCL 3.0 CUDA 12.1.68" */
+        cuda = mark ? mark + strlen(" CUDA ") : cuda;
+    }
+    json_put_text(json, "driver_version", driver);
+    json_put_text(json, "opencl_version", opencl);
+    json_put_text(json, "cuda_version", cuda);
+}
+
+json_t *document_system(const Node *node, json_t *host)
+{
+    json_t *json = json_copy(host);
+    put_versions(json, node);
+    json_put(json, "sources", document_sources(node));
+    return json;
+}

@@ -1,0 +1,286 @@
+#include "api/metrics.h"
+
+#include "api/documents.h"
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef enum Scope {
+    PER_NODE,
+    PER_DEVICE, /* adds the label `device` */
+    PER_PROBE,  /* adds `device` and `probe` */
+} Scope;
+
+typedef struct Writer Writer;
+
+typedef struct Metric {
+    const char *name, *type, *help;
+    Scope scope;
+    void (*write)(Writer *writer);
+    const char *value; /* for write_value() and write_flops(): the key in a result's values */
+} Metric;
+
+struct Writer {
+    StrBuf *out;
+    const Metric *metric;
+    bool described;
+    const Node *node;
+    const Device *device;
+    ProbeKind probe;
+    const ProbeState *state;
+};
+
+static void add_label(StrBuf *out, bool *first, const char *name, const char *value)
+{
+    strbuf_add(out, *first ? "{" : ",");
+    *first = false;
+    strbuf_add(out, name);
+    strbuf_add(out, "=\"");
+    /* text_clean() has already taken out the newlines. */
+    for (size_t plain; value[plain = strcspn(value, "\\\"")]; value += plain + 1) {
+        strbuf_add_bytes(out, value, plain);
+        strbuf_add_bytes(out, (const char[]){'\\', value[plain]}, 2);
+    }
+    strbuf_add(out, value);
+    strbuf_add(out, "\"");
+}
+
+/* `labels` is names and values in turn, up to a NULL. What is not known, as NaN, has no series. */
+static void write_sample(Writer *writer, double value, const char *const *labels)
+{
+    const Metric *metric = writer->metric;
+    StrBuf *out = writer->out;
+    if (isnan(value))
+        return;
+    if (!writer->described)
+        strbuf_printf(out, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name,
+                      metric->type);
+    writer->described = true;
+
+    bool first = true;
+    strbuf_add(out, metric->name);
+    if (metric->scope != PER_NODE)
+        add_label(out, &first, "device", writer->device->id);
+    if (metric->scope == PER_PROBE)
+        add_label(out, &first, "probe", probe_table[writer->probe].name);
+    for (; labels && *labels; labels += 2)
+        add_label(out, &first, labels[0], labels[1]);
+    strbuf_printf(out, "%s %.15g\n", first ? "" : "}", value);
+}
+
+#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static void write_one_of(Writer *writer, const char *label, const char *const *names, size_t count,
+                         size_t current)
+{
+    for (size_t i = 0; i < count; i++)
+        write_sample(writer, i == current, LABELS(label, names[i]));
+}
+
+static void write_build(Writer *writer)
+{
+    write_sample(writer, 1, LABELS("version", PACKAGE_VERSION));
+}
+
+static void write_node_status(Writer *writer)
+{
+    write_one_of(writer, "status", status_names, STATUS_UNMONITORED, node_status(writer->node));
+}
+
+static void write_reasons(Writer *writer)
+{
+    const Reasons *reasons = writer->device ? &writer->device->reasons : &writer->node->reasons;
+    for (ReasonCode code = 0; code < N_REASONS; code++)
+        if (reasons_shows(reasons, code))
+            write_sample(writer, 1, LABELS("reason", reason_table[code].code));
+}
+
+static void write_device_count(Writer *writer)
+{
+    write_sample(writer, writer->node->ready ? (double)node_count_found(writer->node) : NAN, NULL);
+}
+
+static void write_expected(Writer *writer)
+{
+    const uint32_t expect = writer->node->policy->expect;
+    write_sample(writer, expect ? (double)expect : NAN, NULL);
+}
+
+static void write_sources(Writer *writer)
+{
+    for (size_t i = 0; i < writer->node->n_runtimes; i++) {
+        const Runtime *runtime = &writer->node->runtimes[i];
+        AUTO_FREE char *name = document_source_name(runtime);
+        if (runtime->state != RUNTIME_PENDING)
+            write_sample(writer, runtime->state == RUNTIME_UP, LABELS("source", name));
+    }
+}
+
+static void write_dropped(Writer *writer)
+{
+    write_sample(writer, (double)writer->node->history_dropped, NULL);
+}
+
+static void write_device_info(Writer *writer)
+{
+    const DeviceFacts *facts = &writer->device->facts;
+    const ShortText index = format_u64(writer->device->index), pci = pci_format(facts->pci);
+    write_sample(writer, 1,
+                 LABELS("index", index.text, "name", facts->name, "vendor", facts->vendor, "type",
+                        device_type_names[facts->type], "pci", pci.text, "arch", facts->arch,
+                        "driver", facts->driver));
+}
+
+static void write_device_status(Writer *writer)
+{
+    write_one_of(writer, "status", status_names, N_STATUSES, device_status(writer->device));
+}
+
+static void write_activity(Writer *writer)
+{
+    write_one_of(writer, "activity", activity_names, N_ACTIVITIES, writer->device->activity);
+}
+
+static void write_runs(Writer *writer)
+{
+    for (Outcome outcome = 0; outcome < N_OUTCOMES; outcome++)
+        write_sample(writer, (double)writer->state->runs[outcome],
+                     LABELS("outcome", outcome_names[outcome]));
+}
+
+static void write_mismatches(Writer *writer)
+{
+    write_sample(writer, (double)writer->state->mismatches, NULL);
+}
+
+static void write_duration(Writer *writer)
+{
+    if (writer->state->has_result)
+        write_sample(writer, usec_to_seconds(writer->state->last.duration_usec), NULL);
+}
+
+static void write_last_run(Writer *writer)
+{
+    if (writer->state->has_result)
+        write_sample(writer, usec_to_seconds(writer->state->last.finished.wall_usec), NULL);
+}
+
+static void write_last_success(Writer *writer)
+{
+    if (writer->state->runs[OUTCOME_PASS])
+        write_sample(writer, usec_to_seconds(writer->state->last_pass.wall_usec), NULL);
+}
+
+static double last_value(const Writer *writer)
+{
+    const json_t *value = json_object_get(writer->state->last.values, writer->metric->value);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+static void write_value(Writer *writer)
+{
+    write_sample(writer, last_value(writer), NULL);
+}
+
+static void write_flops(Writer *writer)
+{
+    write_sample(writer, round(last_value(writer) * 1e9),
+                 LABELS("precision", "fp32", "engine", "fma"));
+}
+
+static void write_cpu_seconds(Writer *writer)
+{
+    write_sample(writer, usec_to_seconds(clock_usec(CLOCK_PROCESS_CPUTIME_ID)), NULL);
+}
+
+static void write_resident_bytes(Writer *writer)
+{
+    char statm[128];
+    file_read_line("/proc/self/statm", statm, sizeof statm);
+    const char *pages = strchr(statm, ' ');
+    if (pages)
+        write_sample(writer, strtod(pages, NULL) * (double)sysconf(_SC_PAGESIZE), NULL);
+}
+
+/* clang-format off */
+static const Metric metrics[] = {
+    {"gpuwatch_build_info", "gauge", "The daemon's version.",
+     PER_NODE, write_build, NULL},
+    {"gpuwatch_node_status", "gauge", "1 for the node's status, 0 for the others.",
+     PER_NODE, write_node_status, NULL},
+    {"gpuwatch_node_reason", "gauge", "1 for each of the node's own reasons.",
+     PER_NODE, write_reasons, NULL},
+    {"gpuwatch_devices", "gauge", "Devices that are listed and not gone.",
+     PER_NODE, write_device_count, NULL},
+    {"gpuwatch_devices_expected", "gauge", "The devices.expect setting.",
+     PER_NODE, write_expected, NULL},
+    {"gpuwatch_source_up", "gauge", "Whether a source of facts answered when last asked.",
+     PER_NODE, write_sources, NULL},
+    {"gpuwatch_history_dropped_total", "counter", "Results and events that could not be stored.",
+     PER_NODE, write_dropped, NULL},
+
+    {"gpuwatch_device_info", "gauge", "A device's identity.",
+     PER_DEVICE, write_device_info, NULL},
+    {"gpuwatch_device_status", "gauge", "1 for the device's status, 0 for the others.",
+     PER_DEVICE, write_device_status, NULL},
+    {"gpuwatch_device_activity", "gauge", "1 for the device's activity, 0 for the others.",
+     PER_DEVICE, write_activity, NULL},
+    {"gpuwatch_device_reason", "gauge", "1 for each reason for the device's status.",
+     PER_DEVICE, write_reasons, NULL},
+
+    {"gpuwatch_probe_runs_total", "counter", "Probe runs, by outcome.",
+     PER_PROBE, write_runs, NULL},
+    {"gpuwatch_probe_mismatches_total", "counter", "Outputs that were wrong.",
+     PER_PROBE, write_mismatches, NULL},
+    {"gpuwatch_probe_duration_seconds", "gauge", "How long the last run took, with start-up.",
+     PER_PROBE, write_duration, NULL},
+    {"gpuwatch_probe_last_run_timestamp_seconds", "gauge", "When the last run ended.",
+     PER_PROBE, write_last_run, NULL},
+    {"gpuwatch_probe_last_success_timestamp_seconds", "gauge", "When the last pass ended.",
+     PER_PROBE, write_last_success, NULL},
+    {"gpuwatch_probe_max_abs_error", "gauge", "The last run's largest error against float64.",
+     PER_PROBE, write_value, "max_abs_error"},
+    {"gpuwatch_probe_mean_abs_error", "gauge", "The last run's mean error against float64.",
+     PER_PROBE, write_value, "mean_abs_error"},
+    {"gpuwatch_probe_baseline_ratio", "gauge", "The last run's speed over the baseline.",
+     PER_PROBE, write_value, "baseline_ratio"},
+    {"gpuwatch_matmul_flops_per_second", "gauge", "The last run's verified speed.",
+     PER_PROBE, write_flops, "gflops"},
+    {"gpuwatch_matmul_slow_below_flops_per_second", "gauge", "The speed that counts as slow.",
+     PER_PROBE, write_flops, "slow_below_gflops"},
+
+    {"process_cpu_seconds_total", "counter", "The daemon's CPU time, without its workers'.",
+     PER_NODE, write_cpu_seconds, NULL},
+    {"process_resident_memory_bytes", "gauge", "The daemon's resident memory.",
+     PER_NODE, write_resident_bytes, NULL},
+};
+/* clang-format on */
+
+static void write_device(Writer *writer)
+{
+    if (writer->metric->scope == PER_DEVICE) {
+        writer->metric->write(writer);
+        return;
+    }
+    for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
+        writer->probe = probe;
+        writer->state = &writer->device->probes[probe];
+        writer->metric->write(writer);
+    }
+}
+
+void metrics_render(const Node *node, StrBuf *out)
+{
+    for (const Metric *metric = metrics; metric < metrics + ARRAY_SIZE(metrics); metric++) {
+        Writer writer = {.out = out, .metric = metric, .node = node};
+        if (metric->scope == PER_NODE)
+            metric->write(&writer);
+        else
+            for (size_t i = 0; i < node->n_listed; i++) {
+                writer.device = node->devices[i];
+                write_device(&writer);
+            }
+    }
+}

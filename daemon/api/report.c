@@ -1,0 +1,147 @@
+#include "api/report.h"
+
+#include "api/documents.h"
+#include "base/table.h"
+
+static Decision decide_status(Status status)
+{
+    return status == STATUS_UNHEALTHY ? DECISION_NO_GO
+           : status == STATUS_UNKNOWN ? DECISION_CANNOT_TELL
+                                      : DECISION_GO;
+}
+
+static Decision worse(Decision a, Decision b)
+{
+    return a == DECISION_NO_GO || b == DECISION_GO ? a : b;
+}
+
+/* Stricter than the daemon: here any mismatch is a no, whoever is to blame for it. */
+static Decision decide_device(const Node *node, const Device *device)
+{
+    Decision decision = decide_status(device_status(device));
+    for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
+        const ProbeState *state = &device->probes[probe];
+        if (state->runs[OUTCOME_FAIL])
+            return DECISION_NO_GO;
+        if (node->policy->probes[probe].interval_usec != USEC_NEVER &&
+            !(state->has_result && state->last.outcome == OUTCOME_PASS))
+            decision = worse(decision, DECISION_CANNOT_TELL);
+    }
+    return decision;
+}
+
+Decision report_decide(const Node *node)
+{
+    Decision decision = decide_status(reasons_status(&node->reasons));
+    for (size_t i = 0; i < node->n_listed; i++)
+        if (device_is_monitored(node->devices[i]))
+            decision = worse(decision, decide_device(node, node->devices[i]));
+    return decision;
+}
+
+static Status report_status(const Node *node)
+{
+    const Decision decision = report_decide(node);
+    return decision == DECISION_NO_GO         ? STATUS_UNHEALTHY
+           : decision == DECISION_CANNOT_TELL ? STATUS_UNKNOWN
+                                              : node_status(node);
+}
+
+json_t *report_to_json(const Node *node, json_t *host, Instant now)
+{
+    char summary[MESSAGE_SIZE];
+    node_summary(node, summary, sizeof summary);
+    json_t *json = json_object(), *devices = json_array();
+    for (size_t i = 0; i < node->n_listed; i++)
+        if (device_is_monitored(node->devices[i]))
+            json_array_append_new(devices, document_device(node->devices[i], now));
+    json_put_text(json, "status", status_names[report_status(node)]);
+    json_put_text(json, "summary", summary);
+    json_put(json, "reasons", document_reasons(&node->reasons));
+    json_put(json, "system", document_system(node, host));
+    json_put(json, "devices", devices);
+    json_put(json, "probes", json_object()); /* node-wide probes */
+    return json;
+}
+
+static void add_row(Table *table, const char *label, const char *text)
+{
+    if (!*text)
+        return;
+    table_add(table, "%s", label);
+    table_add(table, "%s", text);
+}
+
+static void render_host(const Node *node, json_t *host, StrBuf *out)
+{
+    static const char *const rows[][2] = {
+        {"host", "hostname"}, {"system", "os"},         {"kernel", "kernel"},
+        {"cpu", "cpu_model"}, {"cuda", "cuda_version"}, {"rocm", "rocm_version"},
+    };
+    AUTO_JSON json_t *system = document_system(node, host);
+    Table table = {.columns = 2};
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+        add_row(&table, rows[i][0], json_get_text(system, rows[i][1]));
+    for (size_t i = 0; i < node->n_runtimes; i++)
+        add_row(&table, node->runtimes[i].icd, node->runtimes[i].message);
+    strbuf_add(out, "gpuwatchd " PACKAGE_VERSION "\n");
+    table_flush(&table, "  ", out);
+}
+
+static void add_result(Table *table, ProbeKind probe, const Result *result)
+{
+    table_add(table, "%s", probe_table[probe].name);
+    table_add(table, "%s: %s", outcome_names[result->outcome], result->message);
+    if (json_is_number(json_object_get(result->values, "max_abs_error"))) {
+        table_add(table, "%s", "");
+        table_add(table, "error against float64: maximum %.2e, mean %.2e",
+                  json_get_real(result->values, "max_abs_error"),
+                  json_get_real(result->values, "mean_abs_error"));
+    }
+    add_row(table, "replay", json_get_text(result->evidence, "replay"));
+}
+
+static void add_reasons(Table *table, const Reasons *reasons)
+{
+    for (ReasonCode code = 0; code < N_REASONS; code++)
+        if (reasons_shows(reasons, code))
+            add_row(table, reason_table[code].code, reasons->of[code].message);
+}
+
+static void render_device(const Node *node, const Device *device, StrBuf *out)
+{
+    static const char *const advice[] = {
+        [DECISION_GO] = "ready for use",
+        [DECISION_NO_GO] = "do not use this device",
+        [DECISION_CANNOT_TELL] = "it could not be tested",
+    };
+    const DeviceFacts *facts = &device->facts;
+    strbuf_printf(out, "\n%s: %s\n", device->id, facts->name);
+
+    Table table = {.columns = 2};
+    table_add(&table, "device");
+    table_add(&table, "%s, %u compute units, %s, driver %s", device_type_names[facts->type],
+              facts->compute_units, format_size(facts->memory_bytes).text, facts->driver);
+    add_row(&table, "pci", pci_format(facts->pci).text);
+    for (ProbeKind probe = 0; probe < N_PROBES; probe++)
+        if (device->probes[probe].has_result)
+            add_result(&table, probe, &device->probes[probe].last);
+    add_reasons(&table, &device->reasons);
+    add_row(&table, "verdict", advice[decide_device(node, device)]);
+    table_flush(&table, "  ", out);
+}
+
+void report_render(const Node *node, json_t *host, StrBuf *out)
+{
+    render_host(node, host, out);
+    for (size_t i = 0; i < node->n_listed; i++)
+        if (device_is_monitored(node->devices[i]))
+            render_device(node, node->devices[i], out);
+
+    char summary[MESSAGE_SIZE];
+    node_summary(node, summary, sizeof summary);
+    strbuf_printf(out, "\n%s: %s\n", status_names[report_status(node)], summary);
+    Table table = {.columns = 2};
+    add_reasons(&table, &node->reasons);
+    table_flush(&table, "  ", out);
+}

@@ -1,0 +1,17 @@
+/* Text in aligned columns. */
+#pragma once
+
+#include "base/strbuf.h"
+#include "base/text.h"
+
+/* Set `columns` and zero the rest. */
+typedef struct Table {
+    size_t columns;
+    TextList cells;
+} Table;
+
+/* Fills the next cell, row by row. */
+void table_add(Table *table, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Appends the rows, each after `indent`, and empties the table. */
+void table_flush(Table *table, const char *indent, StrBuf *out);

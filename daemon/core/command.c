@@ -1,0 +1,71 @@
+#include "core/command.h"
+
+#include "core/inventory.h"
+
+static json_t *drop_standing(Reasons *reasons, const bool keep[N_REASONS])
+{
+    json_t *dropped = json_array();
+    for (ReasonCode code = 0; code < N_REASONS; code++)
+        if (reason_table[code].standing && !keep[code] && reasons_have(reasons, code)) {
+            reasons_drop(reasons, code);
+            json_array_append_new(dropped, json_string(reason_table[code].code));
+        }
+    return dropped;
+}
+
+static json_t *clear_device(Device *device, bool relearn_baseline, Instant now)
+{
+    device_cancel_rerun(device);
+    device_start_afresh(device, now);
+    if (relearn_baseline)
+        device->n_baselines = 0;
+    /* Clearing brings no device back and ends no process. */
+    const bool keep[N_REASONS] = {
+        [REASON_MISSING] = !device->present, [REASON_HUNG] = device->stuck};
+    return drop_standing(&device->reasons, keep);
+}
+
+static Event describe(const Command *command, Instant now)
+{
+    Event event = {
+        .at_wall_usec = now.wall_usec,
+        .source = EVENT_SOURCE_OPERATOR,
+        .code = command->kind == COMMAND_FORGET ? "forget" : "clear",
+        .class = "action",
+    };
+    TEXT_COPY(event.device, command->device);
+    TEXT_FORMAT(event.message, "by %s%s: %s", command->caller,
+                command->relearn_baseline ? ", with a new baseline" : "",
+                *command->reason ? command->reason : "no reason given");
+    return event;
+}
+
+CommandStatus command_apply(Node *node, const Command *command, Instant now, json_t **ret_answer,
+                            Event *ret_event)
+{
+    Device *device = node_find(node, command->device);
+    if (!device && command->kind != COMMAND_CLEAR_NODE)
+        return COMMAND_NO_DEVICE;
+    if (command->kind == COMMAND_FORGET &&
+        (!node->ready || device->present || device->activity != ACTIVITY_IDLE))
+        return COMMAND_STILL_PRESENT;
+
+    json_t *answer = json_object();
+    json_put_text(answer, "device", command->device);
+    switch (command->kind) {
+    case COMMAND_CLEAR_DEVICE:
+        json_put(answer, "cleared", clear_device(device, command->relearn_baseline, now));
+        break;
+    case COMMAND_CLEAR_NODE:
+        json_put(answer, "cleared", drop_standing(&node->reasons, (const bool[N_REASONS]){0}));
+        break;
+    case COMMAND_FORGET:
+        node_remove(node, device);
+        inventory_settle(node, now);
+        json_put_bool(answer, "forgotten", true);
+        break;
+    }
+    *ret_answer = answer;
+    *ret_event = describe(command, now);
+    return COMMAND_APPLIED;
+}

@@ -1,0 +1,32 @@
+/* What an operator can tell the daemon to do. */
+#pragma once
+
+#include "core/node.h"
+#include "model/event.h"
+
+#define COMMAND_REASON_MAX 200
+
+typedef enum CommandKind {
+    COMMAND_CLEAR_DEVICE,
+    COMMAND_CLEAR_NODE,
+    COMMAND_FORGET,
+} CommandKind;
+
+typedef struct Command {
+    CommandKind kind;
+    char device[DEVICE_ID_SIZE];
+    bool relearn_baseline;
+    char reason[COMMAND_REASON_MAX + 1];
+    char caller[32];
+} Command;
+
+typedef enum CommandStatus {
+    COMMAND_APPLIED,
+    COMMAND_NO_DEVICE,
+    COMMAND_STILL_PRESENT, /* forgetting it would only erase its faults */
+    COMMAND_TOO_MANY,
+} CommandStatus;
+
+/* If it applies, returns the answer for the operator and the event for the log. */
+CommandStatus command_apply(Node *node, const Command *command, Instant now, json_t **ret_answer,
+                            Event *ret_event);

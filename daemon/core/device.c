@@ -1,0 +1,75 @@
+#include "core/device.h"
+
+const char *const activity_names[N_ACTIVITIES] = {"idle", "probing"};
+
+Device *device_new(const char *id, const DeviceFacts *facts, Instant now)
+{
+    Device *device = xcalloc(1, sizeof *device);
+    TEXT_COPY(device->id, id);
+    device->facts = *facts;
+    device->announced_status = STATUS_UNKNOWN;
+    device_start_afresh(device, now);
+    return device;
+}
+
+Device *device_copy(const Device *device)
+{
+    Device *copy = xcalloc(1, sizeof *copy);
+    *copy = *device;
+    reasons_retain(&copy->reasons);
+    json_incref(copy->rerun.evidence);
+    for (ProbeKind probe = 0; probe < N_PROBES; probe++)
+        copy->probes[probe].last = result_copy(&device->probes[probe].last);
+    return copy;
+}
+
+void device_free(Device *device)
+{
+    if (!device)
+        return;
+    reasons_release(&device->reasons);
+    device_cancel_rerun(device);
+    for (ProbeKind probe = 0; probe < N_PROBES; probe++)
+        result_clear(&device->probes[probe].last);
+    free(device);
+}
+
+Status device_status(const Device *device)
+{
+    return reasons_status(&device->reasons);
+}
+
+bool device_is_monitored(const Device *device)
+{
+    return device->listed && device_status(device) != STATUS_UNMONITORED;
+}
+
+void device_set_activity(Device *device, Activity activity, Instant now)
+{
+    if (device->activity == ACTIVITY_IDLE)
+        device->unproven_usec += now.boot_usec - device->activity_since_usec;
+    device->activity = activity;
+    device->activity_since_usec = now.boot_usec;
+}
+
+void device_cancel_rerun(Device *device)
+{
+    json_decref(device->rerun.evidence);
+    device->rerun = (Rerun){0};
+}
+
+void device_start_afresh(Device *device, Instant now)
+{
+    reasons_drop(&device->reasons, REASON_STALE);
+    reasons_raise(&device->reasons, REASON_NOT_PROBED, now, "waiting for a correctness pass");
+    device->activity_since_usec = now.boot_usec;
+    device->unproven_usec = 0;
+    for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
+        ProbeState *state = &device->probes[probe];
+        state->due_usec = 0;
+        state->passes = state->setbacks = state->execution_errors = 0;
+        state->gflops = 0;
+        for (SpeedRule rule = 0; rule < N_SPEED_RULES; rule++)
+            state->streaks[rule] = (Streak){0};
+    }
+}

@@ -1,0 +1,99 @@
+/* Everything that is known and remembered about one device. */
+#pragma once
+
+#include "core/policy.h"
+#include "core/reasons.h"
+#include "model/result.h"
+
+#define DEVICE_MAX_BASELINES 4
+#define KERNEL_NAME_SIZE 48
+
+typedef enum Activity {
+    ACTIVITY_IDLE,
+    ACTIVITY_PROBING,
+    N_ACTIVITIES,
+} Activity;
+
+extern const char *const activity_names[N_ACTIVITIES];
+
+typedef enum SpeedRule {
+    RULE_BASELINE,
+    RULE_PEERS,
+    RULE_MINIMUM,
+    N_SPEED_RULES,
+} SpeedRule;
+
+typedef struct Streak {
+    uint32_t slow;   /* measurements in a row that broke the rule */
+    uint32_t normal; /* probes in a row that kept it */
+} Streak;
+
+typedef struct ProbeState {
+    bool has_result;
+    Result last;
+    uint64_t runs[N_OUTCOMES];
+    uint64_t mismatches;
+    Instant last_pass; /* zero before the first */
+    uint64_t due_usec;
+    uint32_t passes, setbacks, execution_errors; /* each counts a run of them in a row */
+    uint64_t qualified_path;                     /* the last path on which it passed */
+
+    /* Timed probes only. */
+    uint32_t chosen_size; /* chosen once for the model; 0 before that */
+    double gflops;        /* the last measurement that can be compared; 0 if none */
+    Streak streaks[N_SPEED_RULES];
+} ProbeState;
+
+typedef struct Baseline {
+    ProbeKind probe;
+    char kernel[KERNEL_NAME_SIZE];
+    uint32_t size;
+    char driver[64]; /* under which it was learned */
+    uint32_t n_samples;
+    double samples[BASELINE_MAX_SAMPLES]; /* until it is frozen */
+    double gflops, sigma;                 /* 0 until it is frozen */
+} Baseline;
+
+/* A mismatch that is waiting to be run again. */
+typedef struct Rerun {
+    bool pending;
+    Job job;
+    bool blames_compiler;
+    char message[MESSAGE_SIZE];
+    json_t *evidence;
+} Rerun;
+
+typedef struct Device {
+    char id[DEVICE_ID_SIZE];
+    DeviceFacts facts;
+    bool listed;  /* false: only remembered, because it was replaced or its type is not watched */
+    bool present; /* a runtime offers it, so it can be probed */
+    bool on_bus;  /* sysfs showed it when it was last present */
+    uint32_t index;
+    Reasons reasons;
+    Status announced_status;
+
+    Activity activity;
+    Job job;    /* while it is being probed */
+    bool stuck; /* that job's worker has outlived SIGKILL */
+    uint64_t activity_since_usec;
+    uint64_t unproven_usec; /* idle time from the last correctness pass to activity_since_usec */
+    uint64_t clean_usec;    /* time between passes since suspect_result was raised */
+    Rerun rerun;
+    ProbeState probes[N_PROBES];
+
+    size_t n_baselines;
+    Baseline baselines[DEVICE_MAX_BASELINES]; /* oldest first */
+} Device;
+
+Device *device_new(const char *id, const DeviceFacts *facts, Instant now);
+Device *device_copy(const Device *device);
+void device_free(Device *device);
+
+Status device_status(const Device *device);
+bool device_is_monitored(const Device *device);
+void device_set_activity(Device *device, Activity activity, Instant now);
+void device_cancel_rerun(Device *device);
+
+/* Withholds "healthy" until the next correctness pass, and makes every probe due. */
+void device_start_afresh(Device *device, Instant now);

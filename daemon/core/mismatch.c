@@ -1,0 +1,149 @@
+#include "core/mismatch.h"
+
+#include "base/strbuf.h"
+
+/* Correctness runs every pattern, so its pass vouches for the kernel in any probe. */
+static bool has_passed_on(const Device *device, ProbeKind probe, uint64_t path)
+{
+    return device->probes[probe].qualified_path == path ||
+           device->probes[PROBE_CORRECTNESS].qualified_path == path;
+}
+
+/* One compiler bug after a driver upgrade must not latch a whole fleet. */
+static bool blames_compiler(const Node *node, const Device *device, const Result *result)
+{
+    for (size_t i = 0; i < node->n_known; i++)
+        if (facts_same_model(&node->devices[i]->facts, &device->facts) &&
+            has_passed_on(node->devices[i], device->job.probe, result->path))
+            return false;
+    return json_get_bool(result->evidence, "systematic");
+}
+
+void mismatch_qualify(Node *node, Device *device, uint64_t path)
+{
+    const ProbeKind probe = device->job.probe;
+    if (device->probes[probe].qualified_path == path)
+        return;
+    device->probes[probe].qualified_path = path;
+
+    /* A sibling that was excused for this path has just lost its excuse. */
+    for (size_t i = 0; i < node->n_listed && !node->policy->once; i++) {
+        ProbeState *other = &node->devices[i]->probes[probe];
+        if (other->has_result && other->last.outcome == OUTCOME_FAIL && other->last.path == path)
+            other->due_usec = 0;
+    }
+}
+
+/* The job that reaches the launch that went wrong, on the same inputs. */
+static Job replay_job(const Job *job, const json_t *evidence)
+{
+    Job replay = *job;
+    if (probe_table[job->probe].timed) {
+        replay.size = json_get_u32(evidence, "size");
+        replay.size_is_pinned = true;
+        replay.iterations = json_get_u32(evidence, "launch") + 1;
+    }
+    return replay;
+}
+
+static void add_replay_command(const Device *device, const Job *replay, json_t *evidence)
+{
+    const char *probe = probe_table[replay->probe].name;
+    AUTO_STRBUF StrBuf command = {0};
+    strbuf_printf(&command, "gpuwatchd --once %s --devices %s --seed %s", probe, device->id,
+                  format_u64(replay->seed).text);
+    if (replay->size)
+        strbuf_printf(&command, " --set probe.%s.size=%u", probe, replay->size);
+    if (replay->iterations)
+        strbuf_printf(&command, " --set probe.%s.iterations=%u", probe, replay->iterations);
+    if (device->facts.type == DEVICE_CPU)
+        strbuf_add(&command, " --set devices.types=all");
+    json_put_text(evidence, "replay", strbuf_text(&command));
+}
+
+static void raise_with_evidence(Device *device, ReasonCode code, const char *finding,
+                                const char *message, json_t *evidence, Instant now)
+{
+    const ProbeKind probe = device->job.probe;
+    Reason *reason = reasons_raise(&device->reasons, code, now, "%s: %s; %s",
+                                   probe_table[probe].name, message, finding);
+    reason_add_probe(reason, probe);
+    reason_set_evidence(reason, evidence);
+}
+
+static void condemn(Device *device, const char *finding, const Result *result, Instant now)
+{
+    raise_with_evidence(device, REASON_WRONG_RESULT, finding, result->message, result->evidence,
+                        now);
+    reasons_drop(&device->reasons, REASON_SUSPECT_RESULT);
+    reasons_drop_probe(&device->reasons, REASON_CANNOT_PROBE, device->job.probe);
+}
+
+static void suspect(Device *device, const char *finding, Instant now)
+{
+    raise_with_evidence(device, REASON_SUSPECT_RESULT, finding, device->rerun.message,
+                        device->rerun.evidence, now);
+    device->clean_usec = 0;
+}
+
+static void doubt_compiler(Device *device, const Result *result, Instant now)
+{
+    raise_with_evidence(device, REASON_CANNOT_PROBE,
+                        "it is wrong in the same way everywhere and has never passed with this "
+                        "driver, so suspect the compiler first and try another driver version",
+                        result->message, result->evidence, now);
+}
+
+static void judge_first(const Node *node, Device *device, const Result *result, Instant now)
+{
+    const bool compiler = blames_compiler(node, device, result);
+    if (reasons_have(&device->reasons, REASON_WRONG_RESULT))
+        return;
+    if (!compiler && reasons_have(&device->reasons, REASON_SUSPECT_RESULT)) {
+        condemn(device, "it is the second mismatch within 7 days, so do not use this device",
+                result, now);
+        return;
+    }
+
+    device->rerun = (Rerun){
+        .pending = true,
+        .job = replay_job(&device->job, result->evidence),
+        .blames_compiler = compiler,
+        .evidence = json_incref(result->evidence),
+    };
+    TEXT_COPY(device->rerun.message, result->message);
+    if (compiler)
+        doubt_compiler(device, result, now);
+    else
+        suspect(device, "it is being run again", now);
+}
+
+static void judge_rerun(const Node *node, Device *device, const Result *result, Instant now)
+{
+    const Rerun *rerun = &device->rerun;
+    if (result->outcome == OUTCOME_PASS)
+        suspect(device, "it did not repeat on the same inputs; one more condemns the device", now);
+    else if (result->outcome != OUTCOME_FAIL) {
+        if (!rerun->blames_compiler)
+            suspect(device, "it could not be run again; one more condemns the device", now);
+    } else if (rerun->blames_compiler && blames_compiler(node, device, result) &&
+               text_equal(json_get_text(rerun->evidence, "signature"),
+                          json_get_text(result->evidence, "signature")))
+        doubt_compiler(device, result, now);
+    else
+        condemn(device, "it went wrong again in a fresh process, so do not use this device", result,
+                now);
+    device_cancel_rerun(device);
+}
+
+void mismatch_judge(Node *node, Device *device, Result *result, Instant now)
+{
+    if (result->outcome == OUTCOME_FAIL) {
+        const Job replay = replay_job(&device->job, result->evidence);
+        add_replay_command(device, &replay, result->evidence);
+    }
+    if (device->rerun.pending)
+        judge_rerun(node, device, result, now);
+    else if (result->outcome == OUTCOME_FAIL)
+        judge_first(node, device, result, now);
+}

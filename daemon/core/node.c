@@ -1,0 +1,124 @@
+#include "core/node.h"
+
+#include <string.h>
+
+Node *node_new(const Policy *policy, uint64_t seed, Instant now)
+{
+    Node *node = xcalloc(1, sizeof *node);
+    node->policy = policy;
+    node->rng = (Rng){seed};
+    /* Not announced: it is where every start begins, and no news. */
+    reasons_raise(&node->reasons, REASON_NO_DEVICES, now, "still looking for devices");
+    return node;
+}
+
+Node *node_copy(const Node *node)
+{
+    Node *copy = xcalloc(1, sizeof *copy);
+    *copy = *node;
+    reasons_retain(&copy->reasons);
+    copy->devices = xcalloc(node->n_known, sizeof(Device *));
+    for (size_t i = 0; i < node->n_known; i++)
+        copy->devices[i] = device_copy(node->devices[i]);
+    copy->runtimes = xcalloc(node->n_runtimes, sizeof(Runtime));
+    for (size_t i = 0; i < node->n_runtimes; i++)
+        copy->runtimes[i] = node->runtimes[i];
+    return copy;
+}
+
+void node_free(Node *node)
+{
+    if (!node)
+        return;
+    for (size_t i = 0; i < node->n_known; i++)
+        device_free(node->devices[i]);
+    reasons_release(&node->reasons);
+    free(node->devices);
+    free(node->runtimes);
+    free(node);
+}
+
+Device *node_find(const Node *node, const char *id)
+{
+    for (size_t i = 0; i < node->n_known; i++)
+        if (text_equal(node->devices[i]->id, id))
+            return node->devices[i];
+    return NULL;
+}
+
+void node_add(Node *node, Device *device)
+{
+    node->devices = xreallocarray(node->devices, node->n_known + 1, sizeof(Device *));
+    node->devices[node->n_known++] = device;
+}
+
+void node_remove(Node *node, Device *device)
+{
+    for (size_t i = 0; i < node->n_known; i++)
+        if (node->devices[i] == device)
+            node->devices[i] = node->devices[--node->n_known];
+    device_free(device);
+}
+
+static int compare_devices(const void *left, const void *right)
+{
+    const Device *a = *(Device *const *)left, *b = *(Device *const *)right;
+    if (a->listed != b->listed)
+        return a->listed ? -1 : 1;
+    const int by_address = pci_compare(a->facts.pci, b->facts.pci);
+    return by_address ? by_address : strverscmp(a->id, b->id);
+}
+
+void node_reindex(Node *node)
+{
+    if (node->n_known)
+        qsort(node->devices, node->n_known, sizeof(Device *), compare_devices);
+    node->n_listed = 0;
+    while (node->n_listed < node->n_known && node->devices[node->n_listed]->listed) {
+        node->devices[node->n_listed]->index = (uint32_t)node->n_listed;
+        node->n_listed++;
+    }
+}
+
+size_t node_count_found(const Node *node)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < node->n_listed; i++)
+        found +=
+            node->devices[i]->present || !reasons_have(&node->devices[i]->reasons, REASON_MISSING);
+    return found;
+}
+
+Status node_status(const Node *node)
+{
+    Status worst = reasons_status(&node->reasons);
+    for (size_t i = 0; i < node->n_listed; i++)
+        if (device_is_monitored(node->devices[i]))
+            worst = MAX(worst, device_status(node->devices[i]));
+    return worst;
+}
+
+void node_summary(const Node *node, char *out, size_t size)
+{
+    size_t monitored = 0, healthy = 0;
+    ReasonCode worst = reasons_worst(&node->reasons);
+    const char *culprit = "node";
+    for (size_t i = 0; i < node->n_listed; i++) {
+        const Device *device = node->devices[i];
+        if (!device_is_monitored(device))
+            continue;
+        monitored++;
+        healthy += device_status(device) == STATUS_HEALTHY;
+        if (reasons_worst(&device->reasons) < worst) {
+            worst = reasons_worst(&device->reasons);
+            culprit = device->id;
+        }
+    }
+
+    text_format(out, size, "%zu of %zu device%s healthy", healthy, monitored,
+                monitored == 1 ? "" : "s");
+    if (worst < N_REASONS)
+        text_format(out, size, "%s; %s: %s", out, culprit, reason_table[worst].code);
+    if (node->cpu_fallback && monitored)
+        text_format(out, size, "%s (no GPU found, so probing the CPU)", out);
+}

@@ -1,0 +1,33 @@
+/* The settings that verdicts and the schedule depend on. */
+#pragma once
+
+#include "model/probe.h"
+
+#define BASELINE_MAX_SAMPLES 100
+
+typedef enum DeviceTypes {
+    TYPES_AUTO, /* GPUs and accelerators; CPU devices only where there is no sign of either */
+    TYPES_GPU,
+    TYPES_ALL,
+    N_DEVICE_TYPE_CHOICES,
+} DeviceTypes;
+
+typedef struct ProbePolicy {
+    uint64_t interval_usec; /* USEC_NEVER is off */
+    uint64_t timeout_usec;
+    uint32_t size, iterations; /* 0: the probe chooses */
+} ProbePolicy;
+
+typedef struct Policy {
+    DeviceTypes types;
+    TextList include, exclude; /* selectors */
+    uint32_t expect;           /* 0: not set */
+    ProbePolicy probes[N_PROBES];
+    uint32_t baseline_samples;
+    double slow_percent, peer_percent;
+    double min_gflops; /* 0: not set */
+
+    bool once; /* run each probe that is not off one time, and judge on that alone */
+    bool has_seed;
+    uint64_t seed;
+} Policy;

@@ -1,0 +1,177 @@
+#include "core/record.h"
+
+#include "core/inventory.h"
+
+#include <string.h>
+
+#define NODE_KEY "node"
+#define DEVICE_PREFIX "device/"
+
+static json_t *reasons_to_record(const Reasons *reasons)
+{
+    json_t *all = json_object();
+    for (ReasonCode code = 0; code < N_REASONS; code++) {
+        const Reason *reason = &reasons->of[code];
+        if (!reason->raised || !reason_table[code].standing)
+            continue;
+        json_t *json = json_object(), *probes = json_array();
+        for (ProbeKind probe = 0; probe < N_PROBES; probe++)
+            if (reason_has_probe(reason, probe))
+                json_array_append_new(probes, json_string(probe_table[probe].name));
+        json_put_u64(json, "since_usec", reason->since_wall_usec);
+        json_put_text(json, "message", reason->message);
+        json_put(json, "probes", probes);
+        json_put_shared(json, "evidence", reason->evidence);
+        json_put(all, reason_table[code].code, json);
+    }
+    return all;
+}
+
+static void reasons_from_record(Reasons *reasons, const json_t *all)
+{
+    for (ReasonCode code = 0; code < N_REASONS; code++) {
+        const json_t *json = json_get_object(all, reason_table[code].code);
+        if (!json)
+            continue;
+        const Instant since = {.wall_usec = json_get_u64(json, "since_usec")};
+        Reason *reason = reasons_raise(reasons, code, since, "%s", json_get_text(json, "message"));
+        reason_set_evidence(reason, json_get_object(json, "evidence"));
+        reason->announced = true;
+
+        const json_t *probes = json_object_get(json, "probes");
+        for (size_t i = 0; i < json_array_size(probes); i++) {
+            const char *name = json_string_value(json_array_get(probes, i));
+            ProbeKind probe;
+            if (name && probe_from_name(name, &probe))
+                reason_add_probe(reason, probe);
+        }
+    }
+}
+
+static json_t *baseline_to_record(const Baseline *baseline)
+{
+    json_t *json = json_object(), *samples = json_array();
+    for (uint32_t i = 0; i < baseline->n_samples; i++)
+        json_array_append_new(samples, json_real(baseline->samples[i]));
+    json_put_text(json, "probe", probe_table[baseline->probe].name);
+    json_put_text(json, "kernel", baseline->kernel);
+    json_put_u64(json, "size", baseline->size);
+    json_put_text(json, "driver", baseline->driver);
+    json_put(json, "samples", samples);
+    json_put_real(json, "gflops", baseline->gflops);
+    json_put_real(json, "sigma", baseline->sigma);
+    return json;
+}
+
+static bool baseline_from_record(const json_t *json, Baseline *baseline)
+{
+    const json_t *samples = json_object_get(json, "samples");
+    baseline->n_samples = (uint32_t)MIN(json_array_size(samples), BASELINE_MAX_SAMPLES);
+    for (uint32_t i = 0; i < baseline->n_samples; i++)
+        baseline->samples[i] = json_number_value(json_array_get(samples, i));
+    TEXT_COPY(baseline->kernel, json_get_text(json, "kernel"));
+    TEXT_COPY(baseline->driver, json_get_text(json, "driver"));
+    baseline->size = json_get_u32(json, "size");
+    baseline->gflops = json_get_real(json, "gflops");
+    baseline->sigma = json_get_real(json, "sigma");
+    return probe_from_name(json_get_text(json, "probe"), &baseline->probe);
+}
+
+static json_t *rerun_to_record(const Rerun *rerun)
+{
+    if (!rerun->pending)
+        return NULL;
+    json_t *json = json_object();
+    json_put(json, "job", job_to_json(&rerun->job));
+    json_put_bool(json, "blames_compiler", rerun->blames_compiler);
+    json_put_text(json, "message", rerun->message);
+    json_put_shared(json, "evidence", rerun->evidence);
+    return json;
+}
+
+static void rerun_from_record(const json_t *json, Rerun *rerun)
+{
+    rerun->pending = job_from_json(json_get_object(json, "job"), &rerun->job);
+    rerun->blames_compiler = json_get_bool(json, "blames_compiler");
+    TEXT_COPY(rerun->message, json_get_text(json, "message"));
+    rerun->evidence = json_incref(json_get_object(json, "evidence"));
+}
+
+static json_t *device_to_record(const Device *device)
+{
+    json_t *json = json_object(), *probes = json_object(), *baselines = json_array();
+    for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
+        json_t *state = json_object();
+        json_put_u64_string(state, "qualified_path", device->probes[probe].qualified_path);
+        json_put_u64(state, "chosen_size", device->probes[probe].chosen_size);
+        json_put(probes, probe_table[probe].name, state);
+    }
+    for (size_t i = 0; i < device->n_baselines; i++)
+        json_array_append_new(baselines, baseline_to_record(&device->baselines[i]));
+
+    json_put(json, "facts", facts_to_json(&device->facts));
+    json_put_bool(json, "listed", device->listed);
+    json_put_bool(json, "on_bus", device->on_bus);
+    json_put(json, "reasons", reasons_to_record(&device->reasons));
+    json_put_u64(json, "clean_usec", device->clean_usec);
+    json_put(json, "rerun", rerun_to_record(&device->rerun));
+    json_put(json, "probes", probes);
+    json_put(json, "baselines", baselines);
+    return json;
+}
+
+static Device *device_from_record(const char *id, const json_t *json, Instant now)
+{
+    DeviceFacts facts;
+    if (!facts_from_json(json_get_object(json, "facts"), &facts))
+        return NULL;
+    Device *device = device_new(id, &facts, now);
+    device->listed = json_get_bool(json, "listed");
+    device->on_bus = json_get_bool(json, "on_bus");
+    device->clean_usec = json_get_u64(json, "clean_usec");
+    reasons_from_record(&device->reasons, json_get_object(json, "reasons"));
+    rerun_from_record(json_get_object(json, "rerun"), &device->rerun);
+
+    for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
+        const json_t *state =
+            json_get_object(json_get_object(json, "probes"), probe_table[probe].name);
+        device->probes[probe].qualified_path = json_get_u64_string(state, "qualified_path");
+        device->probes[probe].chosen_size = json_get_u32(state, "chosen_size");
+    }
+    const json_t *baselines = json_object_get(json, "baselines");
+    for (size_t i = 0; i < MIN(json_array_size(baselines), DEVICE_MAX_BASELINES); i++)
+        device->n_baselines += baseline_from_record(json_array_get(baselines, i),
+                                                    &device->baselines[device->n_baselines]);
+    return device;
+}
+
+json_t *records_from_node(const Node *node)
+{
+    json_t *records = json_object();
+    json_put(records, NODE_KEY, json_pack("{s:o}", "reasons", reasons_to_record(&node->reasons)));
+    for (size_t i = 0; i < node->n_known; i++) {
+        AUTO_FREE char *key = xasprintf(DEVICE_PREFIX "%s", node->devices[i]->id);
+        json_put(records, key, device_to_record(node->devices[i]));
+    }
+    return records;
+}
+
+size_t records_restore(Node *node, json_t *records, Instant now)
+{
+    size_t skipped = 0;
+    const char *key;
+    json_t *record;
+    json_object_foreach (records, key, record) {
+        if (text_equal(key, NODE_KEY))
+            reasons_from_record(&node->reasons, json_get_object(record, "reasons"));
+        if (!text_starts_with(key, DEVICE_PREFIX))
+            continue;
+        Device *device = device_from_record(key + strlen(DEVICE_PREFIX), record, now);
+        if (device)
+            node_add(node, device);
+        else
+            skipped++;
+    }
+    inventory_settle(node, now);
+    return skipped;
+}

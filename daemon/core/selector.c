@@ -1,0 +1,63 @@
+#include "core/selector.h"
+
+#include <string.h>
+#include <strings.h>
+
+static const char *after_prefix(const char *text, const char *prefix)
+{
+    return strncasecmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static bool is_well_formed(const char *selector)
+{
+    static const char id_characters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                        "0123456789-:.";
+    const char *name = after_prefix(selector, "name:"), *arch = after_prefix(selector, "arch:");
+    PciAddress address;
+    if (name || arch)
+        return *(name ? name : arch) != '\0';
+    if (pci_parse(selector, &address))
+        return true;
+    if (strchr(selector, ':') && !after_prefix(selector, "pci-"))
+        return false;
+    return *selector && !selector[strspn(selector, id_characters)];
+}
+
+bool selectors_parse(const char *text, TextList *out, Error *error)
+{
+    const size_t first = out->count;
+    text_list_split(out, text, ",");
+    for (size_t i = first; i < out->count; i++)
+        if (!is_well_formed(out->items[i]))
+            return FAIL(error,
+                        "\"%.80s\" is not a device selector; use an id, a PCI address, an index, "
+                        "name:TEXT, arch:NAME or all, with commas between",
+                        out->items[i]);
+    return true;
+}
+
+bool selector_matches(const char *selector, const Device *device)
+{
+    const char *name = after_prefix(selector, "name:"), *arch = after_prefix(selector, "arch:");
+    PciAddress address;
+    uint64_t index;
+    if (name)
+        return strcasestr(device->facts.name, name) != NULL;
+    if (arch)
+        return strcasecmp(device->facts.arch, arch) == 0;
+    if (after_prefix(selector, "GPU-"))
+        return after_prefix(device->id, selector) != NULL;
+    if (parse_u64(selector, &index))
+        return device->index == index;
+    if (pci_parse(selector, &address))
+        return pci_equal(address, device->facts.pci);
+    return strcasecmp(selector, "all") == 0 || strcasecmp(selector, device->id) == 0;
+}
+
+bool selectors_match(const TextList *selectors, const Device *device)
+{
+    for (size_t i = 0; i < selectors->count; i++)
+        if (selector_matches(selectors->items[i], device))
+            return true;
+    return false;
+}

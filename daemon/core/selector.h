@@ -1,0 +1,12 @@
+/* Selectors name devices: an id, a prefix of a "GPU-" id, a PCI address, an index, name:TEXT,
+ * arch:NAME or all. Letter case is ignored. */
+#pragma once
+
+#include "base/error.h"
+#include "core/device.h"
+
+/* Adds the items of a comma-separated list. An empty list or item is an error, never "all". */
+bool selectors_parse(const char *text, TextList *out, Error *error);
+
+bool selector_matches(const char *selector, const Device *device);
+bool selectors_match(const TextList *selectors, const Device *device);

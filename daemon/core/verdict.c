@@ -1,0 +1,147 @@
+#include "core/verdict.h"
+
+#include "core/mismatch.h"
+#include "core/schedule.h"
+#include "core/speed.h"
+
+#define ERRORS_TO_CONDEMN 2
+#define PASSES_TO_RECOVER 3
+#define STALE_INTERVALS 3
+#define SUSPECT_CLEAN_USEC (7 * USEC_PER_DAY)
+
+/* Only time between two passes is clean: a device that was not tested has shown nothing. */
+static void count_clean_time(Device *device, Instant now)
+{
+    const ProbeState *state = &device->probes[PROBE_CORRECTNESS];
+    if (!reasons_have(&device->reasons, REASON_SUSPECT_RESULT) || device->rerun.pending ||
+        state->passes == 0)
+        return;
+    device->clean_usec += now.boot_usec - state->last_pass.boot_usec;
+    if (device->clean_usec >= SUSPECT_CLEAN_USEC)
+        reasons_drop(&device->reasons, REASON_SUSPECT_RESULT);
+}
+
+static void judge_pass(Node *node, Device *device, Result *result, Instant now)
+{
+    const ProbeKind probe = device->job.probe;
+    ProbeState *state = &device->probes[probe];
+    Reasons *reasons = &device->reasons;
+
+    if (probe == PROBE_CORRECTNESS)
+        count_clean_time(device, now);
+    if (device->present && (probe == PROBE_CORRECTNESS || node->policy->once)) {
+        device->unproven_usec = 0;
+        reasons_drop(reasons, REASON_NOT_PROBED);
+        reasons_drop(reasons, REASON_STALE);
+        reasons_drop(reasons, REASON_MISSING);
+    }
+    reasons_drop_probe(reasons, REASON_CANNOT_PROBE, probe);
+    if (++state->passes >= PASSES_TO_RECOVER) {
+        reasons_drop_probe(reasons, REASON_HUNG, probe);
+        reasons_drop_probe(reasons, REASON_DEVICE_ERROR, probe);
+    }
+    state->setbacks = state->execution_errors = 0;
+    state->last_pass = now;
+    mismatch_qualify(node, device, result->path);
+    if (probe_table[probe].timed)
+        speed_record(node, device, result, now);
+}
+
+static void raise_for_probe(Device *device, ReasonCode code, const char *message, Instant now)
+{
+    const ProbeKind probe = device->job.probe;
+    Reason *reason =
+        reasons_raise(&device->reasons, code, now, "%s: %s", probe_table[probe].name, message);
+    reason_add_probe(reason, probe);
+    reason_set_evidence(reason, NULL);
+}
+
+static void judge_setback(const Node *node, Device *device, const Result *result, Instant now)
+{
+    const ProbeKind probe = device->job.probe;
+    ProbeState *state = &device->probes[probe];
+    const Blame blame = result->outcome == OUTCOME_ERROR ? result->blame : BLAME_SETUP;
+
+    state->passes = 0;
+    state->setbacks++;
+    /* A run that never started neither extends a series of errors nor ends it. */
+    state->execution_errors += blame == BLAME_EXECUTION;
+    if (result->outcome == OUTCOME_FAIL)
+        return;
+
+    if (blame == BLAME_TIMEOUT)
+        raise_for_probe(device, REASON_HUNG, result->message, now);
+    else if (blame == BLAME_EXECUTION && state->execution_errors >= ERRORS_TO_CONDEMN)
+        raise_for_probe(device, REASON_DEVICE_ERROR, result->message, now);
+    else if (blame == BLAME_SETUP && device->present &&
+             (probe == PROBE_CORRECTNESS || node->policy->once))
+        raise_for_probe(device, REASON_CANNOT_PROBE, result->message, now);
+}
+
+static void remember(const Node *node, ProbeState *state, const Result *result)
+{
+    state->runs[result->outcome]++;
+    state->mismatches += json_get_u64(result->values, "mismatches");
+    /* --once has no history, so a re-run must not hide the failure that caused it. */
+    if (node->policy->once && state->has_result && state->last.outcome == OUTCOME_FAIL)
+        return;
+    result_clear(&state->last);
+    state->last = result_copy(result);
+    state->has_result = true;
+}
+
+void verdict_record(Node *node, Device *device, Result *result, Instant now)
+{
+    const ProbeKind probe = device->job.probe;
+    result->finished = now;
+    result->seed = device->job.seed;
+
+    if (result->outcome == OUTCOME_PASS)
+        judge_pass(node, device, result, now);
+    else
+        judge_setback(node, device, result, now);
+    mismatch_judge(node, device, result, now);
+    remember(node, &device->probes[probe], result);
+    schedule_plan(node, device, probe, now);
+}
+
+void verdict_worker_stuck(Device *device, Instant now)
+{
+    device->stuck = true;
+    device->probes[device->job.probe].passes = 0;
+    raise_for_probe(device, REASON_HUNG,
+                    "a worker is stuck in the driver and cannot be killed; nothing more runs on "
+                    "the device until it exits, which may take a GPU reset or a reboot",
+                    now);
+}
+
+/* Returns when the device will go stale, or USEC_NEVER. */
+static uint64_t check_staleness(const Node *node, Device *device, Instant now)
+{
+    const uint64_t interval_usec = node->policy->probes[PROBE_CORRECTNESS].interval_usec;
+    if (node->policy->once || interval_usec == USEC_NEVER || device->activity != ACTIVITY_IDLE ||
+        reasons_have(&device->reasons, REASON_NOT_PROBED) ||
+        reasons_have(&device->reasons, REASON_STALE))
+        return USEC_NEVER;
+
+    const uint64_t limit_usec = STALE_INTERVALS * interval_usec;
+    const uint64_t stale_usec =
+        device->activity_since_usec + limit_usec - MIN(device->unproven_usec, limit_usec);
+    if (now.boot_usec < stale_usec)
+        return stale_usec;
+    reasons_raise(&device->reasons, REASON_STALE, now,
+                  "no correctness probe has passed in %s of idle time; see its last result",
+                  format_duration(limit_usec).text);
+    return USEC_NEVER;
+}
+
+uint64_t verdict_tick(Node *node, Instant now)
+{
+    uint64_t next_usec = USEC_NEVER;
+    for (size_t i = 0; i < node->n_listed; i++) {
+        const uint64_t stale_usec = check_staleness(node, node->devices[i], now);
+        const uint64_t due_usec = schedule_next_usec(node, node->devices[i]);
+        next_usec = MIN(next_usec, MIN(stale_usec, due_usec));
+    }
+    return next_usec;
+}

@@ -1,0 +1,14 @@
+/* Turns results, and the passing of time, into reasons. docs/verdicts.md states the rules. */
+#pragma once
+
+#include "core/node.h"
+
+/* Judges the result of `device->job` and plans the next run. Completes the result first with what
+ * only the node knows (the replay command, the baseline), so record it after this call. */
+void verdict_record(Node *node, Device *device, Result *result, Instant now);
+
+/* The worker of `device->job` has outlived SIGKILL. */
+void verdict_worker_stuck(Device *device, Instant now);
+
+/* Applies what time alone changes. Returns when it, or the schedule, next needs a look. */
+uint64_t verdict_tick(Node *node, Instant now);

@@ -1,0 +1,20 @@
+/* A question for the history. */
+#pragma once
+
+#include "model/probe.h"
+
+typedef enum QueryKind {
+    QUERY_RESULTS,
+    QUERY_EVENTS,
+} QueryKind;
+
+typedef struct Query {
+    QueryKind kind;
+    char device[DEVICE_ID_SIZE]; /* results only */
+    ProbeKind probe;             /* results only; N_PROBES for all */
+    uint64_t since_wall_usec;
+    uint32_t limit;
+} Query;
+
+/* `rows` is JSON objects with commas between, newest first; or it is NULL and `error` says why. */
+typedef void (*QueryDone)(const char *rows, const char *error, void *context);

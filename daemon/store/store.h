@@ -1,0 +1,50 @@
+/* Durable state and history, as the event loop sees them. Nothing here blocks after store_open().
+ *
+ * Memory is the authority. What cannot be written is kept and tried again: records and operators'
+ * actions without limit, and other history up to a backlog. */
+#pragma once
+
+#include "model/event.h"
+#include "store/tables.h"
+
+#include <systemd/sd-event.h>
+
+typedef struct Store Store;
+
+typedef struct StoreHooks {
+    /* Ends a store_commit(). */
+    void (*committed)(bool durable, void *context);
+    /* Writing has failed or stalled for this reason, or, with NULL, works again. */
+    void (*trouble)(const char *cause, void *context);
+    /* The database is gone, as the text says. The records are written anew. */
+    void (*lost)(const char *cause, void *context);
+    void *context;
+} StoreHooks;
+
+/* Adds the stored records to `records`. NULL if the daemon must not start: see database_load(). */
+Store *store_open(sd_event *event, const char *folder, Retention retention, StoreHooks hooks,
+                  json_t *records, Error *error);
+
+/* Writes what is pending if the disk allows it within a second, and fails open queries. Returns
+ * whether it is all on disk. */
+bool store_close(Store *store);
+
+/* `records` is the whole set, which the store keeps and nobody changes. */
+void store_set_records(Store *store, json_t *records);
+void store_add_result(Store *store, const char *device, ProbeKind probe, const Result *result);
+void store_add_event(Store *store, const Event *event);
+
+typedef enum Commit {
+    COMMIT_DONE,    /* nothing was pending */
+    COMMIT_STARTED, /* `committed` follows, within 5 s; start no other until then */
+    COMMIT_STALLED, /* the disk is not answering, so there is no use in waiting */
+} Commit;
+
+/* Writes all that is pending in one transaction. */
+Commit store_commit(Store *store);
+
+/* `done` is called once, within 5 s. False, with no call, if too many are waiting. */
+bool store_query(Store *store, const Query *query, QueryDone done, void *context);
+
+/* Results and events that the backlog had no room for. */
+uint64_t store_dropped(const Store *store);

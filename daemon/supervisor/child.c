@@ -1,0 +1,260 @@
+#include "supervisor/child.h"
+
+#include "base/log.h"
+#include "base/timer.h"
+#include "supervisor/claim.h"
+#include "supervisor/lines.h"
+#include "supervisor/spawn.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define EXIT_GRACE_USEC (3 * USEC_PER_SEC)    /* from the last message to SIGTERM */
+#define TERM_GRACE_USEC (500 * USEC_PER_MSEC) /* to SIGKILL: two launches, at their longest */
+#define KILL_GRACE_USEC (10 * USEC_PER_SEC)   /* to "stuck": a driver's teardown takes seconds */
+#define CLAIM_POLL_USEC (200 * USEC_PER_MSEC)
+#define MAX_OUTPUT_LINE_BYTES 1024
+
+/* Each phase ends with the one timer, unless the worker ends it first. */
+typedef enum Phase {
+    PHASE_CLAIMING,
+    PHASE_WORKING,
+    PHASE_EXITING,
+    PHASE_TERMINATED,
+    PHASE_KILLED,
+} Phase;
+
+struct Child {
+    const Launcher *launcher;
+    ChildOrder order; /* its strings are those below */
+    char *name, *library;
+    TextList argv;
+
+    Phase phase;
+    Stage stage;
+    bool concluded; /* the owner has had its last message or failure, or wants none */
+    uint64_t claim_wait_usec;
+    pid_t pid; /* 0 unless it has started and is not yet reaped */
+    sd_event_source *timer, *exit_watch;
+    Lines *channel, *output;
+    char last_output[160];
+};
+
+static void enter(Child *child, Phase phase, uint64_t timeout_usec)
+{
+    child->phase = phase;
+    timer_start(child->timer, timeout_usec);
+}
+
+/* To the group, since a runtime may have started a linker. */
+static void send_signal(const Child *child, int signal)
+{
+    if (child->pid > 0)
+        kill(-child->pid, signal);
+}
+
+static void terminate(Child *child)
+{
+    if (child->phase >= PHASE_TERMINATED)
+        return;
+    send_signal(child, SIGTERM);
+    enter(child, PHASE_TERMINATED, TERM_GRACE_USEC);
+}
+
+/* Nothing that happens during start-up can be blamed on the device. */
+static void fail(Child *child, Blame blame_if_running, const char *what, const char *advice)
+{
+    if (child->concluded)
+        return;
+    child->concluded = true;
+    const bool running = child->stage == STAGE_RUN;
+    if (!advice)
+        advice = running ? "check the kernel log" : "check the driver's installation";
+    Result result =
+        result_make(OUTCOME_ERROR, running ? blame_if_running : BLAME_SETUP,
+                    "the worker %s while %s; %s", what, stage_activities[child->stage], advice);
+    if (*child->last_output)
+        TEXT_FORMAT(result.message, "%s (its last output: %s)", result.message, child->last_output);
+    child->order.hooks->failed(&result, child->order.context);
+    result_clear(&result);
+}
+
+static void follow(Child *child, const Message *message)
+{
+    if (message->kind == MESSAGE_STAGE && message->stage > child->stage) {
+        child->stage = message->stage;
+        if (child->stage == STAGE_RUN && child->order.run_timeout_usec)
+            timer_start(child->timer, child->order.run_timeout_usec);
+    } else if (message->kind == child->order.last_message) {
+        child->concluded = true;
+        enter(child, PHASE_EXITING, EXIT_GRACE_USEC);
+    }
+}
+
+static void on_channel_line(const char *line, size_t length, bool whole, void *context)
+{
+    Child *child = context;
+    Message message;
+    if (child->concluded)
+        return;
+    if (!whole || !message_decode(line, length, &message)) {
+        fail(child, BLAME_EXECUTION, "sent garbage", NULL);
+        terminate(child);
+        return;
+    }
+    follow(child, &message);
+    child->order.hooks->message(&message, child->order.context);
+    message_clear(&message);
+}
+
+static void on_output_line(const char *line, size_t length, bool whole, void *context)
+{
+    (void)whole;
+    Child *child = context;
+    if (length == 0)
+        return;
+    text_clean(child->last_output, sizeof child->last_output, line, length);
+    log_debug("%s: the worker printed: %s", child->name, line);
+}
+
+static int on_worker_exit(sd_event_source *source, const siginfo_t *info, void *context)
+{
+    (void)source;
+    Child *child = context;
+    send_signal(child, SIGKILL); /* for its own children; the pid is ours until we return */
+    child->pid = 0;
+    lines_drain(child->output);
+    lines_drain(child->channel);
+
+    char what[96];
+    if (info->si_code == CLD_EXITED)
+        TEXT_FORMAT(what, "exited with status %d", info->si_status);
+    else
+        TEXT_FORMAT(what, "crashed (%s)", strsignal(info->si_status));
+    /* No driver sends these; the OOM killer and people do. */
+    if (info->si_code == CLD_KILLED && (info->si_status == SIGKILL || info->si_status == SIGTERM))
+        fail(child, BLAME_SETUP, "was killed", "check whether the host ran out of memory");
+    else
+        fail(child, BLAME_EXECUTION, what, NULL);
+    child->order.hooks->gone(child->order.context);
+    return 0;
+}
+
+static int start(Child *child, int claim_fd)
+{
+    sd_event *event = child->launcher->event;
+    Spawned spawned;
+    const int r = spawn_worker(child->argv.items, child->library, claim_fd, &spawned);
+    if (r < 0)
+        return r;
+    child->pid = spawned.pid;
+    child->channel = lines_new(event, spawned.channel_fd, WORKER_LINE_MAX, on_channel_line, child);
+    child->output =
+        lines_new(event, spawned.output_fd, MAX_OUTPUT_LINE_BYTES, on_output_line, child);
+    enter(child, PHASE_WORKING, child->launcher->startup_timeout_usec);
+    return sd_event_add_child(event, &child->exit_watch, child->pid, WEXITED, on_worker_exit,
+                              child);
+}
+
+static void claim_and_start(Child *child)
+{
+    const char *folder = child->launcher->claim_folder;
+    AUTO_CLOSE int claim_fd = folder ? claim_take(folder, child->name) : -1;
+    if (claim_fd == -EBUSY && !child->concluded) {
+        timer_start(child->timer, CLAIM_POLL_USEC);
+        child->claim_wait_usec += CLAIM_POLL_USEC;
+        if (child->claim_wait_usec == KILL_GRACE_USEC)
+            child->order.hooks->stuck(child->order.context);
+        return;
+    }
+
+    const int r = child->concluded ? -ECANCELED : start(child, claim_fd);
+    if (r >= 0)
+        return;
+    AUTO_FREE char *advice = xasprintf("%s: %s", child->argv.items[0], strerror(-r));
+    fail(child, BLAME_SETUP, "could not be started", advice);
+    child->order.hooks->gone(child->order.context);
+}
+
+static void time_out(Child *child)
+{
+    /* If it is we who were held up, the worker may have answered in good time. */
+    const bool running = child->stage == STAGE_RUN;
+    lines_catch_up(child->channel);
+    if (child->concluded ||
+        (running != (child->stage == STAGE_RUN) && child->order.run_timeout_usec))
+        return;
+
+    const uint64_t limit_usec =
+        running ? child->order.run_timeout_usec : child->launcher->startup_timeout_usec;
+    AUTO_FREE char *what = xasprintf("timed out after %s", format_duration(limit_usec).text);
+    fail(child, BLAME_TIMEOUT, what,
+         running ? NULL : "check the driver, or raise probes.startup_timeout");
+    terminate(child);
+}
+
+static int on_timer(sd_event_source *source, uint64_t usec, void *context)
+{
+    (void)source, (void)usec;
+    Child *child = context;
+    switch (child->phase) {
+    case PHASE_CLAIMING:
+        claim_and_start(child);
+        break;
+    case PHASE_WORKING:
+        time_out(child);
+        break;
+    case PHASE_EXITING:
+        terminate(child);
+        break;
+    case PHASE_TERMINATED:
+        send_signal(child, SIGKILL);
+        enter(child, PHASE_KILLED, KILL_GRACE_USEC);
+        break;
+    case PHASE_KILLED:
+        child->order.hooks->stuck(child->order.context);
+        break;
+    }
+    return 0;
+}
+
+Child *child_start(const Launcher *launcher, const ChildOrder *order)
+{
+    Child *child = xcalloc(1, sizeof *child);
+    child->launcher = launcher;
+    child->order = *order;
+    child->order.name = child->name = xstrdup(order->name);
+    child->order.library = child->library = xstrdup(order->library);
+    child->order.arguments = NULL;
+    text_list_add(&child->argv, launcher->worker_path);
+    for (const char *const *argument = order->arguments; *argument; argument++)
+        text_list_add(&child->argv, *argument);
+
+    child->timer = timer_new(launcher->event, CLOCK_MONOTONIC, on_timer, child);
+    enter(child, PHASE_CLAIMING, 0);
+    return child;
+}
+
+void child_cancel(Child *child)
+{
+    child->concluded = true;
+    if (child->phase == PHASE_CLAIMING)
+        timer_start(child->timer, 0);
+    else
+        terminate(child);
+}
+
+void child_free(Child *child)
+{
+    if (!child)
+        return;
+    send_signal(child, SIGKILL);
+    sd_event_source_disable_unref(child->timer);
+    sd_event_source_disable_unref(child->exit_watch);
+    lines_free(child->channel);
+    lines_free(child->output);
+    text_list_clear(&child->argv);
+    free(child->name);
+    free(child->library);
+    free(child);
+}

@@ -1,0 +1,48 @@
+/* The life of one worker: start it, hear it out, and end it if it overstays.
+ *
+ * A process blocked in a driver survives SIGKILL, so nothing here ever waits for an exit. The
+ * failure is reported at the deadline, and the owner starts nothing new until `gone`. */
+#pragma once
+
+#include "model/message.h"
+
+#include <systemd/sd-event.h>
+
+/* What all workers share. */
+typedef struct Launcher {
+    sd_event *event;
+    char *worker_path;
+    const char *claim_folder; /* NULL for no claims */
+    uint64_t startup_timeout_usec;
+} Launcher;
+
+/* All are called from the event loop, never from inside child_start(). */
+typedef struct ChildHooks {
+    void (*message)(Message *message, void *context);
+    /* Instead of the last message, with an OUTCOME_ERROR that says what happened. */
+    void (*failed)(Result *result, void *context);
+    /* This worker, or one that an earlier daemon left, cannot be killed. */
+    void (*stuck)(void *context);
+    /* Always the last call. The owner frees the child now. */
+    void (*gone)(void *context);
+} ChildHooks;
+
+typedef struct ChildOrder {
+    const char *name;             /* the device or ICD, for the claim and the log */
+    const char *library;          /* the ICD's */
+    const char *const *arguments; /* up to a NULL */
+    MessageKind last_message;
+    uint64_t run_timeout_usec; /* from STAGE_RUN */
+    const ChildHooks *hooks;
+    void *context;
+} ChildOrder;
+
+typedef struct Child Child;
+
+Child *child_start(const Launcher *launcher, const ChildOrder *order);
+
+/* Asks the worker to stop after its current launch. Only `stuck` and `gone` follow. */
+void child_cancel(Child *child);
+
+/* Kills a worker that is still there, without waiting. */
+void child_free(Child *child);

@@ -1,0 +1,24 @@
+/* Keeps the node's devices up to date, with one worker for each ICD so that a broken one costs
+ * only itself. Listing devices wakes their drivers, so it is repeated only for a reason. */
+#pragma once
+
+#include "core/node.h"
+#include "supervisor/child.h"
+#include "supervisor/settings.h"
+
+typedef struct Discovery Discovery;
+
+/* `changed` is called whenever the node may have, and whenever a worker is gone. */
+Discovery *discovery_start(const Launcher *launcher, const Settings *settings, Node *node,
+                           void (*changed)(void *context), void *context);
+void discovery_cancel(Discovery *discovery);
+void discovery_free(Discovery *discovery);
+
+/* Whether a worker that can be expected to exit is still there. */
+bool discovery_is_working(const Discovery *discovery);
+
+/* A probe has hinted that this ICD's devices have changed. */
+void discovery_recheck(Discovery *discovery, const char *icd);
+
+/* Empty if the ICD is gone or names none. */
+const char *discovery_library(const Discovery *discovery, const char *icd);

@@ -1,0 +1,35 @@
+/* Runs the probes that core says are due, and gives core their results. The daemon and --once
+ * differ only in their policy and in what they do with the outcome. */
+#pragma once
+
+#include "core/node.h"
+#include "supervisor/settings.h"
+
+#include <systemd/sd-event.h>
+
+typedef struct EngineHooks {
+    /* Of `device->job`, already judged. */
+    void (*result)(const Device *device, const Result *result, void *context);
+    /* The node may have changed, and is up to date with the clock. */
+    void (*changed)(void *context);
+    void *context;
+} EngineHooks;
+
+typedef struct Engine Engine;
+
+/* Work starts once the loop runs. `claim_folder` may be NULL. Everything must outlive the engine.
+ */
+Engine *engine_new(sd_event *event, const Settings *settings, Node *node, const char *claim_folder,
+                   EngineHooks hooks, Error *error);
+
+/* Ends the workers, running the loop for well under a second to let them finish a launch. */
+void engine_free(Engine *engine);
+
+/* Call after changing the node. The engine looks at it from the event loop. */
+void engine_poke(Engine *engine);
+
+/* Whether discovery or a probe is under way, stuck workers aside. */
+bool engine_is_working(const Engine *engine);
+
+/* The running probes' progress, summed: 1.5 for one that is done and one that is halfway. */
+double engine_progress(const Engine *engine);

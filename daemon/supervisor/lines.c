@@ -1,0 +1,81 @@
+#include "supervisor/lines.h"
+
+#include "base/timer.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define CHUNK_BYTES 4096
+#define PIPE_CHUNKS 16 /* all that a pipe holds; a grandchild may be writing still */
+
+struct Lines {
+    int fd;
+    sd_event_source *watch;
+    size_t max_line_bytes;
+    LineHandler handler;
+    void *context;
+    StrBuf partial;
+};
+
+static void deliver(Lines *lines, bool whole)
+{
+    lines->handler(strbuf_text(&lines->partial), lines->partial.length, whole, lines->context);
+    strbuf_clear(&lines->partial);
+}
+
+/* Returns whether there may be more. */
+static bool read_chunk(Lines *lines)
+{
+    char chunk[CHUNK_BYTES];
+    const ssize_t length = read(lines->fd, chunk, sizeof chunk);
+    if (length == 0 || (length < 0 && errno != EAGAIN))
+        sd_event_source_set_enabled(lines->watch, SD_EVENT_OFF);
+
+    for (const char *at = chunk, *end = chunk + MAX(length, 0); at < end;) {
+        const char *newline = memchr(at, '\n', (size_t)(end - at));
+        strbuf_add_bytes(&lines->partial, at, (size_t)((newline ? newline : end) - at));
+        at = newline ? newline + 1 : end;
+        const bool fits = lines->partial.length <= lines->max_line_bytes;
+        if (newline || !fits)
+            deliver(lines, fits);
+    }
+    return length > 0;
+}
+
+static int on_readable(sd_event_source *source, int fd, uint32_t events, void *lines)
+{
+    (void)source, (void)fd, (void)events;
+    read_chunk(lines);
+    return 0;
+}
+
+Lines *lines_new(sd_event *event, int fd, size_t max_line_bytes, LineHandler handler, void *context)
+{
+    Lines *lines = xcalloc(1, sizeof *lines);
+    *lines = (Lines){fd, watch_new(event, fd, on_readable, lines), max_line_bytes, handler, context,
+                     {0}};
+    return lines;
+}
+
+void lines_catch_up(Lines *lines)
+{
+    for (int chunks = 0; chunks < PIPE_CHUNKS && read_chunk(lines);)
+        chunks++;
+}
+
+void lines_drain(Lines *lines)
+{
+    lines_catch_up(lines);
+    if (lines->partial.length)
+        deliver(lines, false);
+}
+
+void lines_free(Lines *lines)
+{
+    if (!lines)
+        return;
+    sd_event_source_disable_unref(lines->watch);
+    close(lines->fd);
+    strbuf_clear(&lines->partial);
+    free(lines);
+}

@@ -1,0 +1,75 @@
+/* gpuwatchd: the supervisor. It never loads a GPU library; gpuwatch-worker does that. */
+#include "api/report.h"
+#include "base/clock.h"
+#include "supervisor/once.h"
+#include "supervisor/service.h"
+#include "supervisor/token.h"
+
+#include <stdio.h>
+#include <sys/random.h>
+#include <sysexits.h>
+
+/* Seeds need to differ between runs, not to be secret, so an early boot is not waited out. */
+static uint64_t fresh_seed(Instant now)
+{
+    uint64_t random = 0;
+    if (getrandom(&random, sizeof random, GRND_NONBLOCK) < 0)
+        random = (uint64_t)getpid() << 40;
+    return random ^ now.wall_usec;
+}
+
+static int supervise(const Options *options, const char *token)
+{
+    const Instant now = clock_now();
+    Node *node = node_new(&options->settings.policy, fresh_seed(now), now);
+    const bool once = options->mode == MODE_ONCE;
+    int code = once ? DECISION_CANNOT_TELL : EXIT_FAILURE;
+    Loop loop;
+    Error error = {""};
+
+    const bool ready = loop_init(&loop, &error);
+    if (ready && once)
+        code = once_run(&loop, options, node);
+    else if (ready && service_run(&loop, &options->settings, token, node, &error))
+        code = EXIT_SUCCESS;
+    else
+        log_error("%s", error.text);
+    loop_done(&loop);
+    node_free(node);
+    return code;
+}
+
+static int run(const Options *options)
+{
+    if (options->mode == MODE_HELP || options->mode == MODE_VERSION) {
+        fputs(options->mode == MODE_HELP ? options_help : PACKAGE_STRING "\n", stdout);
+        return EXIT_SUCCESS;
+    }
+    log_set_level(options->settings.log_level);
+
+    /* --once serves nothing, and its user may well be unable to read the token. */
+    const char *token_file = options->mode == MODE_ONCE ? NULL : options->settings.token_file;
+    Error error;
+    AUTO_FREE char *token = token_file ? token_read(token_file, &error) : NULL;
+    if (token_file && !token) {
+        log_error("%s", error.text);
+        return EX_USAGE;
+    }
+    if (options->mode != MODE_CHECK_CONFIG)
+        return supervise(options, token);
+    printf("%s: the settings are valid\n", options->config ? options->config : "no settings file");
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char *argv[])
+{
+    Options options;
+    Error error;
+    int code = EX_USAGE;
+    if (options_parse(&options, argc, argv, &error))
+        code = run(&options);
+    else
+        log_error("%s", error.text);
+    options_done(&options);
+    return code;
+}

@@ -1,0 +1,147 @@
+#include "supervisor/once.h"
+
+#include "api/report.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/timer.h"
+#include "core/selector.h"
+#include "core/speed.h"
+#include "supervisor/engine.h"
+#include "supervisor/host.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sysexits.h>
+
+#define BAR_WIDTH 30
+#define REDRAW_USEC (100 * USEC_PER_MSEC)
+#define ERASE_LINE "\r\033[K"
+
+typedef struct Once {
+    Loop *loop;
+    const Node *node;
+    Engine *engine;
+    double shown; /* a re-run takes progress back, and the bar should not follow */
+} Once;
+
+static void on_result(const Device *device, const Result *result, void *context)
+{
+    (void)context;
+    log_debug("%s: %s: %s", device->id, probe_table[device->job.probe].name, result->message);
+}
+
+static void on_changed(void *context)
+{
+    Once *once = context;
+    once->loop->quit |= once->node->ready && !engine_is_working(once->engine);
+}
+
+/* The cursor goes back to the line's start, so that a log message overwrites the bar. */
+static int on_redraw(sd_event_source *source, uint64_t usec, void *context)
+{
+    (void)usec;
+    Once *once = context;
+    const Node *node = once->node;
+    const char *doing = "finding devices";
+    double total = 0, done = engine_progress(once->engine);
+    for (size_t i = 0; i < node->n_listed; i++) {
+        const Device *device = node->devices[i];
+        for (ProbeKind probe = 0; probe < N_PROBES && device_is_monitored(device); probe++) {
+            total += node->policy->probes[probe].interval_usec != USEC_NEVER;
+            done += device->probes[probe].has_result;
+        }
+        if (device->activity == ACTIVITY_PROBING)
+            doing = probe_table[device->job.probe].name;
+    }
+
+    once->shown = MAX(once->shown, total > 0 ? MIN(done / total, 1) : 0);
+    char bar[BAR_WIDTH + 1] = "";
+    memset(bar, '.', BAR_WIDTH);
+    memset(bar, '#', (size_t)(once->shown * BAR_WIDTH));
+    fprintf(stderr, ERASE_LINE "[%s] %3.0f%% %s\r", bar, once->shown * 100, doing);
+    timer_start(source, REDRAW_USEC);
+    return 0;
+}
+
+static bool run_probes(Loop *loop, const Settings *settings, Node *node, Error *error)
+{
+    Once once = {.loop = loop, .node = node};
+    const EngineHooks hooks = {on_result, on_changed, &once};
+    once.engine = engine_new(loop->event, settings, node, NULL, hooks, error);
+    if (!once.engine)
+        return false;
+
+    const char *terminal = getenv("TERM");
+    const bool shows_bar = isatty(STDERR_FILENO) && !(terminal && text_equal(terminal, "dumb"));
+    sd_event_source *redraw = timer_new(loop->event, CLOCK_MONOTONIC, on_redraw, &once);
+    if (shows_bar)
+        timer_start(redraw, 0);
+    loop_run(loop);
+    sd_event_source_disable_unref(redraw);
+    if (shows_bar)
+        fputs(ERASE_LINE, stderr);
+    engine_free(once.engine);
+    return true;
+}
+
+/* A "go" must cover every device that was asked about. */
+static void check_coverage(const Loop *loop, const TextList *selectors, Node *node, Instant now)
+{
+    if (loop->signal && !node->ready)
+        reasons_raise(&node->reasons, REASON_NO_DEVICES, now, "interrupted while finding devices");
+    for (size_t s = 0; s < selectors->count && node->ready && node->n_listed; s++) {
+        bool matched = false;
+        for (size_t i = 0; i < node->n_listed; i++)
+            matched |= device_is_monitored(node->devices[i]) &&
+                       selector_matches(selectors->items[s], node->devices[i]);
+        if (!matched)
+            reasons_raise(&node->reasons, REASON_NO_DEVICES, now,
+                          "no device that may be probed matches \"%s\"; run without --devices to "
+                          "list them",
+                          selectors->items[s]);
+    }
+}
+
+static bool deliver(const Options *options, const Node *node, Instant now)
+{
+    AUTO_JSON json_t *host = host_describe(options->settings.procfs);
+    AUTO_JSON json_t *json = report_to_json(node, host, now);
+    AUTO_FREE char *dumped = json_dumps(json, JSON_INDENT(2) | JSON_DIGITS);
+    AUTO_FREE char *json_text = xasprintf("%s\n", dumped);
+    AUTO_STRBUF StrBuf text = {0};
+    report_render(node, host, &text);
+
+    const bool printed =
+        fputs(options->json ? json_text : strbuf_text(&text), stdout) >= 0 && fflush(stdout) == 0;
+    if (!printed)
+        log_error("cannot print the report: %s", strerror(errno));
+    const int r = options->output ? file_replace(options->output, json_text) : 0;
+    if (r < 0)
+        log_error("cannot write %s: %s", options->output, strerror(-r));
+    return printed && r == 0;
+}
+
+int once_run(Loop *loop, const Options *options, Node *node)
+{
+    const int r = options->output ? file_can_replace(options->output) : 0;
+    if (r < 0) {
+        log_error("cannot write \"%s\": %s; choose another --output", options->output,
+                  strerror(-r));
+        return EX_USAGE;
+    }
+    Error error;
+    if (!run_probes(loop, &options->settings, node, &error)) {
+        log_error("%s", error.text);
+        return DECISION_CANNOT_TELL;
+    }
+    if (loop->signal)
+        log_warning("interrupted, so the report is incomplete");
+
+    const Instant now = clock_now();
+    check_coverage(loop, &options->devices, node, now);
+    speed_judge_once(node, now);
+    const Decision decision = report_decide(node);
+    const bool delivered = deliver(options, node, now);
+    return (int)(delivered || decision == DECISION_NO_GO ? decision : DECISION_CANNOT_TELL);
+}

@@ -1,0 +1,212 @@
+#include "supervisor/publisher.h"
+
+#include "base/clock.h"
+#include "core/announce.h"
+#include "core/record.h"
+#include "store/store.h"
+
+#include <systemd/sd-daemon.h>
+
+#define MAX_WAITING_COMMANDS 16
+
+typedef struct Receipt {
+    json_t *answer;
+    CommandDone done;
+    void *context;
+} Receipt;
+
+/* What one commit releases. */
+typedef struct Edition {
+    Node *node;
+    Event *events;
+    size_t n_events;
+    Receipt receipts[MAX_WAITING_COMMANDS];
+    size_t n_receipts;
+} Edition;
+
+struct Publisher {
+    Node *node;
+    Node *view;
+    Store *store;
+    void (*poke)(void *context);
+    void *context;
+    Edition next;       /* gathering */
+    Edition committing; /* its `node` is NULL unless a commit is under way */
+    bool behind;        /* the node has changed since that commit began */
+    char status[MESSAGE_SIZE];
+};
+
+static void on_event(const Event *event, void *context)
+{
+    Publisher *publisher = context;
+    Edition *next = &publisher->next;
+    store_add_event(publisher->store, event);
+    next->events = xreallocarray(next->events, next->n_events + 1, sizeof *event);
+    next->events[next->n_events++] = *event;
+}
+
+static void release(Edition *edition, bool durable)
+{
+    for (const Event *e = edition->events; edition->n_events > 0; edition->n_events--, e++)
+        log_at(e->is_warning ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "%s: %s: %s",
+               *e->device ? e->device : "node", e->code, e->message);
+    for (size_t i = 0; i < edition->n_receipts; i++) {
+        const Receipt *receipt = &edition->receipts[i];
+        json_put_bool(receipt->answer, "durable", durable);
+        receipt->done(receipt->answer, receipt->context);
+        json_decref(receipt->answer);
+    }
+    node_free(edition->node);
+    free(edition->events);
+    *edition = (Edition){0};
+}
+
+static void tell_systemd(Publisher *publisher)
+{
+    char summary[sizeof publisher->status];
+    node_summary(publisher->view, summary, sizeof summary);
+    if (!text_equal(summary, publisher->status))
+        sd_notifyf(false, "STATUS=%s", summary);
+    TEXT_COPY(publisher->status, summary);
+}
+
+static void on_committed(bool durable, void *context)
+{
+    Publisher *publisher = context;
+    node_free(publisher->view);
+    publisher->view = publisher->committing.node;
+    publisher->committing.node = NULL;
+    release(&publisher->committing, durable);
+    tell_systemd(publisher);
+    if (publisher->behind)
+        publisher->poke(publisher->context);
+}
+
+static void hand_to_store(Publisher *publisher)
+{
+    announce_changes(publisher->node, clock_now(), on_event, publisher);
+    AUTO_JSON json_t *records = records_from_node(publisher->node);
+    store_set_records(publisher->store, records);
+}
+
+void publisher_update(Publisher *publisher)
+{
+    publisher->behind = publisher->committing.node != NULL;
+    if (publisher->behind)
+        return;
+    hand_to_store(publisher);
+    publisher->node->history_dropped = store_dropped(publisher->store);
+    publisher->committing = publisher->next;
+    publisher->committing.node = node_copy(publisher->node);
+    publisher->next = (Edition){0};
+
+    const Commit commit = store_commit(publisher->store);
+    if (commit != COMMIT_STARTED)
+        on_committed(commit == COMMIT_DONE, publisher);
+}
+
+void publisher_add_result(Publisher *publisher, const Device *device, const Result *result)
+{
+    store_add_result(publisher->store, device->id, device->job.probe, result);
+}
+
+static void on_trouble(const char *cause, void *context)
+{
+    Publisher *publisher = context;
+    if (cause)
+        reasons_raise(&publisher->node->reasons, REASON_STORE_ERROR, clock_now(),
+                      "%s; new faults will not survive a restart until the state folder has space "
+                      "and can be written",
+                      cause);
+    else
+        reasons_drop(&publisher->node->reasons, REASON_STORE_ERROR);
+    publisher->poke(publisher->context);
+}
+
+static void note_loss(Node *node, const char *cause)
+{
+    reasons_raise(&node->reasons, REASON_STATE_LOST, clock_now(),
+                  "%s; earlier faults may be forgotten, so check them and then POST /v1/clear",
+                  cause);
+}
+
+static void on_lost(const char *cause, void *context)
+{
+    Publisher *publisher = context;
+    note_loss(publisher->node, cause);
+    /* At once, so that the new file is never without the record of the loss. */
+    AUTO_JSON json_t *records = records_from_node(publisher->node);
+    store_set_records(publisher->store, records);
+    publisher->poke(publisher->context);
+}
+
+Publisher *publisher_new(sd_event *event, const Settings *settings, const char *state_dir,
+                         Node *node, void (*poke)(void *context), void *context, Error *error)
+{
+    Publisher *publisher = xcalloc(1, sizeof *publisher);
+    const Retention retention = {settings->keep_usec, settings->max_size_bytes};
+    const StoreHooks hooks = {on_committed, on_trouble, on_lost, publisher};
+    AUTO_JSON json_t *records = json_object();
+    publisher->store = store_open(event, state_dir, retention, hooks, records, error);
+    if (!publisher->store) {
+        free(publisher);
+        return NULL;
+    }
+    if (records_restore(node, records, clock_now()) > 0)
+        note_loss(node, "a stored device record could not be read");
+    publisher->node = node;
+    publisher->view = node_copy(node);
+    publisher->poke = poke;
+    publisher->context = context;
+    return publisher;
+}
+
+void publisher_free(Publisher *publisher)
+{
+    if (!publisher)
+        return;
+    hand_to_store(publisher);
+    const bool durable = store_close(publisher->store);
+    release(&publisher->committing, durable);
+    release(&publisher->next, durable);
+    node_free(publisher->view);
+    free(publisher);
+}
+
+static const Node *get_view(void *context)
+{
+    const Publisher *publisher = context;
+    return publisher->view;
+}
+
+static bool run_query(const Query *query, QueryDone done, void *done_context, void *context)
+{
+    Publisher *publisher = context;
+    return store_query(publisher->store, query, done, done_context);
+}
+
+static CommandStatus run_command(const Command *command, CommandDone done, void *done_context,
+                                 void *context)
+{
+    Publisher *publisher = context;
+    Edition *next = &publisher->next;
+    if (next->n_receipts == MAX_WAITING_COMMANDS)
+        return COMMAND_TOO_MANY;
+
+    json_t *answer;
+    Event event;
+    const CommandStatus status =
+        command_apply(publisher->node, command, clock_now(), &answer, &event);
+    if (status != COMMAND_APPLIED)
+        return status;
+    on_event(&event, publisher);
+    next->receipts[next->n_receipts++] = (Receipt){answer, done, done_context};
+    publisher->poke(publisher->context);
+    return COMMAND_APPLIED;
+}
+
+Backend publisher_backend(Publisher *publisher)
+{
+    return (Backend){
+        .view = get_view, .query = run_query, .command = run_command, .context = publisher};
+}

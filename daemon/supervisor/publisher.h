@@ -1,0 +1,26 @@
+/* Stands between the live node and everyone who asks about it.
+ *
+ * A change is shown, logged and acknowledged only once the store has committed it, so that no
+ * crash can take back a fault that someone has seen. Until then the routes read the previous
+ * snapshot. If the disk fails or stalls, changes are shown all the same, with `store_error`. */
+#pragma once
+
+#include "api/backend.h"
+#include "supervisor/settings.h"
+
+#include <systemd/sd-event.h>
+
+typedef struct Publisher Publisher;
+
+/* Opens the store and restores `node` from it. `poke` asks for a publisher_update() soon. */
+Publisher *publisher_new(sd_event *event, const Settings *settings, const char *state_dir,
+                         Node *node, void (*poke)(void *context), void *context, Error *error);
+
+/* Saves what is left, and answers every call that is still waiting. */
+void publisher_free(Publisher *publisher);
+
+void publisher_update(Publisher *publisher);
+void publisher_add_result(Publisher *publisher, const Device *device, const Result *result);
+
+/* For the routes. `host` is left for the caller to fill. */
+Backend publisher_backend(Publisher *publisher);

@@ -1,0 +1,256 @@
+#include "supervisor/settings.h"
+
+#include "core/selector.h"
+#include "supervisor/listen.h"
+
+#include <assert.h>
+#include <limits.h>
+#include <string.h>
+#include <strings.h>
+
+#define MAX_DURATION_USEC (3650 * USEC_PER_DAY)
+#define MAX_MATRIX_SIZE 32768
+
+typedef struct Setting Setting;
+
+/* Writes the field only on success. The error need not name the setting. */
+typedef bool Parser(const Setting *setting, const char *text, void *field, Error *error);
+
+struct Setting {
+    const char *name;
+    Parser *parse;
+    size_t offset;
+    const char *initial;
+    uint64_t min, max;
+    const char *word; /* for "not set": 0 in a number, never in a duration */
+};
+
+static bool is_word(const Setting *setting, const char *text)
+{
+    return setting->word && strcasecmp(text, setting->word) == 0;
+}
+
+static bool refuse_range(const Setting *setting, const char *what, ShortText (*format)(uint64_t),
+                         Error *error)
+{
+    return FAIL(error, "use %s from %s to %s%s%s", what, format(setting->min).text,
+                format(setting->max).text, setting->word ? ", or " : "",
+                setting->word ? setting->word : "");
+}
+
+static bool as_duration(const Setting *setting, const char *text, void *field, Error *error)
+{
+    uint64_t usec = USEC_NEVER;
+    if (!is_word(setting, text) &&
+        (!parse_duration(text, &usec) || usec < setting->min || usec > setting->max))
+        return refuse_range(setting, "a duration such as 90s or 1h30m,", format_duration, error);
+    *(uint64_t *)field = usec;
+    return true;
+}
+
+static bool as_size(const Setting *setting, const char *text, void *field, Error *error)
+{
+    uint64_t bytes;
+    if (!parse_size(text, &bytes) || bytes < setting->min || bytes > setting->max)
+        return refuse_range(setting, "a size such as 512MiB or 40GB,", format_size, error);
+    *(uint64_t *)field = bytes;
+    return true;
+}
+
+static bool as_count(const Setting *setting, const char *text, void *field, Error *error)
+{
+    uint64_t count = 0;
+    if (!is_word(setting, text) &&
+        (!parse_u64(text, &count) || count < setting->min || count > setting->max))
+        return refuse_range(setting, "a whole number", format_u64, error);
+    *(uint32_t *)field = (uint32_t)count;
+    return true;
+}
+
+static bool as_number(const Setting *setting, const char *text, void *field, Error *error)
+{
+    double number = 0;
+    if (!is_word(setting, text) && (!parse_decimal(text, &number) ||
+                                    number < (double)setting->min || number > (double)setting->max))
+        return refuse_range(setting, "a number such as 12.5,", format_u64, error);
+    *(double *)field = number;
+    return true;
+}
+
+static bool as_path(const Setting *setting, const char *text, void *field, Error *error)
+{
+    (void)setting;
+    if (!*text || *text == '~' || strlen(text) >= PATH_MAX)
+        return FAIL(error, "use a path, with no ~");
+    free(*(char **)field);
+    *(char **)field = xstrdup(text);
+    return true;
+}
+
+static int find_choice(const char *const *names, size_t count, const char *text)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcasecmp(names[i], text) == 0)
+            return (int)i;
+    return -1;
+}
+
+static bool as_log_level(const Setting *setting, const char *text, void *field, Error *error)
+{
+    (void)setting;
+    const int level = find_choice(log_level_names, N_LOG_LEVELS, text);
+    if (level < 0)
+        return FAIL(error, "use error, warning, info or debug");
+    *(LogLevel *)field = (LogLevel)level;
+    return true;
+}
+
+static bool as_types(const Setting *setting, const char *text, void *field, Error *error)
+{
+    (void)setting;
+    static const char *const names[N_DEVICE_TYPE_CHOICES] = {"auto", "gpu", "all"};
+    const int types = find_choice(names, ARRAY_SIZE(names), text);
+    if (types < 0)
+        return FAIL(error, "use auto, gpu or all");
+    *(DeviceTypes *)field = (DeviceTypes)types;
+    return true;
+}
+
+static bool as_selectors(const Setting *setting, const char *text, void *field, Error *error)
+{
+    (void)setting;
+    return selectors_parse(text, field, error);
+}
+
+static bool as_addresses(const Setting *setting, const char *text, void *field, Error *error)
+{
+    (void)setting;
+    TextList pieces = {0};
+    text_list_split(&pieces, text, ",");
+    bool ok = true;
+    for (size_t i = 0; ok && i < pieces.count; i++) {
+        Endpoint endpoint;
+        ok = endpoint_parse(pieces.items[i], &endpoint);
+        if (ok && !text_list_contains(field, pieces.items[i]))
+            text_list_add(field, pieces.items[i]);
+    }
+    text_list_clear(&pieces);
+    return ok || FAIL(error, "use HOST:PORT, such as 127.0.0.1:10447 or [::1]:10447, with commas "
+                             "between several");
+}
+
+#define AT(field) offsetof(Settings, field)
+#define DURATION(from) (from), MAX_DURATION_USEC
+#define CORRECTNESS(field) AT(policy.probes[PROBE_CORRECTNESS].field)
+#define THROUGHPUT(field) AT(policy.probes[PROBE_THROUGHPUT].field)
+#define BRIEF (10 * USEC_PER_MSEC)
+
+/* clang-format off */
+static const Setting table[] = {
+    {"daemon.listen",                as_addresses, AT(listen),                  .initial = "127.0.0.1:10447"},
+    {"daemon.socket",                as_path,      AT(socket),                  .initial = NULL},
+    {"daemon.state_dir",             as_path,      AT(state_dir),               .initial = NULL},
+    {"daemon.token_file",            as_path,      AT(token_file),              .initial = NULL},
+    {"daemon.log_level",             as_log_level, AT(log_level),               .initial = "info"},
+    {"devices.types",                as_types,     AT(policy.types),            .initial = "auto"},
+    {"devices.include",              as_selectors, AT(policy.include),          .initial = NULL},
+    {"devices.exclude",              as_selectors, AT(policy.exclude),          .initial = NULL},
+    {"devices.expect",               as_count,     AT(policy.expect),           "off",    0, 4096, "off"},
+    {"devices.rescan",               as_duration,  AT(rescan_usec),             "60s",    DURATION(BRIEF), "off"},
+    {"probes.startup_timeout",       as_duration,  AT(startup_timeout_usec),    "2m",     DURATION(BRIEF), NULL},
+    {"probe.correctness.interval",   as_duration,  CORRECTNESS(interval_usec),  "5m",     DURATION(BRIEF), "off"},
+    {"probe.correctness.timeout",    as_duration,  CORRECTNESS(timeout_usec),   "1m",     DURATION(BRIEF), NULL},
+    {"probe.correctness.size",       as_count,     CORRECTNESS(size),           "auto",   1, MAX_MATRIX_SIZE, "auto"},
+    {"probe.throughput.interval",    as_duration,  THROUGHPUT(interval_usec),   "15m",    DURATION(BRIEF), "off"},
+    {"probe.throughput.timeout",     as_duration,  THROUGHPUT(timeout_usec),    "2m",     DURATION(BRIEF), NULL},
+    {"probe.throughput.size",        as_count,     THROUGHPUT(size),            "auto",   1, MAX_MATRIX_SIZE, "auto"},
+    {"probe.throughput.iterations",  as_count,     THROUGHPUT(iterations),      "auto",   1, 1000000, "auto"},
+    {"health.baseline_samples",      as_count,     AT(policy.baseline_samples), "30",     1, BASELINE_MAX_SAMPLES, NULL},
+    {"health.slow_percent",          as_number,    AT(policy.slow_percent),     "5",      1, 99, NULL},
+    {"health.peer_percent",          as_number,    AT(policy.peer_percent),     "15",     1, 99, NULL},
+    {"health.min_gflops",            as_number,    AT(policy.min_gflops),       "off",    0, 1000000000000, "off"},
+    {"history.keep",                 as_duration,  AT(keep_usec),               "90d",    DURATION(USEC_PER_SEC), NULL},
+    {"history.max_size",             as_size,      AT(max_size_bytes),          "256MiB", 256 * KIB, 1024 * GIB, NULL},
+    {"paths.sysfs",                  as_path,      AT(sysfs),                   .initial = "/sys"},
+    {"paths.procfs",                 as_path,      AT(procfs),                  .initial = "/proc"},
+};
+/* clang-format on */
+
+static_assert(ARRAY_SIZE(table) <= 64, "Layer.seen has a bit for each setting");
+
+static bool is_list(const Setting *setting)
+{
+    return setting->parse == as_addresses || setting->parse == as_selectors;
+}
+
+static void *field_of(Settings *settings, const Setting *setting)
+{
+    return (char *)settings + setting->offset;
+}
+
+void settings_init(Settings *settings)
+{
+    *settings = (Settings){0};
+    Error error;
+    for (const Setting *s = table; s < table + ARRAY_SIZE(table); s++)
+        if (s->initial && !s->parse(s, s->initial, field_of(settings, s), &error))
+            abort();
+}
+
+void settings_done(Settings *settings)
+{
+    for (const Setting *s = table; s < table + ARRAY_SIZE(table); s++)
+        if (is_list(s))
+            text_list_clear(field_of(settings, s));
+        else if (s->parse == as_path)
+            free(*(char **)field_of(settings, s));
+}
+
+static const char *key_of(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot ? dot + 1 : name;
+}
+
+/* The key counts for more than the section: a right key is often put under the wrong heading. */
+static const Setting *find_nearest(const char *name)
+{
+    const Setting *nearest = table;
+    unsigned least = UINT_MAX;
+    for (const Setting *s = table; s < table + ARRAY_SIZE(table); s++) {
+        const unsigned distance =
+            text_distance(name, s->name) + 3 * text_distance(key_of(name), key_of(s->name));
+        if (distance < least) {
+            least = distance;
+            nearest = s;
+        }
+    }
+    return nearest;
+}
+
+bool settings_set(Settings *settings, Layer *layer, const char *name, const char *value,
+                  Error *error)
+{
+    const Setting *setting = find_nearest(name);
+    if (strcasecmp(setting->name, name) != 0)
+        return FAIL(error, "there is no setting \"%.80s\"; the nearest is %s", name, setting->name);
+
+    const uint64_t bit = UINT64_C(1) << (setting - table);
+    const bool repeated = layer->seen & bit;
+    layer->seen |= bit;
+    if (is_list(setting) && !repeated)
+        text_list_clear(field_of(settings, setting));
+    if (!is_list(setting) && repeated && layer->refuse_repeats)
+        return FAIL(error, "%s is set twice; remove one", setting->name);
+    return setting->parse(setting, value, field_of(settings, setting), error) ||
+           FAIL(error, "%s cannot be \"%.80s\": %s", setting->name, value, error->text);
+}
+
+bool settings_describe(size_t i, const char **ret_name, const char **ret_default)
+{
+    if (i >= ARRAY_SIZE(table))
+        return false;
+    *ret_name = table[i].name;
+    *ret_default = table[i].initial;
+    return true;
+}

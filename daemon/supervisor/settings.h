@@ -1,0 +1,33 @@
+/* Every setting: its name, type, bounds and default. docs/settings.md describes them. */
+#pragma once
+
+#include "base/error.h"
+#include "base/log.h"
+#include "core/policy.h"
+
+typedef struct Settings {
+    TextList listen;
+    char *socket, *state_dir, *token_file; /* NULL unless set */
+    LogLevel log_level;
+    uint64_t rescan_usec, startup_timeout_usec;
+    uint64_t keep_usec, max_size_bytes;
+    char *sysfs, *procfs;
+    Policy policy;
+} Settings;
+
+/* One place that settings come from, such as the file or the command line. Its first value for a
+ * list replaces what an earlier layer gave, and its later ones add to it. Start it zeroed. */
+typedef struct Layer {
+    uint64_t seen;       /* a bit for each setting */
+    bool refuse_repeats; /* of anything but a list */
+} Layer;
+
+void settings_init(Settings *settings);
+void settings_done(Settings *settings);
+
+/* `name` is SECTION.KEY, in any letter case. */
+bool settings_set(Settings *settings, Layer *layer, const char *name, const char *value,
+                  Error *error);
+
+/* The i-th setting's name and default, which is NULL if it has none. False past the last. */
+bool settings_describe(size_t i, const char **ret_name, const char **ret_default);

@@ -1,0 +1,118 @@
+#include "supervisor/spawn.h"
+
+#include "model/message.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+
+#define WORKER_NAME "gpuwatch-worker"
+
+char *spawn_find_worker(Error *error)
+{
+    /* Beside us in a build tree; relative to us in a tree that was moved; else where configured. */
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    const char *folder = self ? dirname(self) : "/";
+    char *const candidates[] = {
+        xasprintf("%s/" WORKER_NAME, folder),
+        xasprintf("%s/../libexec/" PACKAGE_NAME "/" WORKER_NAME, folder),
+        xstrdup(PKGLIBEXECDIR "/" WORKER_NAME),
+    };
+    char *path = NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(candidates); i++)
+        if (!path && access(candidates[i], X_OK) == 0)
+            path = candidates[i];
+        else
+            free(candidates[i]);
+    if (!path)
+        TEXT_FORMAT(error->text,
+                    WORKER_NAME " is neither in %s nor in " PKGLIBEXECDIR
+                                "; run make install again",
+                    folder);
+    return path;
+}
+
+/* A job's view of the GPUs must not hide any from us, and a worker must not speak to systemd. */
+static bool is_withheld(const char *assignment)
+{
+    static const char *const names[] = {
+        "GPU_DEVICE_ORDINAL", "OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "NOTIFY_SOCKET",
+        "WATCHDOG_PID",       "WATCHDOG_USEC",   "LISTEN_PID",        "LISTEN_FDS",
+    };
+    AUTO_FREE char *name = xasprintf("%.*s", (int)strcspn(assignment, "="), assignment);
+    return text_ends_with(name, "_VISIBLE_DEVICES") || NAME_LOOKUP(names, name) >= 0;
+}
+
+static TextList worker_environment(const char *library)
+{
+    TextList environment = {0};
+    for (char **each = environ; *each; each++)
+        if (!is_withheld(*each))
+            text_list_add(&environment, *each);
+    /* ocl-icd takes a library in the first. Khronos' loader, which CUDA ships, finds no folder
+     * there and takes the second. */
+    AUTO_FREE char *vendors = xasprintf("OCL_ICD_VENDORS=%s", library);
+    AUTO_FREE char *filenames = xasprintf("OCL_ICD_FILENAMES=%s", library);
+    text_list_add(&environment, vendors);
+    text_list_add(&environment, filenames);
+    return environment;
+}
+
+static int spawn(char *const argv[], const char *library, int channel_fd, int output_fd,
+                 int claim_fd, pid_t *ret_pid)
+{
+    /* Copies above the worker's fixed descriptors, so that no dup2() overwrites a later source. */
+    AUTO_CLOSE int channel = fcntl(channel_fd, F_DUPFD_CLOEXEC, WORKER_CLAIM_FD + 1);
+    AUTO_CLOSE int claim = fcntl(claim_fd, F_DUPFD_CLOEXEC, WORKER_CLAIM_FD + 1);
+    if (channel < 0)
+        return -EMFILE;
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output_fd, STDERR_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, channel, WORKER_CHANNEL_FD);
+    if (claim >= 0)
+        posix_spawn_file_actions_adddup2(&actions, claim, WORKER_CLAIM_FD);
+
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                              POSIX_SPAWN_SETPGROUP);
+
+    TextList environment = worker_environment(library);
+    const int r = posix_spawn(ret_pid, argv[0], &actions, &attributes, argv, environment.items);
+    text_list_clear(&environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return -r;
+}
+
+int spawn_worker(char *const argv[], const char *library, int claim_fd, Spawned *ret)
+{
+    int channel[2] = {-1, -1}, output[2] = {-1, -1};
+    pid_t pid = 0;
+    const int r = pipe2(channel, O_CLOEXEC) < 0 || pipe2(output, O_CLOEXEC) < 0
+                      ? -errno
+                      : spawn(argv, library, channel[1], output[1], claim_fd, &pid);
+    close_indirect(&channel[1]);
+    close_indirect(&output[1]);
+    if (r < 0) {
+        close_indirect(&channel[0]);
+        close_indirect(&output[0]);
+        return r;
+    }
+    fcntl(channel[0], F_SETFL, O_NONBLOCK);
+    fcntl(output[0], F_SETFL, O_NONBLOCK);
+    *ret = (Spawned){pid, channel[0], output[0]};
+    return 0;
+}

@@ -1,0 +1,19 @@
+/* Finds gpuwatch-worker and starts it in a clean environment. */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/types.h>
+
+typedef struct Spawned {
+    pid_t pid;      /* also its process group */
+    int channel_fd; /* its messages */
+    int output_fd;  /* its stdout and stderr, where drivers talk */
+} Spawned;
+
+/* The caller frees the path. */
+char *spawn_find_worker(Error *error);
+
+/* The worker sees only the ICD in `library`. `claim_fd` may be negative. Returns 0 or a negative
+ * errno. */
+int spawn_worker(char *const argv[], const char *library, int claim_fd, Spawned *ret);
