@@ -43,7 +43,14 @@ typedef WITH_LANES(float, LANES) Vector;
 #define INLINE static inline __attribute__((always_inline))
 #define ONE_THREAD __attribute__((reqd_work_group_size(1, 1, 1)))
 
-/* PoCL ignores OpenCL's own prefetch(). Compilers that go through SPIR cannot lower the builtin. */
+/* On Intel's CPUs, LLVM prefers to split a 512-bit vector in two, and the tile would spill. */
+#if defined(__clang__) && defined(__x86_64__) && LANES == 16
+#define FULL_WIDTH __attribute__((min_vector_width(512)))
+#else
+#define FULL_WIDTH
+#endif
+
+/* OpenCL's own prefetch() may do nothing. Compilers that go through SPIR lack the builtin. */
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define PREFETCH_TO_L2(address) __builtin_prefetch((const void *)(size_t)(address), 0, 2)
 #else
@@ -170,13 +177,12 @@ INLINE void store_tile(const Vector tile[TILE_VECTORS], const Window *window)
             window->corner[r * window->pitch + c] = copy[r * COLUMNS + c];
 }
 
-INLINE void add_outer_product(Vector tile[TILE_VECTORS], __global const float *a_column,
-                              __global const Vector *b_row)
-{
-#pragma unroll
-    for (uint t = 0; t < TILE_VECTORS; t++)
-        tile[t] = fma((Vector)(a_column[t / VECTORS]), b_row[t % VECTORS], tile[t]);
-}
+/* A macro, because PoCL would call a function this large despite always_inline. */
+#define ADD_OUTER_PRODUCT(tile, a_column, b_row)                                     \
+    _Pragma("unroll") for (uint t = 0; t < TILE_VECTORS; t++)                        \
+    {                                                                                \
+        tile[t] = fma((Vector)(a_column[t / VECTORS]), b_row[t % VECTORS], tile[t]); \
+    }
 
 /* Later slices carry on from the sums in C, which keeps each output one chain in ascending k. */
 INLINE void advance_tile(const Window *window, bool is_first_slice, __global const float *a_panel,
@@ -192,10 +198,10 @@ INLINE void advance_tile(const Window *window, bool is_first_slice, __global con
     for (; depth >= UNROLL; depth -= UNROLL) {
 #pragma unroll
         for (uint p = 0; p < UNROLL; p++, a_panel += ROWS, b_panel += VECTORS)
-            add_outer_product(tile, a_panel, b_panel);
+            ADD_OUTER_PRODUCT(tile, a_panel, b_panel);
     }
     for (; depth > 0; depth--, a_panel += ROWS, b_panel += VECTORS)
-        add_outer_product(tile, a_panel, b_panel);
+        ADD_OUTER_PRODUCT(tile, a_panel, b_panel);
     store_tile(tile, window);
 }
 
@@ -208,8 +214,10 @@ INLINE void prefetch_tile_below(const Window *window)
 }
 
 /* `a` and `b` are packed. */
-__kernel ONE_THREAD void gemm_cpu(uint m, uint n, uint k, __global const float *restrict a,
-                                  __global const float *restrict b, __global float *restrict c)
+__kernel ONE_THREAD FULL_WIDTH void gemm_cpu(uint m, uint n, uint k,
+                                             __global const float *restrict a,
+                                             __global const float *restrict b,
+                                             __global float *restrict c)
 {
     const Span columns = share_of(n, COLUMNS, get_group_id(0), get_num_groups(0));
     const Span rows = share_of(m, ROWS, get_group_id(1), get_num_groups(1));

@@ -15,9 +15,8 @@
 #define CHAINS 24 /* Arm cores have up to four units, and 32 registers */
 #endif
 
-#define PIECE_STEPS                                                              \
-    20000L /* what a thread takes at a time: little, so that all finish together \
-            */
+/* What a thread takes at a time: little, so that all finish together. */
+#define PIECE_STEPS 20000L
 
 #define EACH_CHAIN(statement) _Pragma("GCC unroll 24") for (int c = 0; c < CHAINS; c++) statement
 
