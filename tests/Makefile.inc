@@ -1,0 +1,91 @@
+# Included by the top-level Makefile.am. docs/testing.md describes the targets.
+
+TEST_ENV = GPUWATCH_BUILD="$(abs_builddir)" PYTHONDONTWRITEBYTECODE=1
+POCL_ENV = OCL_ICD_VENDORS=pocl.icd POCL_CACHE_DIR="$(abs_builddir)/kernel-cache"
+RUN_PYTEST = $(TEST_ENV) $(PYTEST) -q -p no:cacheprovider $(PYTEST_FLAGS)
+RUN_SCRIPT = $(TEST_ENV) PYTHONPATH=$(srcdir)/tests python3
+
+check_PROGRAMS = tests/fakes/layer.so tests/fakes/bad_icd.so tests/tools/exact_tool
+check_DATA = tests/fakes/preload.so
+
+tests_fakes_layer_so_SOURCES = tests/fakes/layer.c tests/fakes/layer.h \
+	tests/fakes/layer_faults.c tests/fakes/layer_identity.c
+tests_fakes_layer_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_fakes_layer_so_LDFLAGS = -shared
+tests_fakes_layer_so_LDADD = $(JANSSON_LIBS)
+
+tests_fakes_bad_icd_so_SOURCES = tests/fakes/bad_icd.c
+tests_fakes_bad_icd_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_fakes_bad_icd_so_LDFLAGS = -shared
+tests_fakes_bad_icd_so_LDADD = -ldl
+
+# Its hooks run before a sanitizer's runtime is ready, and in programs that have none.
+tests/fakes/preload.so: tests/fakes/preload.c
+	$(AM_V_CCLD)$(MKDIR_P) tests/fakes && \
+	$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O2 -fPIC -shared -o $@ $(srcdir)/tests/fakes/preload.c
+
+tests_tools_exact_tool_SOURCES = tests/tools/exact_tool.c
+tests_tools_exact_tool_LDADD = $(WORKER_LIBS)
+
+if HAVE_CHECK
+TESTS = tests/unit/test_unit tests/unit/test_gemm
+check_PROGRAMS += $(TESTS)
+endif
+# PoCL never frees its compiler.
+TESTS_ENVIRONMENT = $(POCL_ENV) \
+	LSAN_OPTIONS=suppressions=$(abs_srcdir)/tests/fixtures/runtime-leaks.txt:print_suppressions=0
+
+tests_unit_test_unit_SOURCES = tests/unit/main.c tests/unit/suites.h \
+	tests/unit/sim.c tests/unit/sim.h tests/unit/test_base.c tests/unit/test_inventory.c \
+	tests/unit/test_model.c tests/unit/test_pattern.c tests/unit/test_settings.c \
+	tests/unit/test_speed.c tests/unit/test_verdict.c
+tests_unit_test_unit_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"'
+tests_unit_test_unit_LDADD = libworker.a $(SUPERVISOR_LIBS) $(CHECK_LIBS)
+
+tests_unit_test_gemm_SOURCES = tests/unit/test_gemm.c
+tests_unit_test_gemm_LDADD = $(WORKER_LIBS) $(CHECK_LIBS)
+
+EXTRA_PROGRAMS = tests/bench/bench_gemm
+tests_bench_bench_gemm_SOURCES = tests/bench/bench_gemm.c tests/bench/fma_peak.c tests/bench/fma_peak.h
+tests_bench_bench_gemm_LDADD = $(WORKER_LIBS) $(BLAS_LIBS)
+
+# After the unit tests, not beside them: both want the cores.
+check-local: check-TESTS
+if !HAVE_CHECK
+	@echo "The unit tests need Check; run ./bootstrap check" >&2; false
+endif
+	$(RUN_PYTEST) $(srcdir)/tests/system
+
+UNDER_TEST = all $(check_PROGRAMS) $(check_DATA)
+
+check-stack: $(UNDER_TEST)
+	$(RUN_PYTEST) $(srcdir)/tests/stack
+
+check-long: $(UNDER_TEST)
+	GPUWATCH_FULL=1 $(RUN_PYTEST) -s -k 'kill_9 or size_of_the_history or stay_flat' $(srcdir)/tests/system
+
+fault-table: $(UNDER_TEST)
+	$(RUN_SCRIPT) $(srcdir)/tests/fault_table.py
+
+if HAVE_BLAS
+bench: all tests/bench/bench_gemm tests/tools/exact_tool
+	$(POCL_ENV) tests/bench/bench_gemm
+	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_daemon.py
+else
+bench:
+	@echo "The benchmarks need OpenBLAS and CLBlast; run ./bootstrap bench" >&2; false
+endif
+
+tidy:
+	cd $(srcdir) && find daemon tests -name '*.c' -print0 | xargs -0 -P "$$(nproc)" -I FILE \
+		clang-tidy --quiet FILE -- $(DEFS) $(AM_CPPFLAGS:-I%=-I$(abs_srcdir)/daemon) $(AM_CFLAGS) \
+		-DSOURCE_DIR='""' -fno-caret-diagnostics
+
+.PHONY: check-stack check-long fault-table bench tidy
+
+EXTRA_DIST += tests/conftest.py tests/harness.py tests/fault_table.py tests/fakes/preload.c \
+	tests/bench/bench_daemon.py tests/fixtures tests/stack tests/system
+CLEANFILES += $(check_DATA) $(EXTRA_PROGRAMS)
+
+clean-local:
+	rm -rf kernel-cache

@@ -6,6 +6,8 @@
 #include "base/timer.h"
 
 #include <microhttpd.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <string.h>
 
 #define MAX_CONNECTIONS 256U
@@ -30,6 +32,34 @@ typedef struct Exchange {
     bool started;
     StrBuf upload;
 } Exchange;
+
+static int socket_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+/* libmicrohttpd closes without a word on a client that does not speak HTTP at all. Its first bytes
+ * are already here, since TCP sockets defer the accept until they are. */
+static void on_connection(void *context, struct MHD_Connection *connection, void **unused,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    (void)context, (void)unused;
+    static const char refusal[] =
+        "HTTP/1.1 400 Bad Request\r\nContent-Type: " CONTENT_JSON "\r\nConnection: close\r\n\r\n"
+        "{\"error\": {\"code\": \"not_http\", \"message\": \"this is not a plain HTTP request; "
+        "send one such as GET /v1/health HTTP/1.1, with no TLS\"}}\n";
+    if (code != MHD_CONNECTION_NOTIFY_STARTED)
+        return;
+    const int fd = socket_of(connection);
+    char start[32] = "";
+    const ssize_t length = recv(fd, start, sizeof start - 1, MSG_PEEK | MSG_DONTWAIT);
+    const size_t blank = strspn(start, "\r\n");
+    const size_t end = blank + strspn(start + blank, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-");
+    if ((ssize_t)end >= length || (end > blank && start[end] == ' '))
+        return;
+    send(fd, refusal, strlen(refusal), MSG_DONTWAIT | MSG_NOSIGNAL);
+    shutdown(fd, SHUT_WR);
+}
 
 static void *on_request_line(void *context, const char *uri, struct MHD_Connection *connection)
 {
@@ -127,10 +157,8 @@ static void wake(Call *call)
 static void dispatch(Exchange *exchange)
 {
     Call *call = &exchange->call;
-    const int fd = MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
-                       ->connect_fd;
-    access_decide(call, fd, header(exchange, MHD_HTTP_HEADER_AUTHORIZATION),
-                  exchange->server->token);
+    access_decide(call, socket_of(exchange->connection),
+                  header(exchange, MHD_HTTP_HEADER_AUTHORIZATION), exchange->server->token);
 
     if (exchange->upload.length > MAX_BODY_BYTES)
         refuse_body(call);
@@ -201,10 +229,12 @@ HttpServer *http_start(sd_event *event, int listen_fd, const Backend *backend, c
     HttpServer *server = xcalloc(1, sizeof *server);
     server->backend = backend;
     server->token = token;
+    setsockopt(listen_fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){IDLE_SECONDS}, sizeof(int));
     /* clang-format off */
     server->daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
         MHD_OPTION_LISTEN_SOCKET, listen_fd,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
         MHD_OPTION_URI_LOG_CALLBACK, on_request_line, server,
         MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
         MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,

@@ -59,6 +59,7 @@ typedef struct Rerun {
     bool pending;
     Job job;
     bool blames_compiler;
+    uint64_t path;
     char message[MESSAGE_SIZE];
     json_t *evidence;
 } Rerun;

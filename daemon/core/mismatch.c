@@ -76,7 +76,7 @@ static void condemn(Device *device, const char *finding, const Result *result, I
     raise_with_evidence(device, REASON_WRONG_RESULT, finding, result->message, result->evidence,
                         now);
     reasons_drop(&device->reasons, REASON_SUSPECT_RESULT);
-    reasons_drop_probe(&device->reasons, REASON_CANNOT_PROBE, device->job.probe);
+    reasons_drop(&device->reasons, REASON_CANNOT_PROBE);
 }
 
 static void suspect(Device *device, const char *finding, Instant now)
@@ -109,6 +109,7 @@ static void judge_first(const Node *node, Device *device, const Result *result, 
         .pending = true,
         .job = replay_job(&device->job, result->evidence),
         .blames_compiler = compiler,
+        .path = result->path,
         .evidence = json_incref(result->evidence),
     };
     TEXT_COPY(device->rerun.message, result->message);
@@ -142,6 +143,9 @@ void mismatch_judge(Node *node, Device *device, Result *result, Instant now)
         const Job replay = replay_job(&device->job, result->evidence);
         add_replay_command(device, &replay, result->evidence);
     }
+    /* Under another compiler, the re-run says nothing about what the first one did. */
+    if (device->rerun.blames_compiler && result->path != device->rerun.path)
+        device_cancel_rerun(device);
     if (device->rerun.pending)
         judge_rerun(node, device, result, now);
     else if (result->outcome == OUTCOME_FAIL)

@@ -84,6 +84,7 @@ static json_t *rerun_to_record(const Rerun *rerun)
     json_t *json = json_object();
     json_put(json, "job", job_to_json(&rerun->job));
     json_put_bool(json, "blames_compiler", rerun->blames_compiler);
+    json_put_u64_string(json, "path", rerun->path);
     json_put_text(json, "message", rerun->message);
     json_put_shared(json, "evidence", rerun->evidence);
     return json;
@@ -93,6 +94,7 @@ static void rerun_from_record(const json_t *json, Rerun *rerun)
 {
     rerun->pending = job_from_json(json_get_object(json, "job"), &rerun->job);
     rerun->blames_compiler = json_get_bool(json, "blames_compiler");
+    rerun->path = json_get_u64_string(json, "path");
     TEXT_COPY(rerun->message, json_get_text(json, "message"));
     rerun->evidence = json_incref(json_get_object(json, "evidence"));
 }

@@ -288,6 +288,13 @@ static bool gpu_enqueue(Gemm *gemm, const GemmProblem *problem, GemmEvents *even
     return true;
 }
 
+/* llvmpipe and Oclgrind call themselves CPUs, but have no vectors and run work-items as a GPU does.
+ */
+GemmKernel gemm_kernel_for(const DeviceLimits *limits)
+{
+    return limits->is_cpu && limits->native_float_lanes >= 4 ? GEMM_KERNEL_CPU : GEMM_KERNEL_GPU;
+}
+
 Gemm *gemm_new(Session *session, GemmKernel kernel)
 {
     Gemm *gemm = xcalloc(1, sizeof *gemm);

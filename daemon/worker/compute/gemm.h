@@ -30,6 +30,9 @@ typedef struct GemmEvents {
 
 typedef struct Gemm Gemm;
 
+/* The kernel that suits the device. */
+GemmKernel gemm_kernel_for(const DeviceLimits *limits);
+
 /* Builds the kernel within the device's limits. NULL on failure, with the cause in the session,
  * which must outlive the Gemm. */
 Gemm *gemm_new(Session *session, GemmKernel kernel);

@@ -142,8 +142,7 @@ static Stage start_and_run(Run *run, cl_device_id device, const DeviceFacts *fac
     }
 
     channel_stage(STAGE_BUILD);
-    const bool is_cpu = run->session->limits.is_cpu;
-    run->exact = exact_new(run->session, is_cpu ? GEMM_KERNEL_CPU : GEMM_KERNEL_GPU);
+    run->exact = exact_new(run->session, gemm_kernel_for(&run->session->limits));
     if (!run->exact)
         return STAGE_BUILD;
 

@@ -7,14 +7,16 @@
 #define FIRST_SIZE 256
 #define LARGEST_CHOSEN_SIZE 4096 /* 192 MiB, and a thousand work-groups */
 #define MEMORY_SHARE 0.125
-#define LAUNCH_SECONDS 0.25 /* the longest we ask of a device at once: drivers kill long launches \
-                             */
+#define LAUNCH_SECONDS                                                         \
+    0.25 /* the longest we ask of a device at once: drivers kill long launches \
+          */
 #define WARM_UP_SECONDS 0.2
 #define TIMED_SECONDS 1.0
 #define MIN_ITERATIONS 5
 #define MAX_CHOSEN_ITERATIONS 1000
-#define TIMEOUT_SHARE 0.75 /* of the timeout that we plan to use, so that slow is not called hung \
-                            */
+#define TIMEOUT_SHARE                                                           \
+    0.75 /* of the timeout that we plan to use, so that slow is not called hung \
+          */
 
 typedef struct Timings {
     uint32_t count;

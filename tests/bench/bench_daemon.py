@@ -1,0 +1,44 @@
+"""What the check and the daemon cost: filling and verifying, start-up, and idle memory."""
+
+import statistics
+import tempfile
+import time
+
+from harness import Machine
+
+
+def show(what, figure, target, met):
+    print(f"{what:52}{figure:>10}   target {target}: {'met' if met else 'MISSED'}", flush=True)
+
+
+def seconds_for_once(machine):
+    start = time.monotonic()
+    assert machine.run("--once", "correctness").returncode == 0
+    return time.monotonic() - start
+
+
+def main(machine):
+    del machine.env["POCL_MAX_PTHREAD_COUNT"]
+    overhead = machine.tool("overhead", 2048, 31)
+    show(f"fill and verify over a {overhead['gemm_seconds'] * 1000:.0f} ms GEMM at 2048",
+         f"{overhead['share']:.1%}", "at most 10%", overhead["share"] <= 0.1)
+
+    seconds_for_once(machine)  # warms the kernel cache
+    seconds = statistics.median(seconds_for_once(machine) for _ in range(11))
+    show("--once correctness, warm kernel cache", f"{seconds:.2f} s", "under 1 s", seconds < 1)
+
+    daemon = machine.start({})
+    daemon.wait_device(lambda device: len(device["probes"]) == 2 and device["activity"] == "idle")
+    for path in ("/", "/metrics", "/v1/devices", "/v1/system", "/v1/events") * 200:
+        assert daemon.get(path).status == 200
+    mib = daemon.resident_kib() / 1024
+    show("idle RSS, after both probes and 1000 requests", f"{mib:.1f} MiB", "at most 12 MiB", mib <= 12)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        bench_machine = Machine(folder)
+        try:
+            main(bench_machine)
+        finally:
+            bench_machine.close()

@@ -1,0 +1,35 @@
+/* The layer's entry points. layer.h says what it does. */
+#include "layer.h"
+
+#include <CL/cl_layer.h>
+#include <stdlib.h>
+
+Layer layer;
+
+cl_int clGetLayerInfo(cl_layer_info name, size_t size, void *value, size_t *ret_size)
+{
+    const cl_layer_api_version version = CL_LAYER_API_VERSION_100;
+    if (name != CL_LAYER_API_VERSION || (value && size < sizeof version))
+        return CL_INVALID_VALUE;
+    if (value)
+        memcpy(value, &version, sizeof version);
+    if (ret_size)
+        *ret_size = sizeof version;
+    return CL_SUCCESS;
+}
+
+cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch,
+                   cl_uint *num_entries_ret, const cl_icd_dispatch **layer_dispatch_ret)
+{
+    static cl_icd_dispatch dispatch; /* the loader fills what we leave NULL */
+    const cl_uint ours = sizeof dispatch / sizeof(void *);
+    const char *path = getenv("FAKE_GPU");
+    layer = (Layer){.next = target_dispatch, .config = path ? json_load_file(path, 0, NULL) : NULL};
+    if (!layer.config)
+        abort();
+    identity_install(&dispatch);
+    faults_install(&dispatch);
+    *layer_dispatch_ret = &dispatch;
+    *num_entries_ret = num_entries < ours ? num_entries : ours;
+    return CL_SUCCESS;
+}

@@ -1,0 +1,267 @@
+/* How the fake devices go wrong. A fault is {"do": ACTION, ...}:
+ *
+ *   at a place, "at": enumerate, context, build, buffer, launch, wait, read or exit
+ *     error (code), hang (orphan: outlive the daemon), crash, exit, kill, say (text, repeat, fd)
+ *   to a kernel's launches, "kernel": the start of its name
+ *     skip
+ *   to a buffer, "in": a (after it is filled), c (before it is digested) or digests
+ *     xor (mask), set (value), swap (each word with the one `distance` on); over `count` words
+ *     from `word`, or from a random one
+ *   to the GEMM's source
+ *     edit (old, new)
+ *
+ * "from": N spares the products before the N-th. "token": PATH strikes only in the process that
+ * removes that file. Apart from faults, a device's "mflops" makes each GEMM launch take as long as
+ * that speed implies, and its "timestamps": "dummy" spoils the profiling events. */
+#include "layer.h"
+
+#include "base/rng.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#define MAX_ARGUMENTS 8
+
+/* The product sets all of a kernel's arguments just before each launch. */
+static union {
+    cl_uint number;
+    cl_mem buffer;
+} arguments[MAX_ARGUMENTS];
+static int64_t products; /* begun so far */
+
+static const json_t *active_fault(void)
+{
+    const json_t *own = json_object_get(layer.device, "fault");
+    const json_t *fault = own ? own : json_object_get(layer.config, "fault");
+    return products - 1 >= number_of(fault, "from", -1) ? fault : NULL;
+}
+
+static bool has_token(const json_t *fault)
+{
+    static bool taken;
+    taken = taken || !json_object_get(fault, "token") || unlink(text_of(fault, "token")) == 0;
+    return taken;
+}
+
+static void note(const char *what, double number)
+{
+    const int fd = open(text_of(layer.config, "log"), O_WRONLY | O_APPEND | O_CREAT, 0666);
+    if (fd < 0)
+        return;
+    dprintf(fd, "%d %s %g\n", getpid(), what, number);
+    close(fd);
+}
+
+static _Noreturn void hang(const json_t *fault)
+{
+    if (json_is_true(json_object_get(fault, "orphan")))
+        prctl(PR_SET_PDEATHSIG, 0);
+    note("hang", 0);
+    for (int seconds = 0; seconds < 300; seconds++) /* bounded, should a test die first */
+        sleep(1);
+    _exit(EXIT_FAILURE);
+}
+
+static void die_of(int signal_number)
+{
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
+}
+
+cl_int faults_strike(const char *place)
+{
+    const json_t *fault = active_fault();
+    if (!is(fault, "at", place) || !has_token(fault))
+        return CL_SUCCESS;
+    for (int64_t i = 0; i < number_of(fault, "repeat", 1); i++)
+        dprintf((int)number_of(fault, "fd", STDERR_FILENO), "%s", text_of(fault, "text"));
+    if (is(fault, "do", "hang"))
+        hang(fault);
+    if (is(fault, "do", "crash"))
+        die_of(SIGSEGV);
+    if (is(fault, "do", "kill"))
+        die_of(SIGKILL);
+    if (is(fault, "do", "exit"))
+        _exit(EXIT_SUCCESS);
+    return (cl_int)number_of(fault, "code", CL_SUCCESS);
+}
+
+static void corrupt(cl_command_queue queue, const char *name, cl_mem buffer, size_t words)
+{
+    static Rng rng = {1};
+    const json_t *fault = active_fault();
+    if (!is(fault, "in", name) || !has_token(fault))
+        return;
+    const size_t first = (size_t)number_of(fault, "word", (int64_t)(rng_next(&rng) % words));
+    const size_t wanted = (size_t)number_of(fault, "count", 1);
+    const size_t count = wanted < words - first ? wanted : words - first;
+    const size_t distance = (size_t)number_of(fault, "distance", 0), span = count + distance;
+
+    uint32_t *data = calloc(span, sizeof *data);
+    layer.next->clEnqueueReadBuffer(queue, buffer, CL_TRUE, 4 * first, 4 * span, data, 0, NULL,
+                                    NULL);
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t old = data[i];
+        data[i] =
+            (uint32_t)(number_of(fault, "value", data[i + distance]) ^ number_of(fault, "mask", 0));
+        if (distance)
+            data[i + distance] = old;
+    }
+    layer.next->clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 4 * first, 4 * span, data, 0, NULL,
+                                     NULL);
+    free(data);
+}
+
+static cl_int set_kernel_arg(cl_kernel kernel, cl_uint index, size_t size, const void *value)
+{
+    if (index < MAX_ARGUMENTS && value && size <= sizeof arguments[0])
+        memcpy(&arguments[index], value, size);
+    return layer.next->clSetKernelArg(kernel, index, size, value);
+}
+
+/* A work-item of the GPU kernel computes 8 x 8 outputs. */
+static void take_time(const size_t *global)
+{
+    const double flops = 2.0 * 64 * (double)global[0] * (double)global[1] * arguments[2].number;
+    const double seconds = flops / 1e6 / (double)number_of(layer.device, "mflops", INT64_MAX);
+    note("seconds", seconds);
+    usleep((useconds_t)(seconds * 1e6));
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+                     const size_t *offset, const size_t *global, const size_t *local,
+                     cl_uint n_wait, const cl_event *wait, cl_event *event)
+{
+    char name[64] = "";
+    layer.next->clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
+    products += strcmp(name, "poison") == 0;
+    const bool is_gemm = starts_with(name, "gemm_"), is_digest = strcmp(name, "digest") == 0;
+    const size_t rows = global[0] / local[0], words = rows * arguments[0].number;
+    if ((int64_t)(local[0] * local[1]) > number_of(layer.device, "max_work_group", INT64_MAX))
+        return CL_INVALID_WORK_GROUP_SIZE;
+
+    cl_int code = is_gemm ? faults_strike("launch") : CL_SUCCESS;
+    if (code != CL_SUCCESS)
+        return code;
+    const json_t *fault = active_fault();
+    if (is(fault, "do", "skip") && starts_with(name, text_of(fault, "kernel")) && has_token(fault))
+        return layer.next->clEnqueueMarkerWithWaitList(queue, n_wait, wait, event);
+    if (is_gemm && json_object_get(layer.device, "mflops"))
+        take_time(global);
+    if (is_digest)
+        corrupt(queue, "c", arguments[1].buffer, words);
+
+    code = layer.next->clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local,
+                                              n_wait, wait, event);
+    if (is_digest)
+        corrupt(queue, "digests", arguments[3].buffer, 2 * rows);
+    if (strcmp(name, "fill_a") == 0)
+        corrupt(queue, "a", arguments[4].buffer, words);
+    return code;
+}
+
+static cl_context create_context(const cl_context_properties *properties, cl_uint count,
+                                 const cl_device_id *devices,
+                                 void (*notify)(const char *, const void *, size_t, void *),
+                                 void *data, cl_int *ret_code)
+{
+    layer.device = identity_of(devices[0]);
+    note(getenv("CUDA_VISIBLE_DEVICES") ? "pinned" : "context", 0);
+    *ret_code = faults_strike("context");
+    return *ret_code
+               ? NULL
+               : layer.next->clCreateContext(properties, count, devices, notify, data, ret_code);
+}
+
+static cl_program create_program(cl_context context, cl_uint count, const char **sources,
+                                 const size_t *lengths, cl_int *ret_code)
+{
+    const json_t *fault = active_fault();
+    if (!is(fault, "do", "edit") || !strstr(sources[0], "gemm_"))
+        return layer.next->clCreateProgramWithSource(context, count, sources, lengths, ret_code);
+
+    const char *old = text_of(fault, "old"), *found = strstr(sources[0], old);
+    if (!found) /* the kernel has changed, and the test would prove nothing */
+        abort();
+    char *edited;
+    if (asprintf(&edited, "%.*s%s%s", (int)(found - sources[0]), sources[0], text_of(fault, "new"),
+                 found + strlen(old)) < 0)
+        abort();
+    cl_program program =
+        layer.next->clCreateProgramWithSource(context, 1, (const char *[]){edited}, NULL, ret_code);
+    free(edited);
+    return program;
+}
+
+static cl_int build_program(cl_program program, cl_uint count, const cl_device_id *devices,
+                            const char *options, void (*notify)(cl_program, void *), void *data)
+{
+    const cl_int code = faults_strike("build");
+    return code ? code : layer.next->clBuildProgram(program, count, devices, options, notify, data);
+}
+
+static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
+                            cl_int *ret_code)
+{
+    const bool too_large = (int64_t)size > number_of(layer.device, "max_alloc", INT64_MAX);
+    *ret_code = too_large ? CL_INVALID_BUFFER_SIZE : faults_strike("buffer");
+    return *ret_code ? NULL : layer.next->clCreateBuffer(context, flags, size, host, ret_code);
+}
+
+static cl_int get_event_info(cl_event event, cl_event_info name, size_t size, void *value,
+                             size_t *ret_size)
+{
+    const cl_int code = layer.next->clGetEventInfo(event, name, size, value, ret_size);
+    const cl_int status = *(cl_int *)value == CL_COMPLETE ? faults_strike("wait") : CL_SUCCESS;
+    if (status != CL_SUCCESS)
+        *(cl_int *)value = status;
+    return code;
+}
+
+static cl_int get_profiling_info(cl_event event, cl_profiling_info name, size_t size, void *value,
+                                 size_t *ret_size)
+{
+    if (!is(layer.device, "timestamps", "dummy"))
+        return layer.next->clGetEventProfilingInfo(event, name, size, value, ret_size);
+    *(cl_ulong *)value = name - CL_PROFILING_COMMAND_QUEUED;
+    return CL_SUCCESS;
+}
+
+static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
+                          size_t size, void *out, cl_uint n_wait, const cl_event *wait,
+                          cl_event *event)
+{
+    const cl_int code = faults_strike("read");
+    return code ? code
+                : layer.next->clEnqueueReadBuffer(queue, buffer, blocking, offset, size, out,
+                                                  n_wait, wait, event);
+}
+
+static cl_int release_context(cl_context context)
+{
+    faults_strike("exit");
+    return layer.next->clReleaseContext(context);
+}
+
+void faults_install(cl_icd_dispatch *dispatch)
+{
+    dispatch->clCreateContext = create_context;
+    dispatch->clCreateProgramWithSource = create_program;
+    dispatch->clBuildProgram = build_program;
+    dispatch->clCreateBuffer = create_buffer;
+    dispatch->clSetKernelArg = set_kernel_arg;
+    dispatch->clEnqueueNDRangeKernel = launch;
+    dispatch->clGetEventInfo = get_event_info;
+    dispatch->clGetEventProfilingInfo = get_profiling_info;
+    dispatch->clEnqueueReadBuffer = read_buffer;
+    dispatch->clReleaseContext = release_context;
+}

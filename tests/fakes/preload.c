@@ -1,0 +1,56 @@
+/* For LD_PRELOAD into the daemon: troubles that cannot be had on demand from a real kernel. Each
+ * lasts while a file of its name exists in the folder $FAKE_SYSTEM.
+ *
+ *     unkillable   signals to workers go nowhere, as with a process blocked in a driver
+ *     slow_disk    syncs do not return
+ *     clock_step   the wall clock is ten years behind */
+#include <limits.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static bool is_on(const char *name)
+{
+    char path[PATH_MAX];
+    const char *folder = getenv("FAKE_SYSTEM");
+    return folder && snprintf(path, sizeof path, "%s/%s", folder, name) > 0 &&
+           access(path, F_OK) == 0;
+}
+
+__attribute__((constructor)) static void spare_the_workers(void)
+{
+    unsetenv("LD_PRELOAD");
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved names */
+
+int kill(pid_t pid, int signal)
+{
+    return is_on("unkillable") ? 0 : (int)syscall(SYS_kill, pid, signal);
+}
+
+int fsync(int fd)
+{
+    while (is_on("slow_disk"))
+        usleep(10000);
+    return (int)syscall(SYS_fsync, fd);
+}
+
+int fdatasync(int fd)
+{
+    return fsync(fd);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    const int r = (int)syscall(SYS_clock_gettime, clock, time);
+    if (clock == CLOCK_REALTIME && is_on("clock_step"))
+        time->tv_sec -= 10L * 365 * 24 * 3600;
+    return r;
+}
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

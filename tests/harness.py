@@ -1,0 +1,297 @@
+"""Runs the real programs on PoCL, in a folder of their own, as a user would."""
+
+import http.client
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("GPUWATCH_BUILD", SOURCE / "build")).resolve()
+FULL = os.environ.get("GPUWATCH_FULL") == "1"  # the long form of the tests that have one
+POCL_ICD = Path("/etc/OpenCL/vendors/pocl.icd")
+PATIENCE = 120  # seconds; only a failing test waits this long
+
+FAKE_NAME = "Fake H100"
+FAST = {"probe.correctness.interval": "100ms", "probe.throughput.interval": "off"}
+SLOW = {"probe.throughput.interval": "off"}
+TINY_THROUGHPUT = {"probe.throughput.size": 128, "probe.throughput.iterations": 3}
+FLIP = {"do": "xor", "in": "c", "word": 300, "mask": 1}
+
+
+def wait_until(condition, what):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what() if callable(what) else what}"
+        time.sleep(0.02)
+    return value
+
+
+def gpu(number=0, **changes):
+    """A device for the fake layer, as NVIDIA's runtime describes one."""
+    return {
+        "name": FAKE_NAME, "vendor_id": 0x10DE, "driver": "565.57.01", "sm": [9, 0],
+        "compute_units": 1, "uuid": f"{number + 10:02x}" * 16, "pci": [0, number + 0x10, 0, 0],
+        "extensions": "cl_khr_device_uuid cl_khr_pci_bus_info cl_nv_device_attribute_query",
+        **changes,
+    }
+
+
+def gpu_id(number=0):
+    return "GPU-" + "-".join(f"{number + 10:02x}" * n for n in (4, 2, 2, 2, 6))
+
+
+def codes(owner):
+    return [reason["code"] for reason in owner["reasons"]]
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def strict_json(text):
+    def refuse(constant):
+        raise ValueError(f"{constant} is not JSON")
+    return json.loads(text, parse_constant=refuse)
+
+
+def set_flags(settings):
+    return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
+
+
+class Machine:
+    """One PoCL CPU device, an empty PCI bus and no settings, until a test says otherwise."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.vendors, self.sysfs, self.state = (self.folder / n for n in ("icd", "sys", "state"))
+        self.vendors.mkdir()
+        self.add_icd("pocl", POCL_ICD.read_text())
+        self.program = BUILD / "gpuwatchd"
+        self.daemons = []
+        self.env = {
+            **{k: v for k, v in os.environ.items() if k.endswith("SAN_OPTIONS") or k == "PATH"},
+            "HOME": str(self.folder),
+            "OCL_ICD_VENDORS": str(self.vendors),
+            "POCL_CACHE_DIR": str(BUILD / "kernel-cache"),
+            "POCL_DEVICES": "pthread",
+            "POCL_MAX_PTHREAD_COUNT": "2",
+        }
+
+    def close(self):
+        for daemon in self.daemons:
+            daemon.close()
+
+    def add_icd(self, name, library):
+        """Written whole, since a daemon may be looking."""
+        (self.folder / "new.icd").write_text(f"{str(library).strip()}\n")
+        (self.folder / "new.icd").rename(self.vendors / f"{name}.icd")
+
+    def add_pci(self, address, vendor=0x10DE, kind=0x030200):
+        device = self.sysfs / "bus/pci/devices" / address
+        device.mkdir(parents=True)
+        (device / "class").write_text(f"{kind:#08x}\n")
+        (device / "vendor").write_text(f"{vendor:#06x}\n")
+        return device
+
+    def fake(self, *devices, **config):
+        """Workers that start from now on see these devices. See tests/fakes/layer.h."""
+        config = {"platform": "NVIDIA CUDA", "version": "OpenCL 3.0 CUDA 12.7.33", **config,
+                  "devices": devices, "log": str(self.folder / "layer.log")}
+        (self.folder / "fake.new").write_text(json.dumps(config))
+        (self.folder / "fake.new").rename(self.folder / "fake.json")
+        self.env.update(OPENCL_LAYERS=str(BUILD / "tests/fakes/layer.so"),
+                        FAKE_GPU=str(self.folder / "fake.json"),
+                        POCL_DEVICES=" ".join(["pthread"] * len(devices)))
+
+    def one_time(self, fault):
+        """The fault, for one worker only."""
+        (self.folder / "token").touch()
+        return {**fault, "token": str(self.folder / "token")}
+
+    def layer_log(self, what):
+        """The (pid, number) of each line of that kind."""
+        log = self.folder / "layer.log"
+        lines = [line.split() for line in log.read_text().splitlines()] if log.exists() else []
+        return [(int(pid), float(number)) for pid, kind, number in lines if kind == what]
+
+    def trouble(self, name):
+        """A switch of tests/fakes/preload.c: touch it to turn it on. Ask before the start."""
+        self.env.update(LD_PRELOAD=str(BUILD / "tests/fakes/preload.so"),
+                        FAKE_SYSTEM=str(self.folder))
+        return self.folder / name
+
+    def command(self, *arguments, settings=None):
+        flags = set_flags({"paths.sysfs": self.sysfs, **(settings or {})})
+        return [str(word) for word in (self.program, "--config", "/dev/null", *flags, *arguments)]
+
+    def run(self, *arguments, settings=None):
+        return subprocess.run(self.command(*arguments, settings=settings), env=self.env,
+                              capture_output=True, text=True, timeout=PATIENCE, cwd=self.folder)
+
+    def once(self, *arguments, settings=None):
+        """The exit code and the JSON report."""
+        done = self.run("--once", "--json", *arguments, settings=settings)
+        assert done.stdout, done.stderr
+        return done.returncode, strict_json(done.stdout)
+
+    def tool(self, *arguments, prefix=()):
+        command = [str(word) for word in (*prefix, BUILD / "tests/tools/exact_tool", *arguments)]
+        # The runtime's leaks are not ours.
+        env = {**self.env, "ASAN_OPTIONS": self.env.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
+        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=1200)
+        assert done.returncode == 0, done.stderr
+        return {**json.loads(done.stdout), "stderr": done.stderr}
+
+    def start(self, settings=FAST, **popen):
+        flags = ("--listen", "127.0.0.1:0", "--state-dir", self.state, "--socket", "control.sock")
+        return self.start_command(self.command(*flags, settings=settings), **popen)
+
+    def start_command(self, command, **popen):
+        daemon = Daemon(self, command, **popen)
+        self.daemons.append(daemon)
+        daemon.wait_for_port()
+        return daemon
+
+
+class UnixConnection(http.client.HTTPConnection):
+    def __init__(self, path):
+        super().__init__("localhost")
+        self.path = path
+
+    def connect(self):
+        self.sock = socket.socket(socket.AF_UNIX)
+        self.sock.settimeout(PATIENCE)
+        self.sock.connect(str(self.path))
+
+
+class Reply:
+    def __init__(self, response):
+        self.status, self.headers = response.status, response.headers
+        self.text = response.read().decode()
+
+    @property
+    def json(self):
+        assert self.headers["Content-Type"] == "application/json"
+        return strict_json(self.text)
+
+
+class Daemon:
+    def __init__(self, machine, command, **popen):
+        self.socket = machine.folder / "control.sock"
+        self.log_path = machine.folder / f"daemon-{len(machine.daemons)}.log"
+        with self.log_path.open("w") as log:
+            self.process = subprocess.Popen(command, env=machine.env, cwd=machine.folder,
+                                            stdout=log, stderr=log, **popen)
+        self.pid = self.process.pid
+        self.port = None
+
+    @property
+    def log(self):
+        return self.log_path.read_text()
+
+    def wait_for_port(self):
+        wait_until(lambda: "is running" in self.log or self.process.poll() is not None, "the start")
+        assert self.process.poll() is None, self.log
+        self.port = int(re.search(r"listening on http://127.0.0.1:(\d+)", self.log)[1])
+
+    def stop(self):
+        self.process.send_signal(signal.SIGTERM)
+        assert self.process.wait(PATIENCE) == 0, self.log
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait(PATIENCE)
+
+    def close(self):
+        """A daemon that died by itself, or dies badly now, fails the test."""
+        try:
+            if self.process.returncode is None:
+                self.stop()
+        finally:
+            self.kill()
+
+    def request(self, method, path, body=None, headers=None, control=False):
+        connection = (UnixConnection(self.socket) if control else
+                      http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE))
+        try:
+            connection.request(method, path, body, headers or {})
+            return Reply(connection.getresponse())
+        finally:
+            connection.close()
+
+    def get(self, path):
+        return self.request("GET", path)
+
+    def control(self, method, path, body=None, headers=None):
+        return self.request(method, path, body, headers, control=True)
+
+    def health(self):
+        return self.get("/v1/health").json
+
+    def devices(self):
+        return self.get("/v1/devices").json["devices"]
+
+    def history(self, device=0, query=""):
+        return self.get(f"/v1/devices/{device}/history?{query}").json["results"]
+
+    def events(self, query=""):
+        return self.get(f"/v1/events?{query}").json["events"]
+
+    def metrics(self):
+        """By series. Refuses a repeated series or family, which promtool lets pass."""
+        lines = self.get("/metrics").text.split("\n")
+        assert lines.pop() == ""
+        samples = [line.rsplit(" ", 1) for line in lines if not line.startswith("#")]
+        for names in ([name for name, _ in samples], [x for x in lines if x.startswith("#")]):
+            assert len(names) == len(set(names))
+        return {name: float(value) for name, value in samples}
+
+    def runs(self, device, outcome="pass", probe="correctness"):
+        labels = f'device="{device}",probe="{probe}",outcome="{outcome}"'
+        return self.metrics().get(f"gpuwatch_probe_runs_total{{{labels}}}", 0)
+
+    def workers(self):
+        children = Path(f"/proc/{self.pid}/task/{self.pid}/children")
+        if children.exists():
+            return [int(pid) for pid in children.read_text().split()]
+        found = subprocess.run(["pgrep", "-P", str(self.pid)], capture_output=True, text=True)
+        return [int(pid) for pid in found.stdout.split()]
+
+    def resident_kib(self):
+        return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[1])
+
+    def wait(self, condition, what):
+        return wait_until(condition, lambda: f"{what}\n{self.get('/').text}\n{self.log}")
+
+    def wait_device(self, condition, index=0, what="a device"):
+        return self.wait(lambda: next(filter(condition, self.devices()[index:index + 1]), None), what)
+
+    def wait_status(self, status, index=0):
+        return self.wait_device(lambda device: device["status"] == status, index, status)
+
+    def wait_reason(self, code, index=0):
+        """Returns the reason."""
+        device = self.wait_device(lambda device: code in codes(device), index, code)
+        return device["reasons"][codes(device).index(code)]
+
+    def wait_node(self, status, *reasons):
+        def check():
+            health = self.health()
+            return health if (health["status"], codes(health)) == (status, list(reasons)) else None
+        return self.wait(check, f"the node to be {status} {reasons}")
+
+    def wait_ready(self):
+        self.wait(lambda: self.get("/readyz").status == 200, "the first discovery")
+
+    def wait_runs(self, device, more, outcome="pass"):
+        target = self.runs(device, outcome) + more
+        self.wait(lambda: self.runs(device, outcome) >= target, f"{more} more runs")

@@ -1,0 +1,94 @@
+"""An installed copy, run by an ordinary user, with the source gone. Needs root, to change user."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, SLOW, codes, set_flags
+
+USER, STRANGER = 64001, 64002
+AS_USER = {"user": USER, "group": USER, "extra_groups": []}
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """Built from the release archive, which is then deleted."""
+    top = tmp_path_factory.mktemp("install")
+    for folder in (top, *top.parents[:2]):
+        folder.chmod(folder.stat().st_mode | 0o011)
+    environment = {"PATH": os.environ["PATH"]}
+    subprocess.run(["make", "-s", "distdir", f"distdir={top}/source"], cwd=BUILD, env=environment, check=True)
+    script = f"./configure -q --prefix={top}/prefix CFLAGS=-O1 && make -s -j2 install"
+    subprocess.run(script, shell=True, cwd=top / "source", env=environment, check=True)
+    assert subprocess.run("echo '# mine' >>../prefix/etc/gpuwatchd.conf && make -s install", shell=True,
+                          cwd=top / "source", env=environment).returncode == 0
+    shutil.rmtree(top / "source")
+    return top / "prefix"
+
+
+@pytest.fixture
+def home(machine, prefix):
+    machine.program = prefix / "bin/gpuwatchd"
+    os.chown(machine.folder, USER, USER)
+    machine.folder.chmod(0o755)
+    del machine.env["POCL_CACHE_DIR"]
+    return machine.folder
+
+
+def start(machine):
+    flags = set_flags({**SLOW, "paths.sysfs": machine.sysfs})
+    return machine.start_command([machine.program, "--listen", "127.0.0.1:0", *flags], **AS_USER)
+
+
+def test_it_reads_its_own_settings_file_which_a_reinstall_keeps(prefix):
+    done = subprocess.run([prefix / "bin/gpuwatchd", "--check-config"], capture_output=True, text=True)
+    assert done.stdout.startswith(f"{prefix}/etc/gpuwatchd.conf:")
+    assert (prefix / "etc/gpuwatchd.conf").read_text().endswith("# mine\n")
+
+
+def test_a_moved_tree_finds_its_worker(machine, prefix):
+    machine.program = Path(shutil.copytree(prefix, machine.folder / "moved")) / "bin/gpuwatchd"
+    hidden = prefix.rename(prefix.with_name("hidden"))
+    try:
+        assert machine.once("correctness")[0] == 0
+        shutil.rmtree(machine.folder / "moved/libexec")
+        done = machine.run("--once")
+        assert done.returncode == 2 and "make install" in done.stderr
+    finally:
+        hidden.rename(prefix)
+
+
+def test_an_ordinary_user_needs_no_flags_and_strangers_get_no_control(machine, home):
+    machine.env["XDG_RUNTIME_DIR"] = str(home / "run")
+    daemon = start(machine)
+    daemon.wait_node("healthy")
+    assert (home / ".local/state/gpuwatchd/state.db").exists()
+
+    def clear(user, groups):
+        return subprocess.run(
+            ["curl", "-q", "-s", "-o", "/dev/null", "-w", "%{http_code}", "-X", "POST", "--noproxy", "*",
+             "--unix-socket", socket, "http://localhost/v1/clear"],
+            user=user, group=user, extra_groups=groups, capture_output=True, text=True).stdout
+
+    socket = home / "run/gpuwatchd/control.sock"
+    assert [clear(0, []), clear(USER, []), clear(STRANGER, [USER])] == ["200"] * 3
+    assert clear(STRANGER, []) == "000"
+    socket.chmod(0o666)
+    assert clear(STRANGER, []) == "403"
+
+
+def test_a_database_it_cannot_read_stops_it_and_one_it_cannot_write_does_not(machine, home):
+    start(machine).stop()
+    state = home / ".local/state/gpuwatchd"
+    (state / "state.db").chmod(0)
+    done = subprocess.run([machine.program], env=machine.env, capture_output=True, text=True, **AS_USER)
+    assert done.returncode == 1 and "state.db" in done.stderr
+
+    (state / "state.db").chmod(0o400)
+    state.chmod(0o500)
+    daemon = start(machine)
+    assert codes(daemon.wait_node("degraded", "store_error")) == ["store_error"]
+    assert "no control socket" in daemon.log

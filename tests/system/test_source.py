@@ -1,0 +1,46 @@
+"""Rules about the source and the docs that no compiler checks."""
+
+import re
+
+from harness import SOURCE
+
+BELOW = {
+    "base": set(),
+    "model": {"base"},
+    "core": {"base", "model"},
+    "store": {"base", "model", "core"},
+    "api": {"base", "model", "core"},
+    "supervisor": {"base", "model", "core", "store", "api"},
+    "worker": {"base", "model"},
+}
+
+
+def sources(folder):
+    found = [(path, path.read_text()) for path in (SOURCE / "daemon" / folder).rglob("*.[ch]")]
+    assert found
+    return found
+
+
+def test_includes_point_one_way_and_only_the_worker_sees_opencl():
+    assert {path.name for path in (SOURCE / "daemon").iterdir()} == set(BELOW)
+    for folder, allowed in BELOW.items():
+        for path, text in sources(folder):
+            assert set(re.findall(r'#include "(\w+)/', text)) <= allowed | {folder}, path
+            assert folder == "worker" or "<CL/" not in text, path
+
+
+def test_core_does_no_io_and_reads_no_clock():
+    for path, text in sources("core"):
+        assert not re.search(r'#include ["<](base/(clock|file|log|timer)|stdio|time|systemd)', text), path
+
+
+def test_every_metric_reason_route_and_setting_is_documented():
+    for source, pattern, page in [
+        ("api/metrics.c", r'\{"(\w+)", "(?:gauge|counter)"', "metrics"),
+        ("model/reason.c", r'= \{"(\w+)", STATUS_', "verdicts"),
+        ("api/routes.c", r'\{"[A-Z]+", "(/[^"]*)"', "api"),
+        ("supervisor/settings.c", r'\{"([\w.]+)", +as_', "settings"),
+    ]:
+        names = re.findall(pattern, (SOURCE / "daemon" / source).read_text())
+        text = (SOURCE / "docs" / f"{page}.md").read_text()
+        assert names and not [name for name in names if f"{name.replace('*', 'SELECTOR')}`" not in text]

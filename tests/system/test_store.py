@@ -1,0 +1,316 @@
+"""What survives: crashes, damage, old formats, and a disk that does not answer."""
+
+import json
+import os
+import random
+import shutil
+import sqlite3
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPException
+
+import pytest
+
+from harness import FAST, FLIP, FULL, SLOW, SOURCE, codes, gpu, gpu_id
+
+IDLE = {**SLOW, "probe.correctness.interval": "off"}
+FOREVER = {**IDLE, "history.keep": "3650d"}
+DAY = 86400
+
+
+def database(machine):
+    return closing(sqlite3.connect(machine.state / "state.db", isolation_level=None))
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def leave_a_fault(machine, end="stop"):
+    machine.fake(gpu(fault=FLIP))
+    daemon = machine.start(SLOW)
+    daemon.wait_reason("wrong_result")
+    getattr(daemon, end)()
+    machine.fake(gpu())
+
+
+def add_history(machine, rows, days, devices=1):
+    """Copies of the newest result, spread evenly over the past `days`."""
+    with database(machine) as db:
+        (body,) = db.execute("SELECT body FROM results ORDER BY id DESC").fetchone()
+        start, step = time.time() - days * DAY, days * DAY / rows
+        db.execute("BEGIN")
+        db.execute("DELETE FROM results")
+        db.executemany("INSERT INTO results (at, device, probe, body) VALUES (?, ?, ?, ?)", (
+            (int((start + n * step) * 1e6), gpu_id(n % devices),
+             "correctness" if n // devices else "throughput", body) for n in range(rows)))
+        db.execute("COMMIT")
+
+
+def test_history_is_newest_first_filtered_and_kept_across_restarts(machine):
+    daemon = machine.start({**FAST, "probe.throughput.interval": "1h", "probe.throughput.size": 64})
+    daemon.wait_runs("pocl-0", 3)
+    daemon.stop()
+    daemon = machine.start(IDLE)
+    results = daemon.history()
+    times = [result["finished_at"] for result in results]
+    assert len(results) >= 4 and times == sorted(times, reverse=True)
+    assert [r["values"]["size"] for r in daemon.history(0, "probe=THROUGHPUT")] == [64]
+    assert [r["finished_at"] for r in daemon.history(0, "limit=2")] == times[:2]
+    assert [r["finished_at"] for r in daemon.history(0, f"since={times[2]}")] == times[:3]
+    assert len(daemon.history(0, "since=1h")) == len(results) and daemon.history(0, "since=0") == []
+    assert list(daemon.events()[0]) == ["id", "at", "device", "source", "code", "class", "message"]
+
+
+def test_kill_9_at_random_moments_loses_no_reported_fault_and_no_acknowledged_action(machine):
+    """The fault strikes one worker only, so a lost verdict cannot be found again."""
+    rng = random.Random(1)
+    machine.fake(gpu(fault=machine.one_time(FLIP)))
+    reported, acknowledged, seen = set(), set(), {"faults": 0, "kills": 0}
+
+    def faults(daemon):
+        return {d["id"] for d in daemon.devices() if {"suspect_result", "wrong_result"} & set(codes(d))}
+
+    def operate(daemon, turn):
+        """Clears the fault, provokes the next and watches for it, until the daemon is gone."""
+        for step in range(10 ** 6):
+            reason = f"{turn}-{step}"
+            path = "/v1/devices/0/clear" if reported and step == 0 else "/v1/clear"
+            if path != "/v1/clear":
+                reported.clear()
+            assert daemon.control("POST", f"{path}?reason={reason}").json["durable"]
+            acknowledged.add(reason)
+            if path != "/v1/clear":
+                machine.one_time(FLIP)
+            if not reported and faults(daemon):
+                reported.add(gpu_id())
+                seen["faults"] += 1
+                if rng.random() < 0.5:  # the moment that matters most
+                    daemon.kill()
+
+    while seen["kills"] < (200 if FULL else 12) or seen["faults"] < 3:
+        daemon = machine.start()
+        assert faults(daemon) >= reported and "state_lost" not in codes(daemon.health())
+        if not faults(daemon):
+            machine.one_time(FLIP)
+        killer = threading.Timer(rng.uniform(0, 1.5), daemon.kill)
+        killer.start()
+        with pytest.raises((OSError, HTTPException)):
+            operate(daemon, seen["kills"])
+        killer.cancel()
+        killer.join()
+        daemon.kill()
+        seen["kills"] += 1
+
+    with database(machine) as db:
+        rows = db.execute("SELECT body FROM events WHERE source = 'operator'").fetchall()
+        assert {json.loads(body)["message"].split(": ")[1] for (body,) in rows} >= acknowledged
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    print(f"{seen}, {len(acknowledged)} actions")
+
+
+def test_a_fault_is_shown_only_once_it_is_on_disk_and_a_stalled_disk_stalls_no_scrape(machine):
+    slow_disk = machine.trouble("slow_disk")
+    machine.fake(gpu())
+    daemon = machine.start(SLOW)
+    daemon.wait_device(lambda d: d["status"] == "healthy" and d["activity"] == "idle")
+    slow_disk.touch()
+    machine.fake(gpu(fault=FLIP))
+    with ThreadPoolExecutor(24) as pool:
+        action = pool.submit(daemon.control, "POST", "/v1/devices/0/clear")
+        news = daemon.wait(lambda: (now := daemon.health())["status"] == "unhealthy" and now, "the fault")
+        assert codes(news) == ["store_error"]
+        daemon.wait_reason("wrong_result")
+        assert action.result().json["durable"] is False
+        assert {reply.status for reply in pool.map(daemon.get, ["/v1/events"] * 20)} == {429, 503}
+
+    slow_disk.unlink()
+    daemon.wait_node("unhealthy")
+    daemon.kill()
+    daemon = machine.start(IDLE)
+    assert codes(daemon.devices()[0]) == ["wrong_result"]
+    assert "clear" in [event["code"] for event in daemon.events()]
+
+
+def test_sigterm_does_not_wait_for_a_stalled_disk(machine):
+    machine.trouble("slow_disk").touch()
+    daemon = machine.start(IDLE)
+    start = time.monotonic()
+    daemon.stop()
+    assert time.monotonic() - start < 2
+
+
+def test_a_wall_clock_step_changes_no_age_and_no_verdict(machine):
+    step = machine.trouble("clock_step")
+    daemon = machine.start(SLOW)
+    daemon.wait_status("healthy")
+    step.touch()
+    device = daemon.devices()[0]
+    assert device["status"] == "healthy" and 0 < device["probes"]["correctness"]["age_seconds"] < 120
+
+
+def test_one_daemon_a_folder(machine):
+    first = machine.start(IDLE)
+    done = machine.run("--listen", "127.0.0.1:0", "--socket", "other", "--state-dir", machine.state)
+    assert done.returncode == 1 and f"another gpuwatchd is using {machine.state}" in done.stderr
+    assert first.control("POST", "/v1/clear").json["durable"]
+
+
+@pytest.mark.parametrize("in_log", [False, True], ids=["in the file", "only in its log"])
+def test_a_newer_format_is_refused_untouched(machine, in_log):
+    leave_a_fault(machine)
+    copy = machine.folder / "copy"
+    with database(machine) as db:
+        db.execute("PRAGMA user_version = 2")
+        shutil.copytree(machine.state, copy)
+    folder = copy if in_log else machine.state
+    before = contents(folder)
+    done = machine.run("--listen", "127.0.0.1:0", "--socket", "c", "--state-dir", folder)
+    assert done.returncode == 1 and "has format 2" in done.stderr and "newer version" in done.stderr
+    assert contents(folder) == before
+
+
+def overwrite_page_of(table):
+    def damage(machine):
+        with database(machine) as db:
+            (page,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", [table]).fetchone()
+        with open(machine.state / "state.db", "r+b") as file:
+            file.seek((page - 1) * 4096)
+            file.write(b"\xa5" * 4096)
+    return damage
+
+
+def run_sql(sql):
+    def damage(machine):
+        with database(machine) as db:
+            db.execute(sql)
+    return damage
+
+
+@pytest.mark.parametrize("damage, fault_survives", [
+    (lambda machine: (machine.state / "state.db").write_bytes(b"not a database " * 500), False),
+    (lambda machine: os.truncate(machine.state / "state.db", 5000), False),
+    (overwrite_page_of("records"), False),
+    (overwrite_page_of("results"), True),
+    (run_sql("UPDATE records SET body = '{'"), False),
+    (run_sql("PRAGMA application_id = 7"), False),
+], ids=["header", "truncated", "records", "history", "bad JSON", "someone else's"])
+def test_a_corrupt_database_is_set_aside_and_reported_until_cleared(machine, damage, fault_survives):
+    leave_a_fault(machine)
+    damage(machine)
+    damaged = (machine.state / "state.db").read_bytes()
+    daemon = machine.start(SLOW)
+    status = "unhealthy" if fault_survives else "degraded"
+    message = daemon.wait_node(status, "state_lost")["reasons"][0]["message"]
+    (aside,) = machine.state.glob("state.db.corrupt-*Z")
+    assert aside.read_bytes() == damaged and aside.name in message
+
+    daemon.kill()
+    daemon = machine.start(SLOW)
+    daemon.wait_node(status, "state_lost")
+    assert daemon.control("POST", "/v1/clear").json["cleared"] == ["state_lost"]
+    daemon.wait_node("unhealthy" if fault_survives else "healthy")
+
+
+def test_a_state_folder_removed_under_the_daemon_is_written_again(machine):
+    leave_a_fault(machine)
+    daemon = machine.start()
+    daemon.wait_runs(gpu_id(), 1)
+    machine.state.rename(machine.folder / "gone")
+    daemon.wait_node("unhealthy", "state_lost")
+    daemon.kill()
+    assert codes(machine.start(IDLE).devices()[0]) == ["wrong_result"]
+
+
+def test_a_state_folder_that_cannot_be_made_is_reported_and_tried_again(machine):
+    machine.state.write_text("a file in the way")
+    daemon = machine.start(SLOW)
+    assert str(machine.state) in daemon.wait_node("degraded", "store_error")["reasons"][0]["message"]
+    assert daemon.get("/v1/events").status == 503
+    machine.state.unlink()
+    daemon.wait_node("healthy")
+    assert [result["outcome"] for result in daemon.history()] == ["pass"]
+
+
+def test_old_history_expires_but_faults_and_actions_do_not(machine):
+    leave_a_fault(machine)
+    daemon = machine.start(IDLE)
+    daemon.control("POST", "/v1/clear?reason=long+ago")
+    daemon.stop()
+    add_history(machine, rows=10000, days=100)
+    run_sql(f"UPDATE events SET at = at - {100 * DAY * 10 ** 6}")(machine)
+
+    daemon = machine.start({**IDLE, "history.keep": "1d1m"})
+    daemon.wait(lambda: len(daemon.history(0, "limit=1000")) == 100, "the pruning")
+    assert [event["code"] for event in daemon.events() if event["source"] != "status"] == ["clear"]
+    assert codes(daemon.devices()[0]) == ["wrong_result"]
+
+
+def test_the_file_shrinks_to_its_size_limit_oldest_first(machine):
+    leave_a_fault(machine)
+    add_history(machine, rows=10000, days=10)
+    daemon = machine.start({**IDLE, "history.max_size": "1MiB"})
+    daemon.wait(lambda: sum(f.stat().st_size for f in machine.state.iterdir()) < 3 << 20 and
+                len(daemon.history(0, "limit=1000")) < 1000, "the pruning")
+    assert len(daemon.history(0, "since=6h&limit=1000")) in (249, 250)
+    daemon.stop()
+    assert 512 << 10 < (machine.state / "state.db").stat().st_size <= 1 << 20
+
+
+def test_queries_do_not_slow_down_with_the_size_of_the_history(machine):
+    """Eight devices make 276,480 results in the default 90 days; the long form has ten times that.
+    Bytes read stand in for time, since they do not depend on the machine's mood."""
+    machine.fake(*map(gpu, range(8)))
+    daemon = machine.start({**SLOW, "devices.include": 0})
+    daemon.wait_status("healthy")
+    daemon.stop()
+    add_history(machine, rows=2_764_800 if FULL else 100_000, days=900, devices=8)
+    start = time.monotonic()
+    daemon = machine.start({**FOREVER, "history.max_size": "10GiB"})
+    print(f"start: {time.monotonic() - start:.1f} s")
+    daemon.wait_ready()
+    daemon.wait(lambda: not daemon.workers(), "discovery to end")
+
+    def bytes_read():
+        with open(f"/proc/{daemon.pid}/io") as io:
+            return int(io.readline().split()[1])
+
+    for query, rows in [("", 100), ("limit=1000", 1000), ("probe=throughput", 1), ("since=0", 0),
+                        ("probe=correctness&since=450d", 100)]:
+        before, start = bytes_read(), time.monotonic()
+        assert len(daemon.history(3, query)) == rows
+        print(f"{query or 'default'}: {(time.monotonic() - start) * 1000:.1f} ms")
+        assert bytes_read() - before < (rows + 100) * 2 * 4096
+
+
+def test_a_format_1_database_opens_whole(machine):
+    """The fixture was written by version 0.1.0. Never regenerate it: add one for each format."""
+    machine.state.mkdir()
+    shutil.copyfile(SOURCE / "tests/fixtures/format-1.db", machine.state / "state.db")
+    expected = json.loads((SOURCE / "tests/fixtures/format-1.json").read_text())
+    machine.fake(gpu(0), gpu(1), gpu(2, hidden=True))
+    daemon = machine.start(FOREVER)
+    daemon.wait_ready()
+
+    def holds(whole, part):
+        """Later versions may add fields."""
+        if isinstance(part, dict):
+            return all(key in whole and holds(whole[key], part[key]) for key in part)
+        if isinstance(part, list):
+            return len(whole) == len(part) and all(map(holds, whole, part))
+        return whole == part
+
+    assert holds(daemon.devices(), expected["devices"])
+    assert holds(daemon.health()["reasons"], expected["reasons"])
+    assert holds(daemon.events("limit=1000")[-len(expected["events"]):], expected["events"])
+    for device, results in expected["history"].items():
+        assert holds(daemon.history(device, "limit=1000"), results)
+
+    daemon.stop()
+    daemon = machine.start({**FOREVER, "probe.throughput.interval": "1h", "probe.throughput.iterations": 1})
+    values = daemon.wait_device(lambda d: d["probes"], 1)["probes"]["throughput"]["values"]
+    assert values["size"] == expected["baseline"]["size"]
+    if values["kernel"] == expected["baseline"]["kernel"]:  # a baseline belongs to its kernel
+        assert values["baseline_gflops"] == expected["baseline"]["baseline_gflops"]

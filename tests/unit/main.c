@@ -1,0 +1,20 @@
+/* Runs the unit tests. CK_RUN_CASE=NAME picks one file's. */
+#include "suites.h"
+
+#include <stdlib.h>
+
+int main(void)
+{
+    TCase *const cases[] = {base_tests(),      model_tests(),   pattern_tests(), settings_tests(),
+                            inventory_tests(), verdict_tests(), speed_tests()};
+    Suite *suite = suite_create("gpuwatchd");
+    for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
+        tcase_set_timeout(cases[i], 120);
+        suite_add_tcase(suite, cases[i]);
+    }
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_ENV);
+    const int failed = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

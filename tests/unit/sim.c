@@ -1,0 +1,167 @@
+#include "sim.h"
+
+#include "core/inventory.h"
+#include "core/record.h"
+#include "core/schedule.h"
+#include "core/verdict.h"
+
+#include <math.h>
+
+#define ICD "nvidia.icd"
+
+Sim *sim_new(size_t n_gpus)
+{
+    Sim *sim = xcalloc(1, sizeof *sim);
+    settings_init(&sim->settings);
+    sim->now = (Instant){USEC_PER_MINUTE, 20000 * USEC_PER_DAY};
+    sim->node = node_new(&sim->settings.policy, 1, sim->now);
+    sim->runtime = RUNTIME_UP;
+    sim->n_gpus = n_gpus;
+    for (uint32_t i = 0; i < SIM_MAX_GPUS; i++) {
+        SimGpu *gpu = &sim->gpus[i];
+        *gpu = (SimGpu){.gflops = 40000, .size = 4096};
+        gpu->facts = (DeviceFacts){.icd = ICD,
+                                   .ordinal = i,
+                                   .platform = "NVIDIA CUDA",
+                                   .name = "H100",
+                                   .vendor_id = PCI_VENDOR_NVIDIA,
+                                   .driver = "565",
+                                   .pci = {true, 0, (uint8_t)(i + 1), 0, 0}};
+        TEXT_FORMAT(gpu->facts.uuid, "GPU-%u", i);
+    }
+    if (n_gpus)
+        sim_discover(sim);
+    return sim;
+}
+
+void sim_free(Sim *sim)
+{
+    node_free(sim->node);
+    settings_done(&sim->settings);
+    free(sim);
+}
+
+void sim_discover(Sim *sim)
+{
+    DeviceFacts devices[SIM_MAX_GPUS];
+    PciAddress bus[SIM_MAX_GPUS];
+    Inventory inventory = {&(Runtime){ICD, sim->runtime, "down"}, 1, devices, 0, bus, 0};
+    for (const SimGpu *gpu = sim->gpus; gpu < sim->gpus + sim->n_gpus; gpu++) {
+        if (!gpu->unlisted && !gpu->off_bus && sim->runtime == RUNTIME_UP)
+            devices[inventory.n_devices++] = gpu->facts;
+        if (!gpu->off_bus && gpu->facts.pci.known)
+            bus[inventory.n_bus++] = gpu->facts.pci;
+    }
+    inventory_apply(sim->node, &inventory, sim->now);
+}
+
+static double measure(Sim *sim, const SimGpu *gpu)
+{
+    const double radius = sqrt(-2 * log(rng_unit(&sim->rng)));
+    const double normal = radius * cos(2 * M_PI * rng_unit(&sim->rng));
+    const bool outlier = rng_unit(&sim->rng) < gpu->outliers;
+    return gpu->gflops * (1 + gpu->noise * normal) *
+           (outlier ? 0.5 + 0.4 * rng_unit(&sim->rng) : 1);
+}
+
+static Result perform(Sim *sim, SimGpu *gpu, const Job *job)
+{
+    const Behaviour behaviour = gpu->behaviour;
+    gpu->runs[job->probe]++;
+    gpu->last_job = *job;
+
+    const int size = (int)(job->size ? job->size : gpu->size);
+    Result result = {.path = hash_text(HASH_START, gpu->facts.driver), .message = "simulated"};
+    if (behaviour == WORKS)
+        result.values =
+            json_pack("{s:f, s:i, s:s}", "gflops", measure(sim, gpu), "size", size, "kernel", "k");
+    else if (behaviour <= WRONG_ERRATICALLY) {
+        result.outcome = OUTCOME_FAIL;
+        result.values = json_pack("{s:I}", "mismatches", (json_int_t)3 << 30);
+        result.evidence = json_pack("{s:b, s:i, s:i}", "systematic", behaviour != WRONG, "size",
+                                    size, "launch", 6);
+        json_put_u64_string(result.evidence, "signature",
+                            behaviour == WRONG_ERRATICALLY ? rng_next(&sim->rng) : 1);
+    } else {
+        result.outcome = behaviour == REFUSES ? OUTCOME_SKIPPED : OUTCOME_ERROR;
+        result.blame = behaviour == CRASHES ? BLAME_EXECUTION
+                       : behaviour == HANGS ? BLAME_TIMEOUT
+                                            : BLAME_SETUP;
+    }
+    return result;
+}
+
+static void advance_to(Sim *sim, uint64_t boot_usec)
+{
+    const uint64_t step_usec = MAX(boot_usec, sim->now.boot_usec) - sim->now.boot_usec;
+    sim->now.boot_usec += step_usec;
+    sim->now.wall_usec += step_usec;
+    verdict_tick(sim->node, sim->now);
+}
+
+/* Probes take no time, so devices never overlap. */
+static bool probe_one(Sim *sim)
+{
+    for (size_t i = 0; i < sim->node->n_listed; i++) {
+        Device *device = sim->node->devices[i];
+        for (ReasonCode code = 0; code < N_REASONS; code++)
+            sim->ever |= (uint32_t)reasons_have(&device->reasons, code) << code;
+        if (!schedule_take(sim->node, device, sim->now))
+            continue;
+        Result result = perform(sim, &sim->gpus[device->facts.ordinal], &device->job);
+        verdict_record(sim->node, device, &result, sim->now);
+        schedule_release(device, sim->now);
+        result_clear(&result);
+        return true;
+    }
+    return false;
+}
+
+void sim_step(Sim *sim)
+{
+    while (!probe_one(sim))
+        advance_to(sim, verdict_tick(sim->node, sim->now));
+}
+
+void sim_run(Sim *sim, uint64_t usec)
+{
+    for (const uint64_t end_usec = sim->now.boot_usec + usec;;)
+        if (!probe_one(sim)) {
+            if (sim->now.boot_usec == end_usec)
+                return;
+            const uint64_t next_usec = verdict_tick(sim->node, sim->now);
+            advance_to(sim, MIN(next_usec, end_usec));
+        }
+}
+
+void sim_reboot(Sim *sim)
+{
+    AUTO_JSON json_t *saved = records_from_node(sim->node);
+    AUTO_FREE char *text = json_dumps(saved, JSON_DIGITS);
+    AUTO_JSON json_t *loaded = json_loads(text, 0, NULL);
+    node_free(sim->node);
+    sim->now.boot_usec = USEC_PER_MINUTE;
+    sim->node = node_new(&sim->settings.policy, rng_next(&sim->rng), sim->now);
+    if (records_restore(sim->node, loaded, sim->now) != 0)
+        abort();
+    sim_discover(sim);
+}
+
+CommandStatus sim_command(Sim *sim, CommandKind kind, size_t index, bool relearn_baseline)
+{
+    Command command = {.kind = kind, .relearn_baseline = relearn_baseline};
+    TEXT_COPY(command.device, sim->node->devices[index]->id);
+    AUTO_JSON json_t *answer = NULL;
+    Event event;
+    return command_apply(sim->node, &command, sim->now, &answer, &event);
+}
+
+const char *sim_reasons(const Sim *sim, size_t index)
+{
+    static char text[256];
+    text[0] = '\0';
+    for (ReasonCode code = 0; code < N_REASONS; code++)
+        if (reasons_shows(&sim->node->devices[index]->reasons, code))
+            TEXT_FORMAT(text, "%s %s", text, reason_table[code].code);
+    return text;
+}

@@ -1,0 +1,60 @@
+/* A node on a simulated clock, with simulated GPUs in place of workers. */
+#pragma once
+
+#include "core/command.h"
+#include "supervisor/settings.h"
+
+#define SIM_MAX_GPUS 8
+
+typedef enum Behaviour {
+    WORKS,
+    WRONG,             /* in one place */
+    WRONG_EVERYWHERE,  /* as a compiler would be */
+    WRONG_ERRATICALLY, /* everywhere, but never twice alike */
+    CRASHES,
+    HANGS,
+    WILL_NOT_START,
+    REFUSES, /* skipped */
+} Behaviour;
+
+typedef struct SimGpu {
+    DeviceFacts facts;
+    bool unlisted, off_bus;
+    Behaviour behaviour;
+    double gflops, noise, outliers; /* relative sigma; share of runs that are 10% to 50% slow */
+    uint32_t size;                  /* what it would choose */
+    uint64_t runs[N_PROBES];
+    Job last_job;
+} SimGpu;
+
+typedef struct Sim {
+    Settings settings;
+    Node *node;
+    Instant now;
+    Rng rng;
+    RuntimeState runtime;
+    SimGpu gpus[SIM_MAX_GPUS];
+    size_t n_gpus;
+    uint32_t ever; /* a bit for each reason that any device has had after a run */
+} Sim;
+
+/* Identical healthy GPUs at the default settings, discovered but not yet probed. */
+Sim *sim_new(size_t n_gpus);
+void sim_free(Sim *sim);
+
+void sim_discover(Sim *sim);
+void sim_run(Sim *sim, uint64_t usec);
+
+/* Runs one probe, on whichever device is due first. */
+void sim_step(Sim *sim);
+
+/* Only the records survive, and the boot clock starts again. */
+void sim_reboot(Sim *sim);
+
+CommandStatus sim_command(Sim *sim, CommandKind kind, size_t index, bool relearn_baseline);
+
+/* The codes that the device at `index` shows, with spaces between. Valid until the next call. */
+const char *sim_reasons(const Sim *sim, size_t index);
+
+/* Whether no reason but these was ever raised; not_probed goes without saying. */
+#define sim_only_ever(sim, mask) (((sim)->ever & ~((mask) | 1U << REASON_NOT_PROBED)) == 0)

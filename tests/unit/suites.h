@@ -1,0 +1,15 @@
+/* The unit tests that need no device, one test case a file. */
+#pragma once
+
+#include <check.h>
+
+TCase *base_tests(void);
+TCase *model_tests(void);
+TCase *pattern_tests(void);
+TCase *settings_tests(void);
+TCase *inventory_tests(void);
+TCase *verdict_tests(void);
+TCase *speed_tests(void);
+
+#define ck_assert_contains(text, part) \
+    ck_assert_msg(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)

@@ -1,0 +1,136 @@
+#include "suites.h"
+
+#include "base/file.h"
+#include "supervisor/settings_file.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+static bool read_bytes(Settings *settings, const char *bytes, size_t length, Error *error)
+{
+    AUTO_CLOSE int fd = memfd_create("settings", MFD_CLOEXEC);
+    ck_assert_int_eq(write(fd, bytes, length), (ssize_t)length);
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+    settings_init(settings);
+    return settings_read_file(settings, path, error);
+}
+
+static const char *const alike[] = {
+    "[daemon]\nstate_dir = /a b#c\n[probe.correctness]\ninterval = 90s\n",
+    "\xef\xbb\xbf[daemon]\r\nstate_dir=/a b#c\r\n\r\n[probe.correctness]\r\ninterval=90",
+    "[daemon]\rstate_dir = /a b#c\r[probe.correctness]\rinterval = 1m30s\r",
+    "  [ DAEMON ] # here\n\tState_Dir\t=\t/a b#c\t# note\n [Probe.Correctness]\n  size = auto\n"
+    "  interval : 1.5M ; note\n",
+    "daemon.state_dir = \"/a b#c\" # note\nprobe.correctness.interval = '90s'\n",
+};
+
+START_TEST(files_as_people_save_them_read_alike)
+{
+    Settings settings;
+    Error error = {""};
+    ck_assert_msg(read_bytes(&settings, alike[_i], strlen(alike[_i]), &error), "%s", error.text);
+    ck_assert_str_eq(settings.state_dir, "/a b#c");
+    ck_assert_uint_eq(settings.policy.probes[PROBE_CORRECTNESS].interval_usec, 90 * USEC_PER_SEC);
+    settings_done(&settings);
+}
+
+static const char *const refused[][2] = {
+    {"[daemon]\n\nlissen = :1\n",
+     ":3: there is no setting \"daemon.lissen\"; the nearest is daemon.listen"},
+    {"[daemon]\r\nexpect = 8\r\n",
+     ":2: there is no setting \"daemon.expect\"; the nearest is devices.expect"},
+    {"[health]\nslow_percent = 5,5\n", ":2: health.slow_percent cannot be \"5,5\""},
+    {"[history]\nkeep = 1d\nkeep = 2d\n", ":3: history.keep is set twice"},
+    {"[history]\nmax_size = 1KiB\n", "from 256KiB to 1TiB"},
+    {"[probe.correctness]\ninterval = 0\n", "from 10ms to 3650d, or off"},
+    {"[probe.correctness]\ntimeout = off\n", ":2: probe.correctness.timeout cannot be"},
+    {"[devices]\nexclude =\n", "not a device selector"},
+    {"[devices]\nexclude = 0 1\n", "\"0 1\" is not a device selector"},
+    {"[devices]\nexclude = nmae:x\n", "not a device selector"},
+    {"[daemon]\nlisten = ::1:80\n", "[::1]:10447"},
+    {"[daemon]\nlisten = x:65536\n", "HOST:PORT"},
+    {"[daemon]\nsocket = ~/s\n", "with no ~"},
+    {"[daemon]\nsocket = \"/a #b\"\n", ":2: quotes must enclose"},
+    {"[daemon]\nlisten\n", ":2: expected \"key = value\""},
+    {"[daemon\n", ":1: a heading is"},
+    {"[devices] expect = 8\n", ":1: a heading is"},
+};
+
+START_TEST(a_bad_file_is_refused_with_its_line)
+{
+    Settings settings;
+    Error error;
+    ck_assert(!read_bytes(&settings, refused[_i][0], strlen(refused[_i][0]), &error));
+    ck_assert_contains(error.text, refused[_i][1]);
+    settings_done(&settings);
+}
+
+START_TEST(utf16_is_named)
+{
+    Settings settings;
+    Error error;
+    ck_assert(!read_bytes(&settings, "\xff\xfe[\0d\0", 6, &error));
+    ck_assert_contains(error.text, "save it as UTF-8");
+    settings_done(&settings);
+}
+
+START_TEST(a_long_line_is_read_whole_or_refused_never_cut)
+{
+    for (size_t items = 40; items < 1200; items += items < 1000 ? 160 : 1) {
+        AUTO_STRBUF StrBuf text = {0};
+        strbuf_printf(&text, "# %9000s\n[devices]\nexclude = 123", "a long comment");
+        for (size_t i = 1; i < items; i++)
+            strbuf_add(&text, ",123");
+        Settings settings;
+        Error error;
+        if (read_bytes(&settings, text.data, text.length, &error)) {
+            ck_assert_uint_eq(settings.policy.exclude.count, items);
+            ck_assert_str_eq(settings.policy.exclude.items[items - 1], "123");
+        } else {
+            ck_assert_contains(error.text, ":3: the line is over");
+#ifdef HAVE_INI_MAX_LINE
+            ck_assert_uint_gt(items, 1000);
+#endif
+        }
+        settings_done(&settings);
+    }
+}
+
+START_TEST(a_list_grows_within_a_layer_and_is_replaced_by_the_next)
+{
+    static const char text[] = "[daemon]\nlisten = :1, [::1]:2\nlisten = h:3\n";
+    Settings settings;
+    Error error;
+    ck_assert(read_bytes(&settings, text, strlen(text), &error));
+    ck_assert_uint_eq(settings.listen.count, 3);
+    ck_assert(settings_set(&settings, &(Layer){0}, "daemon.listen", ":4", &error));
+    ck_assert_uint_eq(settings.listen.count, 1);
+    settings_done(&settings);
+}
+
+START_TEST(the_shipped_file_shows_every_setting_with_its_default)
+{
+    AUTO_STRBUF StrBuf file = {0};
+    ck_assert_int_eq(file_read(SOURCE_DIR "/etc/gpuwatchd.conf", MIB, &file), 0);
+    const char *name, *initial;
+    for (size_t i = 0; settings_describe(i, &name, &initial); i++) {
+        const char *dot = strrchr(name, '.');
+        AUTO_FREE char *heading = xasprintf("\n[%.*s]\n", (int)(dot - name), name);
+        AUTO_FREE char *line =
+            xasprintf("\n#%s = %s%s", dot + 1, initial ? initial : "", initial ? "\n" : "");
+        const char *section = strstr(file.data, heading);
+        ck_assert_msg(section && strstr(section, line), "%s is not shown", name);
+    }
+}
+
+TCase *settings_tests(void)
+{
+    TCase *tests = tcase_create("settings");
+    tcase_add_loop_test(tests, files_as_people_save_them_read_alike, 0, ARRAY_SIZE(alike));
+    tcase_add_loop_test(tests, a_bad_file_is_refused_with_its_line, 0, ARRAY_SIZE(refused));
+    tcase_add_test(tests, utf16_is_named);
+    tcase_add_test(tests, a_long_line_is_read_whole_or_refused_never_cut);
+    tcase_add_test(tests, a_list_grows_within_a_layer_and_is_replaced_by_the_next);
+    tcase_add_test(tests, the_shipped_file_shows_every_setting_with_its_default);
+    return tests;
+}
