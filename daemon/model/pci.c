@@ -6,7 +6,7 @@
 
 bool pci_parse(const char *text, PciAddress *ret)
 {
-    uint32_t fields[4];
+    uint32_t fields[4] = {0};
     char separators[5] = "";
     for (size_t count = 0;; count++) {
         const size_t digits = strspn(text, "0123456789abcdefABCDEF");
@@ -23,11 +23,10 @@ bool pci_parse(const char *text, PciAddress *ret)
     if (!has_domain && !text_equal(separators, ":."))
         return false;
     const uint32_t *rest = fields + has_domain;
-    const uint32_t function = strchr(separators, '.') ? rest[2] : 0;
-    if (rest[0] > 0xff || rest[1] > 0x1f || function > 7)
+    if (rest[0] > 0xff || rest[1] > 0x1f || rest[2] > 7)
         return false;
     *ret = (PciAddress){true, has_domain ? fields[0] : 0, (uint8_t)rest[0], (uint8_t)rest[1],
-                        (uint8_t)function};
+                        (uint8_t)rest[2]};
     return true;
 }
 

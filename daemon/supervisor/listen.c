@@ -86,9 +86,8 @@ int listen_tcp(const char *address, Error *error)
 
     /* A name gets one socket. Every client can reach its IPv4 address, if it has one. */
     const struct addrinfo *chosen = found;
-    for (const struct addrinfo *each = found; each && chosen->ai_family != AF_INET;
-         each = each->ai_next)
-        chosen = each->ai_family == AF_INET ? each : chosen;
+    while (chosen->ai_family != AF_INET && chosen->ai_next)
+        chosen = chosen->ai_next;
     const int fd = bind_and_listen(chosen->ai_addr, chosen->ai_addrlen);
     freeaddrinfo(found);
     if (fd < 0) {

@@ -36,7 +36,8 @@ static bool is_visible(const json_t *device)
         (pin && is(layer.config, "pin", "refused")))
         return false;
     return !pin || !is(layer.config, "pin", "honoured") ||
-           strncmp(pin + strlen("GPU-"), text_of(device, "uuid"), 8) == 0;
+           memmem(text_of(device, "uuid"), strlen(text_of(device, "uuid")), pin + strlen("GPU-"),
+                  8);
 }
 
 static cl_int get_device_ids(cl_platform_id platform, cl_device_type type, cl_uint room,

@@ -55,8 +55,8 @@ START_TEST(messages_survive_the_channel_and_damage_is_harmless)
     for (size_t cut = 0; cut < length; cut++)
         ck_assert(!message_decode(line, cut, &received));
     for (int round = 0; round < 5000; round++) {
-        memcpy(again, line, length);
-        again[rng_next(&rng) % length] = (char)rng_next(&rng);
+        memcpy(again, line, length + 1);
+        again[rng_next(&rng) % (length + 1)] = (char)rng_next(&rng);
         if (message_decode(again, length, &received)) {
             ck_assert_int_eq(received.kind, sent.kind);
             message_clear(&received);

@@ -19,8 +19,8 @@ static const char *const alike[] = {
     "[daemon]\nstate_dir = /a b#c\n[probe.correctness]\ninterval = 90s\n",
     "\xef\xbb\xbf[daemon]\r\nstate_dir=/a b#c\r\n\r\n[probe.correctness]\r\ninterval=90",
     "[daemon]\rstate_dir = /a b#c\r[probe.correctness]\rinterval = 1m30s\r",
-    "  [ DAEMON ] # here\n\tState_Dir\t=\t/a b#c\t# note\n [Probe.Correctness]\n  size = auto\n"
-    "  interval : 1.5M ; note\n",
+    "  [ DAEMON ] # here\n\tState_Dir\t=\t/a b#c\t# note\n [Probe.Correctness]\n interval=90\n",
+    "[daemon]\nsocket = s\n  state_dir : /a b#c ; note\n[probe.correctness]\ninterval = 1.5M\n",
     "daemon.state_dir = \"/a b#c\" # note\nprobe.correctness.interval = '90s'\n",
 };
 

@@ -32,7 +32,7 @@ static bool check(Run *run, PatternKind kind, Shape shape, Launch *ret)
 {
     if (!run_begin(run, kind, shape, 0) || !run_launch(run, ret))
         return false;
-    channel_progress((kind + 1.0) / N_PATTERNS);
+    channel_progress((double)(kind + 1) / (double)N_PATTERNS);
     return true;
 }
 
