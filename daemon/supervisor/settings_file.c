@@ -8,6 +8,7 @@
 
 #define MAX_FILE_BYTES (256 * KIB)
 #define MAX_LINE_BYTES 4096
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define UTF8_BOM "\xef\xbb\xbf"
 
 typedef struct Reader {
@@ -76,6 +77,18 @@ static int on_pair(void *context, const char *section, const char *key, const ch
     return 1;
 }
 
+/* Text pasted from a web page has these, and they look just like spaces. */
+static void replace_no_break_spaces(char *text)
+{
+    char *out = text;
+    for (const char *in = text; *in; in++) {
+        const bool is_no_break = text_starts_with(in, NO_BREAK_SPACE);
+        *out++ = *(is_no_break ? " " : in);
+        in += is_no_break;
+    }
+    *out = '\0';
+}
+
 bool settings_read_file(Settings *settings, const char *path, Error *error)
 {
     AUTO_STRBUF StrBuf content = {0};
@@ -89,6 +102,8 @@ bool settings_read_file(Settings *settings, const char *path, Error *error)
                     strerror(-r));
     if (strlen(text) != content.length)
         return FAIL(error, "%s is UTF-16, or not text; save it as UTF-8", path);
+    if (content.data)
+        replace_no_break_spaces(content.data);
 
 #ifdef HAVE_INI_MAX_LINE /* Debian's inih lets us lift its limit of 200 bytes */
     ini_max_line = MAX_LINE_BYTES;

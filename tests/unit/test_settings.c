@@ -21,6 +21,7 @@ static const char *const alike[] = {
     "[daemon]\rstate_dir = /a b#c\r[probe.correctness]\rinterval = 1m30s\r",
     "  [ DAEMON ] # here\n\tState_Dir\t=\t/a b#c\t# note\n [Probe.Correctness]\n interval=90\n",
     "[daemon]\nsocket = s\n  state_dir : /a b#c ; note\n[probe.correctness]\ninterval = 1.5M\n",
+    "[daemon]\nstate_dir\u00a0=\u00a0/a\u00a0b#c\n[probe.correctness]\ninterval = 90\u00a0s\n",
     "daemon.state_dir = \"/a b#c\" # note\nprobe.correctness.interval = '90s'\n",
 };
 
