@@ -38,17 +38,17 @@ static void put_cleaned(json_t *json, const char *key, const char *text)
     json_put_text(json, key, field.text);
 }
 
-static Field rocm_version(void)
+static Field read_line(const char *folder, const char *file)
 {
-    const char *root = getenv("ROCM_PATH");
-    AUTO_FREE char *path = xasprintf("%s/.info/version", root ? root : "/opt/rocm");
+    AUTO_FREE char *path = xasprintf("%s/%s", folder, file);
     Field field;
     file_read_line(path, field.text, sizeof field.text);
     return field;
 }
 
-json_t *host_describe(const char *procfs)
+json_t *host_describe(const char *sysfs, const char *procfs)
 {
+    const char *rocm = getenv("ROCM_PATH");
     struct utsname names = {0};
     uname(&names);
     const long cores = sysconf(_SC_NPROCESSORS_ONLN);
@@ -59,11 +59,12 @@ json_t *host_describe(const char *procfs)
     put_cleaned(json, "hostname", names.nodename);
     json_put_text(json, "os", read_field("/etc", "os-release", "PRETTY_NAME", '=').text);
     put_cleaned(json, "kernel", names.release);
-    put_cleaned(json, "machine", names.machine);
+    put_cleaned(json, "architecture", names.machine);
+    json_put_text(json, "machine", read_line(sysfs, "class/dmi/id/product_name").text);
     json_put_text(json, "cpu_model", read_field(procfs, "cpuinfo", "model name", ':').text);
     json_put_nonzero(json, "cpu_cores", (uint64_t)MAX(cores, 0));
     json_put_text(json, "microcode", read_field(procfs, "cpuinfo", "microcode", ':').text);
     json_put_nonzero(json, "memory_bytes", strtoull(memory_kib.text, NULL, 10) * KIB);
-    json_put_text(json, "rocm_version", rocm_version().text);
+    json_put_text(json, "rocm_version", read_line(rocm ? rocm : "/opt/rocm", ".info/version").text);
     return json;
 }

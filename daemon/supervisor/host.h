@@ -4,4 +4,4 @@
 #include "base/json.h"
 
 /* A JSON object. What cannot be learned is null. */
-json_t *host_describe(const char *procfs);
+json_t *host_describe(const char *sysfs, const char *procfs);

@@ -105,7 +105,7 @@ static void check_coverage(const Loop *loop, const TextList *selectors, Node *no
 
 static bool deliver(const Options *options, const Node *node, Instant now)
 {
-    AUTO_JSON json_t *host = host_describe(options->settings.procfs);
+    AUTO_JSON json_t *host = host_describe(options->settings.sysfs, options->settings.procfs);
     AUTO_JSON json_t *json = report_to_json(node, host, now);
     AUTO_FREE char *dumped = json_dumps(json, JSON_INDENT(2) | JSON_DIGITS);
     AUTO_FREE char *json_text = xasprintf("%s\n", dumped);

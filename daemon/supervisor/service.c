@@ -80,7 +80,7 @@ static bool start(Service *service, Node *node, Error *error)
     if (!service->publisher)
         return false;
     service->backend = publisher_backend(service->publisher);
-    service->backend.host = host_describe(settings->procfs);
+    service->backend.host = host_describe(settings->sysfs, settings->procfs);
 
     service->servers = xcalloc(settings->listen.count + 1, sizeof(HttpServer *));
     for (size_t i = 0; i < settings->listen.count; i++)

@@ -166,11 +166,13 @@ def test_with_no_icd_it_exits_2_and_says_what_to_install(machine):
 def test_output_records_the_versions(machine):
     machine.fake(gpu())
     (machine.folder / "record.json").write_text("old")
+    (machine.sysfs / "class/dmi/id").mkdir(parents=True)
+    (machine.sysfs / "class/dmi/id/product_name").write_text("Rack 9000\n")
     done = machine.run("--once", "correctness", "--output", "record.json")
     assert done.returncode == 0 and "ready for use" in done.stdout and done.stderr == ""
     system = json.loads((machine.folder / "record.json").read_text())["system"]
     assert (system["driver_version"], system["cuda_version"]) == ("565.57.01", "12.7.33")
-    assert (system["kernel"], system["machine"]) == (os.uname().release, os.uname().machine)
+    assert (system["kernel"], system["machine"]) == (os.uname().release, "Rack 9000")
 
 
 @pytest.mark.parametrize("path, code", [("no/such/folder", 64), (".", 64), ("", 64), ("/dev/full", 2)])
