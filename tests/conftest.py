@@ -7,7 +7,16 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Machine  # noqa: E402
+from harness import FAKE_NAME, Machine, gpu  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def layer_loads(tmp_path_factory):
+    """An older loader ignores the layer in silence, and every test would wait out its patience."""
+    probe = Machine(tmp_path_factory.mktemp("layer"))
+    probe.fake(gpu())
+    if FAKE_NAME not in probe.run("--once", "correctness").stdout:
+        pytest.exit("the fake GPU did not appear; the tests need PoCL, and ocl-icd 2.3 or later", 1)
 
 
 @pytest.fixture

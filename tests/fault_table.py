@@ -64,6 +64,8 @@ FAULTS = [
                      "sum.s2 = fma(a.s2, b.s2, c.s2 + (as_float(as_uint(p) ^ 1) - p))"),
           "wrong_result"),
     Fault("multiply and add no longer fused", UNFUSED, "wrong_result"),
+    Fault("a flipped bit, then a crash reading it back", {**FLIP, "do": "crash", "at": "read-back"},
+          "wrong_result"),
     Fault("one flipped bit, one time", FLIP, "suspect_result", once=True),
     Fault("kernel hangs", {"do": "hang", "at": "wait"}, "hung"),
     Fault("launch fails", {"do": "error", "at": "launch", "code": -5}, "device_error"),
@@ -81,6 +83,8 @@ FAULTS = [
           "cannot_probe"),
     Fault("compiler crashes", {"do": "crash", "at": "build"}, "cannot_probe"),
     Fault("allocation refused", {"do": "error", "at": "buffer", "code": -4}, "cannot_probe"),
+    Fault("allocation refused as out of resources", {"do": "error", "at": "buffer", "code": -5},
+          "cannot_probe"),
     Fault("allocation refused at first use", {"do": "error", "at": "launch", "code": -4},
           "cannot_probe"),
     Fault("worker killed for memory", {"do": "kill", "at": "launch"}, "cannot_probe"),
@@ -115,7 +119,7 @@ def tolerance_verdict(machine, case):
     """Only wrong arithmetic is a tolerance's business, and only on one product."""
     if not (case.verdict.endswith("_result") or case.fresh) or "from" in case.fault:
         return "-"
-    if case.fault.get("in") == "digests":
+    if case.fault.get("in") == "digests" or "at" in case.fault:
         return "-"
     inject(machine, case)
     return "caught" if machine.tool("tolerance", 0)["caught"] else "MISSED"

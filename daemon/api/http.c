@@ -22,6 +22,7 @@ struct HttpServer {
     const Backend *backend; /* NULL once stopping */
     const char *token;
     sd_event_source *watch, *timer;
+    bool closed_one; /* during this run */
 };
 
 typedef struct Exchange {
@@ -43,11 +44,13 @@ static int socket_of(struct MHD_Connection *connection)
 static void on_connection(void *context, struct MHD_Connection *connection, void **unused,
                           enum MHD_ConnectionNotificationCode code)
 {
-    (void)context, (void)unused;
+    (void)unused;
+    HttpServer *server = context;
     static const char refusal[] =
         "HTTP/1.1 400 Bad Request\r\nContent-Type: " CONTENT_JSON "\r\nConnection: close\r\n\r\n"
         "{\"error\": {\"code\": \"not_http\", \"message\": \"this is not a plain HTTP request; "
         "send one such as GET /v1/health HTTP/1.1, with no TLS\"}}\n";
+    server->closed_one |= code == MHD_CONNECTION_NOTIFY_CLOSED;
     if (code != MHD_CONNECTION_NOTIFY_STARTED)
         return;
     const int fd = socket_of(connection);
@@ -203,9 +206,13 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 
 static int run(HttpServer *server)
 {
+    server->closed_one = false;
     MHD_run(server->daemon);
     MHD_UNSIGNED_LONG_LONG timeout_msec;
-    if (MHD_get_timeout(server->daemon, &timeout_msec) == MHD_YES)
+    /* After reaching its connection limit, the library listens again only on its next run. */
+    if (server->closed_one)
+        timer_start(server->timer, 0);
+    else if (MHD_get_timeout(server->daemon, &timeout_msec) == MHD_YES)
         timer_start(server->timer, timeout_msec * USEC_PER_MSEC);
     else
         timer_stop(server->timer);

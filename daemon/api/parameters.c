@@ -146,7 +146,8 @@ bool parameter_since(Call *call, const char *name, uint64_t now_wall_usec, uint6
     uint64_t ago_usec;
     if (!text || parse_time(text, out))
         return true;
-    if (!parse_duration(text, &ago_usec))
+    /* A bare number could as well be a year or a Unix time. */
+    if (!parse_duration(text, &ago_usec) || !text[strspn(text, "0123456789.")])
         return BAD_PARAMETER(call,
                              "%s must be a duration such as 24h or a time such as "
                              "2026-01-31T12:00:00Z (write + as %%2B), not \"%.64s\"",

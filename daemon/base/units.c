@@ -98,6 +98,8 @@ static bool round_quantity(double total, uint64_t *ret)
 bool parse_duration(const char *text, uint64_t *ret_usec)
 {
     double total = 0;
+    if (strchr(text, 'M')) /* its writer may well mean months */
+        return false;
     if (parse_decimal(text, &total))
         return round_quantity(total * (double)USEC_PER_SEC, ret_usec);
     do {

@@ -100,7 +100,7 @@ Status node_status(const Node *node)
 
 void node_summary(const Node *node, char *out, size_t size)
 {
-    size_t monitored = 0, healthy = 0;
+    size_t monitored = 0, healthy = 0, cpus = 0;
     ReasonCode worst = reasons_worst(&node->reasons);
     const char *culprit = "node";
     for (size_t i = 0; i < node->n_listed; i++) {
@@ -108,6 +108,7 @@ void node_summary(const Node *node, char *out, size_t size)
         if (!device_is_monitored(device))
             continue;
         monitored++;
+        cpus += device->facts.type == DEVICE_CPU;
         healthy += device_status(device) == STATUS_HEALTHY;
         if (reasons_worst(&device->reasons) < worst) {
             worst = reasons_worst(&device->reasons);
@@ -119,6 +120,6 @@ void node_summary(const Node *node, char *out, size_t size)
                 monitored == 1 ? "" : "s");
     if (worst < N_REASONS)
         text_format(out, size, "%s; %s: %s", out, culprit, reason_table[worst].code);
-    if (node->cpu_fallback && monitored)
-        text_format(out, size, "%s (no GPU found, so probing the CPU)", out);
+    if (cpus && cpus == monitored)
+        text_format(out, size, "%s (no GPU, so probing the CPU)", out);
 }

@@ -87,7 +87,7 @@ void schedule_plan(Node *node, Device *device, ProbeKind probe, Instant now)
     ProbeState *state = &device->probes[probe];
     if (node->policy->once) {
         /* One execution error proves nothing, so even a single run tries twice. */
-        state->due_usec = state->execution_errors == 1 ? 0 : USEC_NEVER;
+        state->due_usec = state->execution_errors == 1 && state->setbacks == 1 ? 0 : USEC_NEVER;
     } else if (node->policy->probes[probe].interval_usec != USEC_NEVER) {
         const double factor = 1 + JITTER * (2 * rng_unit(&node->rng) - 1);
         state->due_usec =

@@ -82,8 +82,9 @@ static void remember(const Node *node, ProbeState *state, const Result *result)
 {
     state->runs[result->outcome]++;
     state->mismatches += json_get_u64(result->values, "mismatches");
-    /* --once has no history, so a re-run must not hide the failure that caused it. */
-    if (node->policy->once && state->has_result && state->last.outcome == OUTCOME_FAIL)
+    /* --once has no history, so a second try must not hide what caused it. */
+    if (node->policy->once && state->has_result &&
+        (state->last.outcome == OUTCOME_FAIL || result->outcome == OUTCOME_PASS))
         return;
     result_clear(&state->last);
     state->last = result_copy(result);

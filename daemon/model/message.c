@@ -3,8 +3,8 @@
 const char *const stage_activities[N_STAGES] = {"listing devices", "opening the device",
                                                 "building the kernels", "running the probe"};
 static const char *const stage_names[N_STAGES] = {"enumerate", "context", "build", "run"};
-static const char *const kind_names[N_MESSAGE_KINDS] = {"stage", "progress", "device", "listed",
-                                                        "result"};
+static const char *const kind_names[N_MESSAGE_KINDS] = {"stage",       "progress", "device",
+                                                        "provisional", "listed",   "result"};
 
 static json_t *encode_body(const Message *message)
 {
@@ -70,6 +70,6 @@ bool message_decode(const char *line, size_t length, Message *ret)
 
 void message_clear(Message *message)
 {
-    if (message->kind == MESSAGE_RESULT)
+    if (message->kind == MESSAGE_RESULT || message->kind == MESSAGE_PROVISIONAL)
         result_clear(&message->result);
 }

@@ -25,8 +25,9 @@ typedef enum MessageKind {
     MESSAGE_STAGE,
     MESSAGE_PROGRESS,
     MESSAGE_DEVICE,
-    MESSAGE_LISTED, /* ends a discovery */
-    MESSAGE_RESULT, /* ends a probe */
+    MESSAGE_PROVISIONAL, /* a result that stands if the worker gets no further */
+    MESSAGE_LISTED,      /* ends a discovery */
+    MESSAGE_RESULT,      /* ends a probe */
     N_MESSAGE_KINDS,
 } MessageKind;
 

@@ -13,6 +13,7 @@
 
 #define LOCK_ATTEMPTS 25 /* a daemon that was just killed takes a moment to let go */
 #define LOCK_PAUSE_USEC 20000
+#define DRAFT_SUFFIX ".new"
 #define BUSY_TIMEOUT_MSEC 1000
 
 /* Power cycles follow GPU faults, hence FULL. The rest keeps memory and the log small. */
@@ -45,6 +46,7 @@ void database_done(Database *database)
     close_indirect(&database->lock_fd);
     free(database->folder);
     free(database->path);
+    free(database->aside);
 }
 
 bool database_check(Database *database, int code, Error *error)
@@ -99,11 +101,25 @@ static int lock_folder(Database *database, Error *error)
     return 0;
 }
 
-static bool has_content(const char *path, const char *suffix)
+static char *with_suffix(const char *path, const char *suffix)
 {
-    AUTO_FREE char *full = xasprintf("%s%s", path, suffix);
+    return xasprintf("%s%s", path, suffix);
+}
+
+static bool has_log(const Database *database)
+{
+    AUTO_FREE char *log = with_suffix(database->path, "-wal");
     struct stat status;
-    return stat(full, &status) == 0 ? status.st_size > 0 : errno != ENOENT;
+    return stat(log, &status) == 0 && status.st_size > 0;
+}
+
+/* 0 if there is no file. One that we may not even look at gets a number, and fails to open. */
+static ino_t current_inode(const Database *database)
+{
+    struct stat status;
+    if (stat(database->path, &status) == 0)
+        return status.st_ino;
+    return errno == ENOENT || errno == ENOTDIR ? 0 : (ino_t)-1;
 }
 
 /* Creates and changes nothing, so it works on any disk and leaves a newer format untouched. An
@@ -114,7 +130,7 @@ static bool open_untouched(Database *database, Error *error)
     strbuf_add(&uri, "file:");
     for (const char *c = database->path; *c; c++)
         strbuf_printf(&uri, "%%%02x", (uint8_t)*c);
-    strbuf_add(&uri, has_content(database->path, "-wal") ? "?vfs=unix-none" : "?immutable=1");
+    strbuf_add(&uri, has_log(database) ? "?vfs=unix-none" : "?immutable=1");
 
     const int code = sqlite3_open_v2(strbuf_text(&uri), &database->handle,
                                      SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL);
@@ -139,71 +155,56 @@ static bool read_format(Database *database, int64_t *ret, Error *error)
     return true;
 }
 
+typedef struct Loading {
+    json_t *records;
+    bool damaged;
+} Loading;
+
 static int add_record(void *context, int columns, char **values, char **names)
 {
     (void)columns, (void)names;
+    Loading *loading = context;
     json_t *body = values[0] && values[1] ? json_loads(values[1], 0, NULL) : NULL;
-    return !body || json_object_set_new(context, values[0], body) < 0;
+    loading->damaged |= !body || json_object_set_new(loading->records, values[0], body) < 0;
+    return 0;
 }
 
-/* Records come before the check, so that damage to the history costs no standing fault. */
+/* Records come before the check, so that damage to the history costs no standing fault. An empty
+ * file is damage too, since ours only ever appear whole. */
 static bool read_records(Database *database, json_t *records, Error *error)
 {
-    int64_t format, tables, application, damage;
+    int64_t format, application, damage;
     if (!read_format(database, &format, error) ||
-        !database_integer(database, "SELECT count(*) FROM sqlite_master", &tables, error) ||
         !database_integer(database, "PRAGMA application_id", &application, error))
         return false;
-    if (format == 0 && tables == 0)
-        return true;
     database->corrupt = format < 1 || application != SCHEMA_APPLICATION_ID;
     if (database->corrupt)
         return false;
 
+    Loading loading = {.records = records};
     const int code =
-        sqlite3_exec(database->handle, "SELECT key, body FROM records", add_record, records, NULL);
-    database->corrupt = code == SQLITE_ABORT || code == SQLITE_ERROR; /* bad JSON; no table */
+        sqlite3_exec(database->handle, "SELECT key, body FROM records", add_record, &loading, NULL);
+    database->corrupt = loading.damaged || code == SQLITE_ERROR; /* no such table */
     if (!database_check(database, code, error) ||
         !database_integer(database,
                           "SELECT count(*) FROM pragma_quick_check(1) WHERE quick_check != 'ok'",
                           &damage, error))
         return false;
-    database->corrupt = damage > 0;
+    database->corrupt |= damage > 0;
     return true;
 }
 
 bool database_load(Database *database, json_t *records, Error *error)
 {
     const int r = lock_folder(database, error);
-    if (r < 0) /* with no folder there is nothing to forget, and the first write will report it */
-        return r != -EWOULDBLOCK && (access(database->folder, F_OK) < 0 || r == -ENOTDIR);
+    database->inode = current_inode(database);
+    if (r == -EWOULDBLOCK || !database->inode) /* the first write reports a missing folder */
+        return r != -EWOULDBLOCK;
 
-    database->loaded =
-        !has_content(database->path, "") ||
-        (open_untouched(database, error) && read_records(database, records, error)) ||
-        database->corrupt;
+    const bool loaded =
+        r == 0 && open_untouched(database, error) && read_records(database, records, error);
     database_close(database);
-    return database->loaded;
-}
-
-static OpenResult set_aside(Database *database, Error *error)
-{
-    AUTO_FREE char *target =
-        xasprintf("%s.corrupt-%s", database->path, format_time(clock_usec(CLOCK_REALTIME)).text);
-    /* The log goes first: left behind, it would be replayed into the new file. */
-    static const char *const suffixes[] = {"-wal", "-shm", "-journal", ""};
-    for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
-        AUTO_FREE char *from = xasprintf("%s%s", database->path, suffixes[i]);
-        AUTO_FREE char *to = xasprintf("%s%s", target, suffixes[i]);
-        if (rename(from, to) < 0 && errno != ENOENT) {
-            TEXT_FORMAT(error->text, "%s is corrupt and cannot be set aside: %s", database->path,
-                        strerror(errno));
-            return OPEN_FAILED;
-        }
-    }
-    database->corrupt = false;
-    TEXT_FORMAT(error->text, "the database was corrupt, and is set aside as %s", target);
-    return OPEN_LOST;
+    return loaded || database->corrupt;
 }
 
 static bool migrate(Database *database, Error *error)
@@ -221,42 +222,91 @@ static bool migrate(Database *database, Error *error)
     return true;
 }
 
-/* Writes to a file that someone removed would succeed, and be gone at the next start. */
-static OpenResult check_still_there(Database *database, Error *error)
+static bool open_file(Database *database, const char *path, int flags, Error *error)
 {
-    int moved = 0;
-    sqlite3_file_control(database->handle, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-    if (!moved)
-        return OPEN_READY;
+    const int code = sqlite3_open_v2(path, &database->handle, SQLITE_OPEN_READWRITE | flags, NULL);
+    if (!database_check(database, code, error))
+        return false;
+    sqlite3_busy_timeout(database->handle, BUSY_TIMEOUT_MSEC);
+    return migrate(database, error);
+}
+
+/* Moves SQLite's files beside `path` to beside `target`, or removes them if that is NULL. Left
+ * behind, a log would be replayed into the next file of that name. */
+static bool clear_companions(const char *path, const char *target)
+{
+    static const char *const suffixes[] = {"-wal", "-shm", "-journal"};
+    for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+        AUTO_FREE char *from = with_suffix(path, suffixes[i]);
+        AUTO_FREE char *to = target ? with_suffix(target, suffixes[i]) : NULL;
+        if ((to ? rename(from, to) : unlink(from)) < 0 && errno != ENOENT)
+            return false;
+    }
+    return true;
+}
+
+static OpenResult open_draft(Database *database, Error *error)
+{
+    AUTO_FREE char *draft = with_suffix(database->path, DRAFT_SUFFIX);
+    unlink(draft);
+    clear_companions(draft, NULL);
+    return open_file(database, draft, SQLITE_OPEN_CREATE, error) ? OPEN_DRAFT : OPEN_FAILED;
+}
+
+bool database_install(Database *database, Error *error)
+{
+    if (!database_exec(database, "PRAGMA wal_checkpoint(TRUNCATE)", error))
+        return false;
     database_close(database);
-    close_indirect(&database->lock_fd);
-    database->loaded = false;
-    TEXT_FORMAT(error->text, "%s was removed or replaced while in use", database->path);
+
+    AUTO_FREE char *draft = with_suffix(database->path, DRAFT_SUFFIX);
+    const char *path = database->path, *aside = database->aside;
+    if ((aside && link(path, aside) < 0 && rename(path, aside) < 0) ||
+        !clear_companions(path, aside) || rename(draft, path) < 0)
+        return FAIL(error, "cannot put %s in place: %s", path, strerror(errno));
+    fsync(database->lock_fd);
+    database->inode = current_inode(database);
+    database->corrupt = false;
+    free(database->aside);
+    database->aside = NULL;
+    return true;
+}
+
+/* Writes to a file that someone removed would succeed, and be gone at the next start. */
+static OpenResult report_removal(Database *database, Error *error)
+{
+    database_close(database);
+    close_indirect(&database->lock_fd); /* the folder may be gone too */
+    free(database->aside);
+    *database = (Database){database->folder, database->path, .lock_fd = -1};
+    TEXT_FORMAT(error->text, "%s was removed while in use", database->path);
+    return OPEN_LOST;
+}
+
+static OpenResult report_corruption(Database *database, Error *error)
+{
+    database->aside =
+        xasprintf("%s.corrupt-%s", database->path, format_time(clock_usec(CLOCK_REALTIME)).text);
+    TEXT_FORMAT(error->text, "the database was corrupt, and is set aside as %s", database->aside);
     return OPEN_LOST;
 }
 
 OpenResult database_open(Database *database, Error *error)
 {
-    if (database->handle)
-        return check_still_there(database, error);
+    const ino_t inode = current_inode(database);
+    if (database->inode && !inode)
+        return report_removal(database, error);
     if (lock_folder(database, error) < 0)
         return OPEN_FAILED;
-    if (!database->loaded && has_content(database->path, "")) {
-        TEXT_FORMAT(error->text, "%s appeared after the start; restart gpuwatchd to load it",
+    if (inode != database->inode) {
+        TEXT_FORMAT(error->text, "%s is not the file that was loaded; restart gpuwatchd to load it",
                     database->path);
         return OPEN_FAILED;
     }
-    database->loaded = true;
-    if (database->corrupt)
-        return set_aside(database, error);
-
-    const int code = sqlite3_open_v2(database->path, &database->handle,
-                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, NULL);
-    if (database_check(database, code, error)) {
-        sqlite3_busy_timeout(database->handle, BUSY_TIMEOUT_MSEC);
-        if (migrate(database, error))
-            return OPEN_READY;
-    }
-    database_close(database);
-    return OPEN_FAILED;
+    if (database->corrupt && !database->aside)
+        return report_corruption(database, error);
+    if (!inode || database->corrupt)
+        return open_draft(database, error);
+    return database->handle || open_file(database, database->path, 0, error) ? OPEN_READY
+                                                                             : OPEN_FAILED;
 }

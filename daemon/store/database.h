@@ -6,6 +6,7 @@
 #include "base/json.h"
 
 #include <sqlite3.h>
+#include <sys/types.h>
 
 #define DATABASE_FILE "state.db"
 #define DATABASE_FORMAT 1
@@ -14,14 +15,16 @@ typedef struct Database {
     char *folder, *path;
     int lock_fd;
     sqlite3 *handle; /* NULL while closed */
-    bool loaded;     /* we have read whatever the file held, so writing to it loses nothing */
-    bool corrupt;    /* to be set aside before the next write */
+    ino_t inode;     /* of the file that we loaded or made; 0 if there is none */
+    bool corrupt;
+    char *aside; /* where the corrupt file is to go, once its loss has been reported */
 } Database;
 
 typedef enum OpenResult {
     OPEN_READY,
+    OPEN_DRAFT, /* a new, empty file: write every record to it, then call database_install() */
+    OPEN_LOST,  /* the file is corrupt or gone, as the error says; a draft comes next */
     OPEN_FAILED,
-    OPEN_LOST, /* the file was set aside or removed, as the error says; the next one starts empty */
 } OpenResult;
 
 void database_init(Database *database, const char *folder);
@@ -34,6 +37,9 @@ bool database_load(Database *database, json_t *records, Error *error);
 
 /* Opens the file for writing if it is not open yet, creating or migrating it. */
 OpenResult database_open(Database *database, Error *error);
+
+/* Puts the draft in the file's place in one step, so that no crash leaves us with neither. */
+bool database_install(Database *database, Error *error);
 
 /* True if `code` is a success. Otherwise explains it and notes any corruption. */
 bool database_check(Database *database, int code, Error *error);

@@ -31,7 +31,10 @@ struct Store {
     Task write;
     Rows backlog;
     uint64_t dropped;
-    bool awaited, stalled, failing;
+    bool awaited; /* a commit has not ended */
+    bool carries; /* `write` began after that commit did, and so ends it */
+    bool stalled;
+    Error trouble; /* as last reported */
 
     Question questions[MAX_QUERIES];
 };
@@ -91,17 +94,17 @@ static bool is_pending(const Store *store)
     return store->backlog.count > 0 || !json_equal(store->records, store->written);
 }
 
-/* Moves the backlog into the task, with whatever turns `from` into the current records. */
-static void fill_write(Store *store, json_t *from, Task *task)
+/* Moves the backlog into the task, with the records that differ from those written, or all. */
+static void fill_write(Store *store, Task *task, bool is_last)
 {
-    *task = (Task){.kind = TASK_WRITE, .history = store->backlog};
+    *task = (Task){.kind = TASK_WRITE, .history = store->backlog, .is_last = is_last};
     store->backlog = (Rows){0};
     const char *key;
     json_t *record;
     json_object_foreach (store->records, key, record)
-        if (!json_equal(record, json_object_get(from, key)))
+        if (is_last || !json_equal(record, json_object_get(store->written, key)))
             rows_add(&task->records, (Row){ROW_RECORD, .key = xstrdup(key), .body = dump(record)});
-    json_object_foreach (from, key, record)
+    json_object_foreach (store->written, key, record)
         if (!json_object_get(store->records, key))
             rows_add(&task->records, (Row){ROW_RECORD, .key = xstrdup(key)});
 }
@@ -110,10 +113,12 @@ static void start_write(Store *store)
 {
     if (store->writing)
         return;
-    fill_write(store, store->written, &store->write);
+    fill_write(store, &store->write, false);
     store->writing = json_incref(store->records);
+    store->carries = store->awaited;
     timer_stop(store->retry);
-    timer_start(store->deadline, PATIENCE_USEC);
+    if (!store->awaited)
+        timer_start(store->deadline, PATIENCE_USEC);
     thread_submit(store->thread, &store->write);
 }
 
@@ -124,6 +129,8 @@ Commit store_commit(Store *store)
     if (!is_pending(store))
         return COMMIT_DONE;
     store->awaited = true;
+    store->carries = false;
+    timer_start(store->deadline, PATIENCE_USEC);
     start_write(store);
     return COMMIT_STARTED;
 }
@@ -136,11 +143,12 @@ static void end_wait(Store *store, bool durable)
     store->hooks.committed(durable, store->hooks.context);
 }
 
+/* Only changes: the hook leads to a commit, whose failure would lead straight back here. */
 static void report_trouble(Store *store, const char *cause)
 {
-    if (!cause && !store->failing)
+    if (text_equal(store->trouble.text, cause ? cause : ""))
         return;
-    store->failing = cause != NULL;
+    TEXT_COPY(store->trouble.text, cause ? cause : "");
     store->hooks.trouble(cause, store->hooks.context);
 }
 
@@ -162,12 +170,10 @@ static void requeue(Store *store, Rows *history)
     free(newer.items);
 }
 
-/* The hooks may start the next write, so the task is copied and the books are closed first. */
 static void finish_write(Store *store)
 {
     Task task = store->write;
     store->write = (Task){0};
-    timer_stop(store->deadline);
     store->stalled = false;
     if (task.ok) {
         json_decref(store->written);
@@ -179,21 +185,20 @@ static void finish_write(Store *store)
     rows_clear(&task.records);
     rows_clear(&task.history);
 
+    const bool failed = !task.ok && !task.lost && !task.wants_write;
     if (task.lost)
         report_loss(store, &task);
-    if (task.ok || task.lost || task.wants_write) {
-        const bool durable = task.ok && !is_pending(store);
-        if (!durable || task.wants_write)
-            start_write(store);
-        if (task.ok)
-            report_trouble(store, NULL);
-        if (durable)
-            end_wait(store, true);
-    } else {
+    if (task.ok || failed)
+        report_trouble(store, failed ? task.error.text : NULL);
+    if (failed || (task.ok && (store->carries || !is_pending(store))))
+        end_wait(store, task.ok);
+
+    if (!store->awaited)
+        timer_stop(store->deadline);
+    if (failed)
         timer_start(store->retry, RETRY_USEC);
-        report_trouble(store, task.error.text);
-        end_wait(store, false);
-    }
+    else if (task.lost || task.wants_write || is_pending(store))
+        start_write(store);
 }
 
 static void answer(Question *question, const char *rows, const char *error)
@@ -304,14 +309,13 @@ bool store_close(Store *store)
     sd_event_source_disable_unref(store->deadline);
     sd_event_source_disable_unref(store->retry);
 
-    /* Against `written`, so that it holds even if a write still under way fails. */
     Task *last = xcalloc(1, sizeof *last);
-    fill_write(store, store->written, last);
+    fill_write(store, last, true);
     thread_submit(store->thread, last);
     if (!thread_stop(store->thread, CLOSE_PATIENCE_USEC))
         return false;
 
-    const bool durable = last->ok;
+    const bool durable = last->ok && (!store->writing || store->write.ok);
     rows_clear(&last->records);
     rows_clear(&last->history);
     free(last);

@@ -11,6 +11,7 @@
 
 typedef struct Store Store;
 
+/* None of these may call store_commit(). */
 typedef struct StoreHooks {
     /* Ends a store_commit(). */
     void (*committed)(bool durable, void *context);

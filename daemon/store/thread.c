@@ -35,23 +35,37 @@ static Task *pop(Task **queue)
     return task;
 }
 
+static bool write_batch(Thread *thread, Task *task, OpenResult opened)
+{
+    Database *database = &thread->database;
+    if (!tables_write(database, &task->records, &task->history, &task->error))
+        return false;
+    if (opened == OPEN_DRAFT)
+        return database_install(database, &task->error);
+    /* The batch is safe by now, so a failure to prune is not the task's. */
+    if (!tables_prune(database, thread->retention, &task->wants_write, &task->error)) {
+        database_close(database);
+        task->wants_write = false;
+    }
+    return true;
+}
+
 static void carry_out(Thread *thread, Task *task)
 {
     Database *database = &thread->database;
-    const OpenResult opened = database_open(database, &task->error);
-    task->lost = opened == OPEN_LOST;
-    if (opened == OPEN_READY)
-        task->ok = task->kind == TASK_WRITE
-                       ? tables_write(database, &task->records, &task->history, &task->error)
-                       : tables_query(database, &task->query, &task->rows, &task->error);
+    OpenResult opened = database_open(database, &task->error);
+    /* At the very end there is nobody to tell. A corrupt file will say it itself next time. */
+    if (opened == OPEN_LOST && task->is_last && !database->corrupt)
+        opened = database_open(database, &task->error);
 
-    /* The batch is safe by now, so a failure to prune is not the task's. */
-    if (!task->ok ||
-        (task->kind == TASK_WRITE &&
-         !tables_prune(database, thread->retention, &task->wants_write, &task->error))) {
+    task->lost = opened == OPEN_LOST;
+    if (opened == OPEN_READY || opened == OPEN_DRAFT)
+        task->ok = task->kind == TASK_WRITE
+                       ? write_batch(thread, task, opened)
+                       : tables_query(database, &task->query, &task->rows, &task->error);
+    if (!task->ok || opened == OPEN_DRAFT)
         database_close(database);
-        task->wants_write = opened == OPEN_READY && database->corrupt;
-    }
+    task->wants_write |= database->corrupt && !database->aside;
 }
 
 static void *thread_main(void *context)

@@ -14,6 +14,7 @@ typedef struct Task {
     struct Task *next;
     TaskKind kind;
     Rows records, history; /* TASK_WRITE */
+    bool is_last;          /* and so it holds every record */
     Query query;           /* TASK_QUERY */
 
     bool ok;

@@ -38,6 +38,7 @@ struct Child {
     sd_event_source *timer, *exit_watch;
     Lines *channel, *output;
     char last_output[160];
+    Result provisional; /* counts if its outcome is a failure */
 };
 
 static void enter(Child *child, Phase phase, uint64_t timeout_usec)
@@ -75,7 +76,9 @@ static void fail(Child *child, Blame blame_if_running, const char *what, const c
                     "the worker %s while %s; %s", what, stage_activities[child->stage], advice);
     if (*child->last_output)
         TEXT_FORMAT(result.message, "%s (its last output: %s)", result.message, child->last_output);
-    child->order.hooks->failed(&result, child->order.context);
+    child->order.hooks->failed(child->provisional.outcome == OUTCOME_FAIL ? &child->provisional
+                                                                          : &result,
+                               child->order.context);
     result_clear(&result);
 }
 
@@ -85,6 +88,9 @@ static void follow(Child *child, const Message *message)
         child->stage = message->stage;
         if (child->stage == STAGE_RUN && child->order.run_timeout_usec)
             timer_start(child->timer, child->order.run_timeout_usec);
+    } else if (message->kind == MESSAGE_PROVISIONAL) {
+        result_clear(&child->provisional);
+        child->provisional = result_copy(&message->result);
     } else if (message->kind == child->order.last_message) {
         child->concluded = true;
         enter(child, PHASE_EXITING, EXIT_GRACE_USEC);
@@ -253,6 +259,7 @@ void child_free(Child *child)
     sd_event_source_disable_unref(child->exit_watch);
     lines_free(child->channel);
     lines_free(child->output);
+    result_clear(&child->provisional);
     text_list_clear(&child->argv);
     free(child->name);
     free(child->library);

@@ -19,7 +19,8 @@ typedef struct Launcher {
 /* All are called from the event loop, never from inside child_start(). */
 typedef struct ChildHooks {
     void (*message)(Message *message, void *context);
-    /* Instead of the last message, with an OUTCOME_ERROR that says what happened. */
+    /* Instead of the last message, with the worker's provisional result if it gave one, and
+     * otherwise an OUTCOME_ERROR that says what happened. */
     void (*failed)(Result *result, void *context);
     /* This worker, or one that an earlier daemon left, cannot be killed. */
     void (*stuck)(void *context);

@@ -9,6 +9,7 @@
 #include <strings.h>
 
 #define MAX_DURATION_USEC (3650 * USEC_PER_DAY)
+#define MAX_SOCKET_PATH 107
 #define MAX_MATRIX_SIZE 32768
 
 typedef struct Setting Setting;
@@ -43,7 +44,8 @@ static bool as_duration(const Setting *setting, const char *text, void *field, E
     uint64_t usec = USEC_NEVER;
     if (!is_word(setting, text) &&
         (!parse_duration(text, &usec) || usec < setting->min || usec > setting->max))
-        return refuse_range(setting, "a duration such as 90s or 1h30m,", format_duration, error);
+        return refuse_range(setting, "a duration such as 90s, 1h30m or 7d,", format_duration,
+                            error);
     *(uint64_t *)field = usec;
     return true;
 }
@@ -79,9 +81,9 @@ static bool as_number(const Setting *setting, const char *text, void *field, Err
 
 static bool as_path(const Setting *setting, const char *text, void *field, Error *error)
 {
-    (void)setting;
-    if (!*text || *text == '~' || strlen(text) >= PATH_MAX)
-        return FAIL(error, "use a path, with no ~");
+    const size_t limit = setting->max ? setting->max : PATH_MAX - 1;
+    if (!*text || *text == '~' || strlen(text) > limit)
+        return FAIL(error, "use a path of at most %zu bytes, with no ~", limit);
     free(*(char **)field);
     *(char **)field = xstrdup(text);
     return true;
@@ -148,7 +150,7 @@ static bool as_addresses(const Setting *setting, const char *text, void *field, 
 /* clang-format off */
 static const Setting table[] = {
     {"daemon.listen",                as_addresses, AT(listen),                  .initial = "127.0.0.1:10447"},
-    {"daemon.socket",                as_path,      AT(socket),                  .initial = NULL},
+    {"daemon.socket",                as_path,      AT(socket),                  .max = MAX_SOCKET_PATH},
     {"daemon.state_dir",             as_path,      AT(state_dir),               .initial = NULL},
     {"daemon.token_file",            as_path,      AT(token_file),              .initial = NULL},
     {"daemon.log_level",             as_log_level, AT(log_level),               .initial = "info"},
@@ -169,7 +171,7 @@ static const Setting table[] = {
     {"health.slow_percent",          as_number,    AT(policy.slow_percent),     "5",      1, 99, NULL},
     {"health.peer_percent",          as_number,    AT(policy.peer_percent),     "15",     1, 99, NULL},
     {"health.min_gflops",            as_number,    AT(policy.min_gflops),       "off",    0, 1000000000000, "off"},
-    {"history.keep",                 as_duration,  AT(keep_usec),               "90d",    DURATION(USEC_PER_SEC), NULL},
+    {"history.keep",                 as_duration,  AT(keep_usec),               "90d",    DURATION(USEC_PER_HOUR), NULL},
     {"history.max_size",             as_size,      AT(max_size_bytes),          "256MiB", 256 * KIB, 1024 * GIB, NULL},
     {"paths.sysfs",                  as_path,      AT(sysfs),                   .initial = "/sys"},
     {"paths.procfs",                 as_path,      AT(procfs),                  .initial = "/proc"},

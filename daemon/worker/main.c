@@ -17,6 +17,13 @@
 #define WORKER_NICE 10
 #define UNPINNED "unpinned"
 
+static void write_setting(const char *path, const char *value)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd >= 0)
+        dprintf(fd, "%s", value);
+}
+
 /* Yield to jobs for the CPU and for memory, leave no cores, and never outlive the supervisor. Had
  * it died before this call, our first message would end us. */
 static void become_harmless(void)
@@ -25,9 +32,9 @@ static void become_harmless(void)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), WORKER_NICE));
-    AUTO_CLOSE int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    if (fd >= 0)
-        dprintf(fd, "1000");
+    write_setting("/proc/self/oom_score_adj", "1000");
+    write_setting("/proc/self/coredump_filter",
+                  "0"); /* a core handler on a pipe ignores the limit */
 }
 
 /* Runtimes start linkers, which must not keep our descriptors open after we are gone. */

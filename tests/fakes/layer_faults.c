@@ -1,6 +1,6 @@
 /* How the fake devices go wrong. A fault is {"do": ACTION, ...}:
  *
- *   at a place, "at": enumerate, context, build, buffer, launch, wait, read or exit
+ *   at a place, "at": enumerate, context, build, buffer, launch, wait, read, read-back or exit
  *     error (code), hang (orphan: outlive the daemon), crash, exit, kill, say (text, repeat, fd)
  *   to a kernel's launches, "kernel": the start of its name
  *     skip
@@ -240,7 +240,7 @@ static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blockin
                           size_t size, void *out, cl_uint n_wait, const cl_event *wait,
                           cl_event *event)
 {
-    const cl_int code = faults_strike("read");
+    const cl_int code = faults_strike(size > 100000 ? "read-back" : "read");
     return code ? code
                 : layer.next->clEnqueueReadBuffer(queue, buffer, blocking, offset, size, out,
                                                   n_wait, wait, event);

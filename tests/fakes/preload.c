@@ -3,6 +3,7 @@
  *
  *     unkillable   signals to workers go nowhere, as with a process blocked in a driver
  *     slow_disk    syncs do not return
+ *     sluggish_disk  syncs take a second
  *     clock_step   the wall clock is ten years behind */
 #include <limits.h>
 #include <signal.h>
@@ -35,6 +36,8 @@ int kill(pid_t pid, int signal)
 
 int fsync(int fd)
 {
+    if (is_on("sluggish_disk"))
+        sleep(1);
     while (is_on("slow_disk"))
         usleep(10000);
     return (int)syscall(SYS_fsync, fd);

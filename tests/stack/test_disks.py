@@ -67,3 +67,32 @@ def test_starting_on_a_bad_disk_still_loads_faults_and_takes_actions(machine, di
     daemon.wait_node("healthy")
     daemon.kill()
     machine.start(SLOW).wait_node("healthy")
+
+
+@pytest.mark.parametrize("damage", ["removed", "corrupt"])
+def test_losing_the_file_on_a_full_disk_loses_no_fault(machine, disk, damage):
+    machine.fake(gpu(fault=FLIP))
+    daemon = machine.start(FAST)
+    daemon.wait_reason("wrong_result")
+    machine.fake(gpu())
+    if damage == "corrupt":
+        daemon.stop()
+        with open(disk / "state.db", "r+b") as file:
+            file.seek(4 * 4096)  # the history
+            file.write(b"\xa5" * 4096)
+        fill(disk)
+        daemon = machine.start(FAST)
+        daemon.wait_node("unhealthy", "state_lost", "store_error")
+    else:
+        fill(disk)
+        daemon.wait_node("unhealthy", "store_error")
+        for path in sorted(disk.glob("state.db*"), reverse=True):
+            path.unlink(missing_ok=True)
+        daemon.wait(lambda: "state_lost" in codes(daemon.health()), "the loss")
+        (disk / "filler").unlink()
+        daemon.wait_node("unhealthy", "state_lost")
+    daemon.kill()
+    (disk / "filler").unlink(missing_ok=True)
+    daemon = machine.start(SLOW)
+    daemon.wait_node("unhealthy", "state_lost")
+    assert codes(daemon.devices()[0]) == ["wrong_result"]

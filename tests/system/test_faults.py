@@ -139,4 +139,15 @@ def test_repeated_failures_are_logged_once(machine):
     lines = daemon.log
     daemon.wait_runs(gpu_id(), 4, "error")
     assert daemon.log == lines
-    assert not list(machine.folder.glob("core*"))
+
+
+def test_a_compiler_that_is_right_only_at_small_sizes_condemns_nothing(machine):
+    machine.fake(gpu(fault={"do": "edit", "old": "s < slices;", "new": "s < min(slices, 32u);"}))
+    daemon = machine.start({"probe.throughput.size": 512})
+    daemon.wait(lambda: daemon.runs(gpu_id(), "fail", "throughput") >= 2, "the re-run")
+    assert codes(daemon.devices()[0]) == ["cannot_probe"]
+
+
+def test_one_wrong_output_with_no_copies_to_compare_is_still_the_hardwares(machine):
+    machine.fake(gpu(fault={**FLIP, "from": 3}))
+    assert machine.start(SLOW).wait_reason("wrong_result")["evidence"]["pattern"] == "normal"

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import socket
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -75,6 +76,19 @@ def test_requests_start_no_work_and_a_stalled_client_delays_nobody(machine):
     assert len(machine.layer_log("pinned")) == 1 and daemon.workers() == []
 
 
+def test_it_listens_again_after_reaching_its_connection_limit(idle):
+    clients = [socket.create_connection(("127.0.0.1", idle.port), timeout=60) for _ in range(256)]
+    for client in clients:
+        client.sendall(b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n")
+        assert client.recv(4096).startswith(b"HTTP/1.1 200")
+    assert idle.control("GET", "/healthz").status == 200
+    idle.process.send_signal(signal.SIGSTOP)  # so that it sees them all close at once
+    for client in clients:
+        client.close()
+    idle.process.send_signal(signal.SIGCONT)
+    assert idle.get("/healthz").status == 200
+
+
 def test_selectors_find_one_device(idle):
     for selector in (gpu_id(1), gpu_id(1).lower(), "gpu-0B", "1", "0000:11:00.0", "00000000:11:00.0",
                      "11:00.0", "0000:11:00", "name:oth", "name%3AOther", "1,name:oth"):
@@ -97,6 +111,7 @@ def test_errors_name_the_cause(idle):
         ("GET", "/v1/events?limit=1%002", 400, "bad_parameter", "NUL"),
         ("GET", "/v1/events?%ff=1", 400, "bad_parameter", "UTF-8"),
         ("GET", "/v1/events?since=yesterday", 400, "bad_parameter", "24h"),
+        ("GET", "/v1/events?since=1798179000", 400, "bad_parameter", "12:00:00Z"),
         ("GET", "/v1/devices/0/history?probe=x", 400, "bad_parameter", "correctness"),
         ("POST", "/metrics", 405, "method_not_allowed", "GET"),
         ("GET", "/v1/clear", 405, "method_not_allowed", "POST"),

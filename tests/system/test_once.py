@@ -100,6 +100,12 @@ def test_a_device_that_cannot_be_tested_exits_2_with_the_cause(machine, device, 
     assert cause in result["message"]
 
 
+def test_a_crash_that_does_not_repeat_is_shown_and_is_no_go_ahead(machine):
+    machine.fake(gpu(fault=machine.one_time({"do": "crash", "at": "launch"})))
+    done = machine.run("--once", "correctness")
+    assert done.returncode == 2 and "crashed" in done.stdout and "ready for use" not in done.stdout
+
+
 def test_correctness_gives_every_compute_unit_four_work_groups(machine):
     machine.fake(gpu(compute_units=13))
     exact = values(machine.once("correctness")[1], "correctness")

@@ -18,7 +18,8 @@ def test_memory_descriptors_and_children_stay_flat(machine):
         return sum(n for name, n in daemon.metrics().items() if name.startswith("gpuwatch_probe_runs"))
 
     samples = []
-    while (done := cycles()) < CYCLES:
+    done = 0
+    while (done := daemon.wait(lambda: (now := cycles()) > done and now, "a cycle")) < CYCLES:
         daemon.events()
         workers = len(daemon.workers())
         descriptors = len(os.listdir(f"/proc/{daemon.pid}/fd"))

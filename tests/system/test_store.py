@@ -60,7 +60,7 @@ def test_history_is_newest_first_filtered_and_kept_across_restarts(machine):
     assert [r["values"]["size"] for r in daemon.history(0, "probe=THROUGHPUT")] == [64]
     assert [r["finished_at"] for r in daemon.history(0, "limit=2")] == times[:2]
     assert [r["finished_at"] for r in daemon.history(0, f"since={times[2]}")] == times[:3]
-    assert len(daemon.history(0, "since=1h")) == len(results) and daemon.history(0, "since=0") == []
+    assert len(daemon.history(0, "since=1h")) == len(results) and daemon.history(0, "since=0s") == []
     assert list(daemon.events()[0]) == ["id", "at", "device", "source", "code", "class", "message"]
 
 
@@ -134,6 +134,16 @@ def test_a_fault_is_shown_only_once_it_is_on_disk_and_a_stalled_disk_stalls_no_s
     assert "clear" in [event["code"] for event in daemon.events()]
 
 
+def test_results_that_outpace_a_slow_disk_hold_back_no_fault(machine):
+    machine.trouble("sluggish_disk").touch()
+    machine.fake(gpu(0), gpu(1))
+    daemon = machine.start({**FAST, "probe.correctness.interval": "10ms"})
+    daemon.wait_status("healthy")
+    machine.fake(gpu(0, fault=FLIP), gpu(1))
+    daemon.wait_reason("wrong_result")
+    machine.trouble("sluggish_disk").unlink()
+
+
 def test_sigterm_does_not_wait_for_a_stalled_disk(machine):
     machine.trouble("slow_disk").touch()
     daemon = machine.start(IDLE)
@@ -192,15 +202,18 @@ def run_sql(sql):
 @pytest.mark.parametrize("damage, fault_survives", [
     (lambda machine: (machine.state / "state.db").write_bytes(b"not a database " * 500), False),
     (lambda machine: os.truncate(machine.state / "state.db", 5000), False),
+    (lambda machine: os.truncate(machine.state / "state.db", 0), False),
     (overwrite_page_of("records"), False),
     (overwrite_page_of("results"), True),
-    (run_sql("UPDATE records SET body = '{'"), False),
+    (run_sql("UPDATE records SET body = '{' WHERE key = 'node'"), True),
     (run_sql("PRAGMA application_id = 7"), False),
-], ids=["header", "truncated", "records", "history", "bad JSON", "someone else's"])
+], ids=["header", "truncated", "empty", "records", "history", "bad JSON", "someone else's"])
 def test_a_corrupt_database_is_set_aside_and_reported_until_cleared(machine, damage, fault_survives):
     leave_a_fault(machine)
     damage(machine)
     damaged = (machine.state / "state.db").read_bytes()
+    failed_start = machine.run("--state-dir", "state", "--listen", "127.0.0.1:0", "--socket", "state")
+    assert failed_start.returncode == 1
     daemon = machine.start(SLOW)
     status = "unhealthy" if fault_survives else "degraded"
     message = daemon.wait_node(status, "state_lost")["reasons"][0]["message"]
@@ -229,6 +242,9 @@ def test_a_state_folder_that_cannot_be_made_is_reported_and_tried_again(machine)
     daemon = machine.start(SLOW)
     assert str(machine.state) in daemon.wait_node("degraded", "store_error")["reasons"][0]["message"]
     assert daemon.get("/v1/events").status == 503
+    start, cpu = time.monotonic(), daemon.metrics()["process_cpu_seconds_total"]
+    time.sleep(1)  # a window in which to see that it does not spin
+    assert daemon.metrics()["process_cpu_seconds_total"] - cpu < (time.monotonic() - start) / 10
     machine.state.unlink()
     daemon.wait_node("healthy")
     assert [result["outcome"] for result in daemon.history()] == ["pass"]
@@ -277,7 +293,7 @@ def test_queries_do_not_slow_down_with_the_size_of_the_history(machine):
         with open(f"/proc/{daemon.pid}/io") as io:
             return int(io.readline().split()[1])
 
-    for query, rows in [("", 100), ("limit=1000", 1000), ("probe=throughput", 1), ("since=0", 0),
+    for query, rows in [("", 100), ("limit=1000", 1000), ("probe=throughput", 1), ("since=0s", 0),
                         ("probe=correctness&since=450d", 100)]:
         before, start = bytes_read(), time.monotonic()
         assert len(daemon.history(3, query)) == rows

@@ -112,6 +112,7 @@ def test_a_worker_starts_harmless_and_dies_with_the_daemon(machine):
     assert "KEPT=yes" in environment and not re.search("VISIBLE|ORDINAL|NOTIFY", environment)
     assert re.search(r"Max core file size +0 +0", (proc / "limits").read_text())
     assert os.getpriority(os.PRIO_PROCESS, pid) >= 10
+    assert int((proc / "coredump_filter").read_text(), 16) == 0
     assert (proc / "oom_score_adj").read_text() == "1000\n"
     assert not [fd for fd in (proc / "fd").iterdir() if "socket" in os.readlink(fd)]
     assert not re.search("libOpenCL|libpocl", Path(f"/proc/{daemon.pid}/maps").read_text())

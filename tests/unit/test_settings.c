@@ -20,7 +20,7 @@ static const char *const alike[] = {
     "\xef\xbb\xbf[daemon]\r\nstate_dir=/a b#c\r\n\r\n[probe.correctness]\r\ninterval=90",
     "[daemon]\rstate_dir = /a b#c\r[probe.correctness]\rinterval = 1m30s\r",
     "  [ DAEMON ] # here\n\tState_Dir\t=\t/a b#c\t# note\n [Probe.Correctness]\n interval=90\n",
-    "[daemon]\nsocket = s\n  state_dir : /a b#c ; note\n[probe.correctness]\ninterval = 1.5M\n",
+    "[daemon]\nsocket = s\n  state_dir : /a b#c ; note\n[probe.correctness]\ninterval = 1.5m\n",
     "[daemon]\nstate_dir\u00a0=\u00a0/a\u00a0b#c\n[probe.correctness]\ninterval = 90\u00a0s\n",
     "daemon.state_dir = \"/a b#c\" # note\nprobe.correctness.interval = '90s'\n",
 };
@@ -42,6 +42,8 @@ static const char *const refused[][2] = {
      ":2: there is no setting \"daemon.expect\"; the nearest is devices.expect"},
     {"[health]\nslow_percent = 5,5\n", ":2: health.slow_percent cannot be \"5,5\""},
     {"[history]\nkeep = 1d\nkeep = 2d\n", ":3: history.keep is set twice"},
+    {"[history]\nkeep = 600M\n", "or 7d, from 1h"},
+    {"[history]\nkeep = 90\n", "from 1h"},
     {"[history]\nmax_size = 1KiB\n", "from 256KiB to 1TiB"},
     {"[probe.correctness]\ninterval = 0\n", "from 10ms to 3650d, or off"},
     {"[probe.correctness]\ntimeout = off\n", ":2: probe.correctness.timeout cannot be"},

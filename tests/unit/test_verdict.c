@@ -238,6 +238,17 @@ START_TEST(a_result_goes_stale_after_three_intervals_of_idle_time)
     sim_free(sim);
 }
 
+START_TEST(a_single_run_tries_at_most_twice)
+{
+    Sim *sim = sim_new(1);
+    sim->settings.policy.once = true;
+    sim->settings.policy.probes[PROBE_THROUGHPUT].interval_usec = USEC_NEVER;
+    steps(sim, CRASHES, 1, "not_probed");
+    steps(sim, WILL_NOT_START, 1, "cannot_probe");
+    ck_assert_uint_eq(verdict_tick(sim->node, sim->now), USEC_NEVER);
+    sim_free(sim);
+}
+
 START_TEST(probes_keep_their_intervals_with_jitter)
 {
     Sim *sim = sim_new(2);
@@ -268,6 +279,7 @@ TCase *verdict_tests(void)
     tcase_add_loop_test(tests, what_cannot_be_tested_backs_off_is_never_condemned_and_recovers,
                         WILL_NOT_START, REFUSES + 1);
     tcase_add_test(tests, a_result_goes_stale_after_three_intervals_of_idle_time);
+    tcase_add_test(tests, a_single_run_tries_at_most_twice);
     tcase_add_test(tests, probes_keep_their_intervals_with_jitter);
     return tests;
 }

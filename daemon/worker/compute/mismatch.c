@@ -6,6 +6,7 @@
 Mismatch mismatch_find(const Pattern *pattern, Offsets offsets, Shape shape, const uint32_t *output)
 {
     Mismatch found = {.uniform = true};
+    bool a_copy_is_wrong = false;
     for (uint32_t i = 0; i < shape.m; i++) {
         const uint32_t *row = output + (size_t)i * shape.n;
         const uint32_t *first_copy = output + (size_t)(i % pattern->n_rows) * shape.n;
@@ -17,9 +18,12 @@ Mismatch mismatch_find(const Pattern *pattern, Offsets offsets, Shape shape, con
             if (found.count < MISMATCH_SAMPLES)
                 found.first[found.count] = (WrongOutput){i, j, expected, row[j]};
             found.count++;
+            a_copy_is_wrong |= i >= pattern->n_rows || j >= pattern->n_columns;
             Rng hash = rng_stream(found.signature ^ row[j], (uint64_t)i << 32 | j);
             found.signature = rng_next(&hash);
         }
     }
+    /* With no second copy to agree, "everywhere" has to mean most outputs. */
+    found.uniform &= a_copy_is_wrong || found.count > (uint64_t)shape.m * shape.n / 2;
     return found;
 }

@@ -131,6 +131,7 @@ cl_mem session_buffer(Session *session, size_t bytes)
 {
     cl_int code;
     cl_mem buffer = clCreateBuffer(session->context, CL_MEM_READ_WRITE, bytes, NULL, &code);
+    session->lacks_buffer |= code != CL_SUCCESS && session->error == CL_SUCCESS;
     return session_check(session, code, "clCreateBuffer") ? buffer : NULL;
 }
 

@@ -27,6 +27,7 @@ typedef struct Session {
     DeviceLimits limits;
     cl_int error; /* the first failure, or CL_SUCCESS */
     char error_text[400];
+    bool lacks_buffer; /* that failure was an allocation's, whatever its code */
 } Session;
 
 typedef struct KernelArg {

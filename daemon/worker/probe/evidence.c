@@ -21,10 +21,10 @@ static json_t *samples_to_json(const Mismatch *mismatch)
 }
 
 /* Whether a compiler could be the cause: wrong in the same way everywhere, and from the first
- * launch. Over a clean C, that means every digest. */
+ * launch at this shape. Over a clean C, that means every digest. */
 static bool is_systematic(const Run *run, const Launch *launch, const Mismatch *mismatch)
 {
-    if (!mismatch || run->passed_launches[run->series.kind] > 0)
+    if (!mismatch || launch->index > 0)
         return false;
     return mismatch->count ? mismatch->uniform : launch->wrong_rows == run->series.shape.m;
 }

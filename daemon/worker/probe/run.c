@@ -47,7 +47,7 @@ static void conclude_from_session(Run *run, Stage stage)
     if (stage == STAGE_CONTEXT && (code == CL_INVALID_DEVICE || code == CL_DEVICE_NOT_AVAILABLE))
         run_conclude(run, OUTCOME_SKIPPED,
                      "%s; another process may hold the device in exclusive mode", cause);
-    else if (is_refused_allocation(code))
+    else if (run->session->lacks_buffer || is_refused_allocation(code))
         run_conclude(run, OUTCOME_ERROR, "%s; check what else is using the memory", cause);
     else if (stage == STAGE_CONTEXT)
         run_conclude(run, OUTCOME_ERROR,
@@ -73,6 +73,33 @@ bool run_begin(Run *run, PatternKind kind, Shape shape, double max_launch_flops)
     return exact_begin(run->exact, &run->series);
 }
 
+static void put_counts(const Run *run, uint64_t mismatches)
+{
+    json_put_u64(run->result.values, "mismatches", mismatches);
+    json_put_u64(run->result.values, "elements_checked", run->elements_checked);
+}
+
+/* `found` is NULL while C has not been read back. */
+static void conclude_as_wrong(Run *run, const Launch *launch, const Mismatch *found)
+{
+    const Shape shape = run->series.shape;
+    const char *pattern = pattern_names[run->series.kind];
+    json_decref(run->result.evidence);
+    run->result.evidence = evidence_new(run, launch, found);
+    put_counts(run, found && found->count ? found->count : launch->wrong_rows);
+
+    if (found && found->count)
+        run_conclude(run, OUTCOME_FAIL,
+                     "%" PRIu64 " of %" PRIu64 " outputs were wrong (%s); the first, at row %u, "
+                     "column %u, was 0x%08x instead of 0x%08x",
+                     found->count, (uint64_t)shape.m * shape.n, pattern, found->first[0].row,
+                     found->first[0].column, found->first[0].actual, found->first[0].expected);
+    else
+        run_conclude(run, OUTCOME_FAIL, "%u of %u row digests were wrong (%s), and the product %s",
+                     launch->wrong_rows, shape.m, pattern,
+                     found ? "read back clean" : "could not be read back");
+}
+
 static void conclude_from_mismatch(Run *run, const Launch *launch)
 {
     const Pattern *pattern = exact_pattern(run->exact);
@@ -83,25 +110,14 @@ static void conclude_from_mismatch(Run *run, const Launch *launch)
         return;
     }
 
-    /* The digests have already failed, so a failed read-back costs only the details. */
+    /* A device that computes wrongly may well crash or hang next. That must cost only details. */
+    conclude_as_wrong(run, launch, NULL);
+    channel_send(&(Message){.kind = MESSAGE_PROVISIONAL, .result = run->result});
     AUTO_FREE uint32_t *output = exact_read_output(run->exact);
-    const Shape shape = run->series.shape;
-    const Mismatch mismatch =
-        output ? mismatch_find(pattern, launch->offsets, shape, output) : (Mismatch){0};
-    run->result.evidence = evidence_new(run, launch, output ? &mismatch : NULL);
-    run->mismatches = mismatch.count ? mismatch.count : launch->wrong_rows;
-
-    if (mismatch.count)
-        run_conclude(run, OUTCOME_FAIL,
-                     "%" PRIu64 " of %" PRIu64 " outputs were wrong (%s); the first, at row %u, "
-                     "column %u, was 0x%08x instead of 0x%08x",
-                     mismatch.count, (uint64_t)shape.m * shape.n, pattern_names[pattern->kind],
-                     mismatch.first[0].row, mismatch.first[0].column, mismatch.first[0].actual,
-                     mismatch.first[0].expected);
-    else
-        run_conclude(run, OUTCOME_FAIL, "%u of %u row digests were wrong (%s), and the product %s",
-                     launch->wrong_rows, shape.m, pattern_names[pattern->kind],
-                     output ? "read back clean" : "could not be read back");
+    if (output) {
+        const Mismatch found = mismatch_find(pattern, launch->offsets, run->series.shape, output);
+        conclude_as_wrong(run, launch, &found);
+    }
 }
 
 bool run_launch(Run *run, Launch *ret)
@@ -110,12 +126,11 @@ bool run_launch(Run *run, Launch *ret)
     if (!exact_launch(run->exact, ret))
         return false;
     run->elements_checked += (uint64_t)run->series.shape.m * run->series.shape.n;
-    if (ret->wrong_rows) {
+    if (ret->wrong_rows)
         conclude_from_mismatch(run, ret);
-        return false;
-    }
-    run->passed_launches[run->series.kind]++;
-    return true;
+    else
+        put_counts(run, 0);
+    return ret->wrong_rows == 0;
 }
 
 /* Everything between our source and the silicon. A pass vouches for one such path only. */
@@ -149,13 +164,8 @@ static Stage start_and_run(Run *run, cl_device_id device, const DeviceFacts *fac
     channel_stage(STAGE_RUN);
     run->started_usec = clock_usec(CLOCK_MONOTONIC);
     run->result.path = path_hash(exact_gemm(run->exact), facts);
-    json_t *values = run->result.values;
+    json_put_text(run->result.values, "kernel", gemm_name(exact_gemm(run->exact)));
     probes[run->job->probe](run);
-    json_put_text(values, "kernel", gemm_name(exact_gemm(run->exact)));
-    if (run->elements_checked) {
-        json_put_u64(values, "mismatches", run->mismatches);
-        json_put_u64(values, "elements_checked", run->elements_checked);
-    }
     return STAGE_RUN;
 }
 

@@ -12,8 +12,6 @@ typedef struct Run {
     uint64_t started_usec; /* CLOCK_MONOTONIC, at the end of start-up */
     Series series;
     uint64_t elements_checked;
-    uint64_t mismatches;
-    uint32_t passed_launches[N_PATTERNS];
     Result result; /* a pass until something says otherwise; `values` is there to be filled */
 } Run;
 
