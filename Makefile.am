@@ -32,17 +32,21 @@ libcommon_a_SOURCES = \
 	daemon/base/rng.h \
 	daemon/base/stats.c daemon/base/stats.h \
 	daemon/base/strbuf.c daemon/base/strbuf.h \
+	daemon/base/sysfs.c daemon/base/sysfs.h \
 	daemon/base/table.c daemon/base/table.h \
 	daemon/base/text.c daemon/base/text.h \
 	daemon/base/timer.c daemon/base/timer.h \
 	daemon/base/units.c daemon/base/units.h \
 	daemon/base/util.c daemon/base/util.h \
+	daemon/model/capability.c daemon/model/capability.h \
+	daemon/model/card.h \
 	daemon/model/event.h \
 	daemon/model/facts.c daemon/model/facts.h \
 	daemon/model/message.c daemon/model/message.h \
 	daemon/model/pci.c daemon/model/pci.h \
 	daemon/model/probe.c daemon/model/probe.h \
 	daemon/model/query.h \
+	daemon/model/readings.c daemon/model/readings.h \
 	daemon/model/reason.c daemon/model/reason.h \
 	daemon/model/result.c daemon/model/result.h
 
@@ -59,14 +63,20 @@ libsupervisor_a_SOURCES = \
 	daemon/api/routes.c daemon/api/routes.h \
 	daemon/core/announce.c daemon/core/announce.h \
 	daemon/core/command.c daemon/core/command.h \
+	daemon/core/condition.c daemon/core/condition.h \
 	daemon/core/device.c daemon/core/device.h \
 	daemon/core/identity.c daemon/core/identity.h \
 	daemon/core/inventory.c daemon/core/inventory.h \
+	daemon/core/join.c daemon/core/join.h \
+	daemon/core/kernel_line.c daemon/core/kernel_line.h \
+	daemon/core/kernel_log.c daemon/core/kernel_log.h \
 	daemon/core/mismatch.c daemon/core/mismatch.h \
 	daemon/core/node.c daemon/core/node.h \
 	daemon/core/policy.h \
+	daemon/core/presence.c daemon/core/presence.h \
 	daemon/core/reasons.c daemon/core/reasons.h \
 	daemon/core/record.c daemon/core/record.h \
+	daemon/core/remedy.c daemon/core/remedy.h \
 	daemon/core/schedule.c daemon/core/schedule.h \
 	daemon/core/selector.c daemon/core/selector.h \
 	daemon/core/speed.c daemon/core/speed.h \
@@ -76,13 +86,16 @@ libsupervisor_a_SOURCES = \
 	daemon/store/store.c daemon/store/store.h \
 	daemon/store/tables.c daemon/store/tables.h \
 	daemon/store/thread.c daemon/store/thread.h \
+	daemon/supervisor/bus.c daemon/supervisor/bus.h \
 	daemon/supervisor/child.c daemon/supervisor/child.h \
 	daemon/supervisor/claim.c daemon/supervisor/claim.h \
 	daemon/supervisor/discovery.c daemon/supervisor/discovery.h \
 	daemon/supervisor/engine.c daemon/supervisor/engine.h \
 	daemon/supervisor/host.c daemon/supervisor/host.h \
+	daemon/supervisor/journal.c daemon/supervisor/journal.h \
 	daemon/supervisor/lines.c daemon/supervisor/lines.h \
 	daemon/supervisor/listen.c daemon/supervisor/listen.h \
+	daemon/supervisor/log_reader.c daemon/supervisor/log_reader.h \
 	daemon/supervisor/loop.c daemon/supervisor/loop.h \
 	daemon/supervisor/once.c daemon/supervisor/once.h \
 	daemon/supervisor/options.c daemon/supervisor/options.h \
@@ -109,13 +122,30 @@ libworker_a_SOURCES = \
 	daemon/worker/probe/evidence.c daemon/worker/probe/evidence.h \
 	daemon/worker/probe/run.c daemon/worker/probe/run.h \
 	daemon/worker/probe/throughput.c \
-	daemon/worker/stop.c daemon/worker/stop.h
+	daemon/worker/sensor/amdgpu.c \
+	daemon/worker/sensor/fdinfo.c \
+	daemon/worker/sensor/hwmon.c \
+	daemon/worker/sensor/intel.c \
+	daemon/worker/sensor/kfd.c \
+	daemon/worker/sensor/link.c \
+	daemon/worker/sensor/nvml.c daemon/worker/sensor/nvml.h \
+	daemon/worker/sensor/nvml_abi.h \
+	daemon/worker/sensor/sensors.c daemon/worker/sensor/sensors.h \
+	daemon/worker/sensor/source.h \
+	daemon/worker/sensor/users.c daemon/worker/sensor/users.h \
+	daemon/worker/stop.c daemon/worker/stop.h \
+	daemon/worker/watch.c daemon/worker/watch.h
+if HAVE_HSA
+libworker_a_SOURCES += daemon/worker/sensor/hsa.c
+else
+libworker_a_SOURCES += daemon/worker/sensor/hsa_absent.c
+endif
 nodist_libworker_a_SOURCES = kernels.c
 
 KERNELS = kernels/exact.cl kernels/gemm_cpu.cl kernels/gemm_gpu.cl
 
 # Configure's settings arrive as -D flags, so a new configuration rebuilds everything.
-$(libcommon_a_OBJECTS) $(libsupervisor_a_OBJECTS) $(gpuwatchd_OBJECTS): config.status
+$(libsupervisor_a_OBJECTS) $(libworker_a_OBJECTS) $(gpuwatchd_OBJECTS): config.status
 
 kernels.c: $(KERNELS) build-aux/embed
 	$(AM_V_GEN)$(SHELL) $(srcdir)/build-aux/embed $(KERNELS:%=$(srcdir)/%) >$@.tmp && mv $@.tmp $@

@@ -29,6 +29,15 @@ AC_CHECK_DECL([ini_max_line],
   [], [#include <ini.h>])
 CFLAGS=$saved_CFLAGS
 
+# Only the headers: the library itself is loaded at run time, if it is there.
+AC_ARG_WITH([hsa],
+  [AS_HELP_STRING([--without-hsa], [do not ask libhsa about AMD GPUs (default: if its headers are found)])])
+have_hsa=no
+AS_IF([test "$with_hsa" != no], [AC_CHECK_HEADER([hsa/hsa_ext_amd.h], [have_hsa=yes])])
+AS_IF([test "$with_hsa$have_hsa" = yesno],
+  [AC_MSG_ERROR([hsa/hsa_ext_amd.h is missing; install libhsa-runtime-dev, or set CPPFLAGS=-I/opt/rocm/include])])
+AM_CONDITIONAL([HAVE_HSA], [test "$have_hsa" = yes])
+
 # Only make check and make bench need these, and they say so themselves.
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 PKG_CHECK_MODULES([BLAS], [openblas clblast], [have_blas=yes], [have_blas=no])

@@ -5,7 +5,8 @@ POCL_ENV = OCL_ICD_VENDORS=pocl.icd POCL_CACHE_DIR="$(abs_builddir)/kernel-cache
 RUN_PYTEST = $(TEST_ENV) $(PYTEST) -q -p no:cacheprovider $(PYTEST_FLAGS)
 RUN_SCRIPT = $(TEST_ENV) PYTHONPATH=$(srcdir)/tests python3
 
-check_PROGRAMS = tests/fakes/layer.so tests/fakes/bad_icd.so tests/tools/exact_tool
+check_PROGRAMS = tests/fakes/layer.so tests/fakes/bad_icd.so tests/fakes/vendor.so \
+	tests/tools/exact_tool
 check_DATA = tests/fakes/preload.so
 
 tests_fakes_layer_so_SOURCES = tests/fakes/layer.c tests/fakes/layer.h \
@@ -18,6 +19,11 @@ tests_fakes_bad_icd_so_SOURCES = tests/fakes/bad_icd.c
 tests_fakes_bad_icd_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_fakes_bad_icd_so_LDFLAGS = -shared
 tests_fakes_bad_icd_so_LDADD = -ldl
+
+tests_fakes_vendor_so_SOURCES = tests/fakes/vendor.c
+tests_fakes_vendor_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_fakes_vendor_so_LDFLAGS = -shared
+tests_fakes_vendor_so_LDADD = $(JANSSON_LIBS)
 
 # Its hooks run before a sanitizer's runtime is ready, and in programs that have none.
 tests/fakes/preload.so: tests/fakes/preload.c
@@ -38,7 +44,7 @@ TESTS_ENVIRONMENT = $(POCL_ENV) \
 tests_unit_test_unit_SOURCES = tests/unit/main.c tests/unit/suites.h \
 	tests/unit/sim.c tests/unit/sim.h tests/unit/test_base.c tests/unit/test_inventory.c \
 	tests/unit/test_model.c tests/unit/test_pattern.c tests/unit/test_settings.c \
-	tests/unit/test_speed.c tests/unit/test_verdict.c
+	tests/unit/test_hardware.c tests/unit/test_speed.c tests/unit/test_verdict.c
 tests_unit_test_unit_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"'
 tests_unit_test_unit_LDADD = libworker.a $(SUPERVISOR_LIBS) $(CHECK_LIBS)
 
@@ -76,14 +82,22 @@ bench:
 	@echo "The benchmarks need OpenBLAS and CLBlast; run ./bootstrap bench" >&2; false
 endif
 
+# NVML_INCLUDE is the folder that holds NVIDIA's nvml.h, from CUDA 12.8 or later.
+NVML_INCLUDE = /usr/local/cuda/include
+
+check-abi:
+	$(COMPILE) -Werror -Wno-deprecated-declarations -isystem "$(NVML_INCLUDE)" -fsyntax-only \
+		$(srcdir)/tests/abi/nvml_abi.c
+
 tidy:
 	cd $(srcdir) && find daemon tests -name '*.c' -print0 | xargs -0 -P "$$(nproc)" -I FILE \
 		clang-tidy --quiet FILE -- $(DEFS) $(AM_CPPFLAGS:-I%=-I$(abs_srcdir)/daemon) $(AM_CFLAGS) \
-		-DSOURCE_DIR='""' -fno-caret-diagnostics
+		-DSOURCE_DIR='""' -isystem "$(NVML_INCLUDE)" -fno-caret-diagnostics
 
-.PHONY: check-stack check-long fault-table bench tidy
+.PHONY: check-abi check-stack check-long fault-table bench tidy
 
-EXTRA_DIST += tests/conftest.py tests/harness.py tests/fault_table.py tests/fakes/preload.c \
+EXTRA_DIST += tests/conftest.py tests/harness.py tests/fault_table.py tests/nodes.py \
+	tests/abi tests/fakes/preload.c \
 	tests/bench/bench_daemon.py tests/fixtures tests/stack tests/system
 CLEANFILES += $(check_DATA) $(EXTRA_PROGRAMS)
 

@@ -67,19 +67,37 @@ def set_flags(settings):
     return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
 
 
+def write_files(folder, files):
+    """Each is replaced whole, since a worker may be reading."""
+    for name, value in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.with_name(".new").write_text(f"{value}\n")
+        path.with_name(".new").rename(path)
+
+
 class Machine:
-    """One PoCL CPU device, an empty PCI bus and no settings, until a test says otherwise."""
+    """One PoCL CPU device, an empty PCI bus, no kernel log and no settings, until a test says otherwise."""
 
     def __init__(self, folder):
         self.folder = Path(folder)
         self.vendors, self.sysfs, self.state = (self.folder / n for n in ("icd", "sys", "state"))
         self.vendors.mkdir()
         self.add_icd("pocl", POCL_ICD.read_text())
+        self.procfs, self.libraries = self.folder / "proc", self.folder / "lib"
+        write_files(self.procfs, {"sys/kernel/random/boot_id": "1" * 32, "meminfo": "MemTotal: 1024 kB"})
+        (self.procfs / "self/ns").mkdir(parents=True)
+        (self.procfs / "self/ns/pid").symlink_to("pid:[4026531836]")
+        self.libraries.mkdir()  # so that a real driver on this machine is never loaded
+        for name in ("libnvidia-ml.so.1", "libhsa-runtime64.so.1", "libnvidia-opencl.so.1"):
+            (self.libraries / name).symlink_to(BUILD / "tests/fakes/vendor.so")
         self.program = BUILD / "gpuwatchd"
         self.daemons = []
         self.env = {
             **{k: v for k, v in os.environ.items() if k.endswith("SAN_OPTIONS") or k == "PATH"},
             "HOME": str(self.folder),
+            "LD_LIBRARY_PATH": str(self.libraries),
+            "FAKE_VENDOR": str(self.folder / "vendor.json"),
             "OCL_ICD_VENDORS": str(self.vendors),
             "POCL_CACHE_DIR": str(BUILD / "kernel-cache"),
             "POCL_DEVICES": "pthread",
@@ -95,12 +113,25 @@ class Machine:
         (self.folder / "new.icd").write_text(f"{str(library).strip()}\n")
         (self.folder / "new.icd").rename(self.vendors / f"{name}.icd")
 
-    def add_pci(self, address, vendor=0x10DE, kind=0x030200):
-        device = self.sysfs / "bus/pci/devices" / address
-        device.mkdir(parents=True)
-        (device / "class").write_text(f"{kind:#08x}\n")
-        (device / "vendor").write_text(f"{vendor:#06x}\n")
-        return device
+    def add_pci(self, address, vendor=0x10DE, kind=0x030200, driver=None, bridge=".", files=()):
+        """Returns its link in bus/pci/devices."""
+        device = self.sysfs / "devices/pci0000:00" / bridge / address
+        write_files(device, {"class": f"{kind:#08x}", "vendor": f"{vendor:#06x}", **dict(files)})
+        if driver:
+            (device / "driver").symlink_to(f"../drivers/{driver}")
+        link = self.sysfs / "bus/pci/devices" / address
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(device)
+        return link
+
+    def add_drm_client(self, pid, name, address, statistics):
+        write_files(self.procfs / str(pid), {"comm": name, "fdinfo/5": f"drm-pdev:\t{address}\n{statistics}"})
+        (self.procfs / f"{pid}/fd").mkdir()
+        (self.procfs / f"{pid}/fd/5").symlink_to("/dev/dri/renderD128")
+
+    def vendor(self, **config):
+        """What NVML and HSA say from now on. See tests/fakes/vendor.c."""
+        write_files(self.folder, {"vendor.json": json.dumps(config)})
 
     def fake(self, *devices, **config):
         """Workers that start from now on see these devices. See tests/fakes/layer.h."""
@@ -130,7 +161,8 @@ class Machine:
         return self.folder / name
 
     def command(self, *arguments, settings=None):
-        flags = set_flags({"paths.sysfs": self.sysfs, **(settings or {})})
+        flags = set_flags({"paths.sysfs": self.sysfs, "paths.procfs": self.procfs, "paths.kmsg": "off",
+                           **(settings or {})})
         return [str(word) for word in (self.program, "--config", "/dev/null", *flags, *arguments)]
 
     def run(self, *arguments, settings=None):

@@ -1,5 +1,9 @@
 #include "api/documents.h"
 
+#include "model/capability.h"
+#include "model/message.h"
+
+#include <math.h>
 #include <string.h>
 
 json_t *document_reasons(const Reasons *reasons)
@@ -36,6 +40,33 @@ static json_t *document_probes(const Device *device, Instant now)
     return all;
 }
 
+double document_gauge(const Device *device, Gauge gauge)
+{
+    return readings_get(gauge >= GAUGE_LINK_SPEED ? &device->sensing.load : &device->sensing.latest,
+                        gauge);
+}
+
+static json_t *document_telemetry(const Device *device, Instant now)
+{
+    const Readings *latest = &device->sensing.latest;
+    const uint64_t taken_usec = device->sensing.taken.boot_usec;
+    json_t *json = json_object();
+    for (Gauge gauge = 0; gauge < N_GAUGES; gauge++) {
+        const double value = document_gauge(device, gauge);
+        if (value >= 0 && value == floor(value))
+            json_put_u64(json, gauge_table[gauge].name, (uint64_t)value);
+        else
+            json_put_real(json, gauge_table[gauge].name, value);
+    }
+    json_put(json, "throttle_reasons",
+             latest->knows_throttle ? throttle_to_json(latest->throttle) : NULL);
+    json_put(json, "asleep", taken_usec ? json_boolean(latest->asleep) : NULL);
+    json_put_real(json, "age_seconds",
+                  taken_usec ? usec_to_seconds(now.boot_usec - taken_usec) : NAN);
+    json_put_text(json, "error", latest->trouble);
+    return json;
+}
+
 json_t *document_device(const Device *device, Instant now)
 {
     const DeviceFacts *facts = &device->facts;
@@ -47,16 +78,20 @@ json_t *document_device(const Device *device, Instant now)
     json_put_text(json, "type", device_type_names[facts->type]);
     json_put_text(json, "pci", pci_format(facts->pci).text);
     json_put_text(json, "uuid", facts->uuid);
-    json_put(json, "serial", NULL); /* OpenCL has no query for it */
+    json_put_text(json, "serial", facts->serial);
     json_put_text(json, "arch", facts->arch);
     json_put_text(json, "driver", facts->driver);
     json_put_text(json, "platform", facts->platform);
     json_put_nonzero(json, "compute_units", facts->compute_units);
     json_put_nonzero(json, "memory_bytes", facts->memory_bytes);
+    json_put(json, "capabilities",
+             json_names_of_bits(capability_names, N_CAPABILITIES, facts_capabilities(facts)));
     json_put_text(json, "status", status_names[device_status(device)]);
     json_put_text(json, "activity", activity_names[device->activity]);
+    json_put_text(json, "occupancy", occupancy_names[device->sensing.occupancy]);
     json_put(json, "reasons", document_reasons(&device->reasons));
     json_put(json, "probes", document_probes(device, now));
+    json_put(json, "telemetry", document_telemetry(device, now));
     return json;
 }
 
@@ -75,40 +110,50 @@ json_t *document_health(const Node *node)
     return json;
 }
 
-char *document_source_name(const Runtime *runtime)
+char *document_source_name(const Source *source)
 {
-    return xasprintf("opencl:%s", runtime->icd);
+    return xasprintf("%s%s", source->is_icd ? "opencl:" : "", source->name);
 }
 
 static json_t *document_sources(const Node *node)
 {
+    size_t count;
+    AUTO_FREE Source *sources = node_list_sources(node, &count);
     json_t *all = json_array();
-    for (size_t i = 0; i < node->n_runtimes; i++) {
-        const Runtime *runtime = &node->runtimes[i];
-        AUTO_FREE char *name = document_source_name(runtime);
+    for (const Source *source = sources; source < sources + count; source++) {
+        AUTO_FREE char *name = document_source_name(source);
         json_t *json = json_object();
         json_put_text(json, "name", name);
         json_put(json, "up",
-                 runtime->state == RUNTIME_PENDING ? NULL
-                                                   : json_boolean(runtime->state == RUNTIME_UP));
-        json_put_text(json, "message", runtime->message);
+                 source->state == SOURCE_PENDING ? NULL : json_boolean(source->state == SOURCE_UP));
+        json_put_text(json, "message", source->message);
         json_array_append_new(all, json);
     }
     return all;
+}
+
+/* From "OpenCL 3.0 CUDA 12.1.68" or "driver 565.57.01, CUDA 12.7". */
+static const char *cuda_version_in(const char *text, const char *fallback)
+{
+    const char *mark = strstr(text, " CUDA ");
+    return mark ? mark + strlen(" CUDA ") : fallback;
 }
 
 /* Of the first device that has one. Each device carries its own driver too. */
 static void put_versions(json_t *json, const Node *node)
 {
     const char *driver = "", *opencl = "", *cuda = "";
+    for (size_t i = 0; i < node->n_sources; i++)
+        if (text_equal(node->sources[i].name, SOURCE_NVML) && node->sources[i].state == SOURCE_UP)
+            cuda = cuda_version_in(node->sources[i].message, cuda);
     for (size_t i = node->n_listed; i-- > 0;) {
-        const DeviceFacts *facts = &node->devices[i]->facts;
-        if (!node->devices[i]->present)
-            continue;
-        driver = facts->driver;
-        opencl = facts->opencl_version;
-        const char *mark = strstr(opencl, " CUDA "); /* "OpenCL 3.0 CUDA 12.1.68" */
-        cuda = mark ? mark + strlen(" CUDA ") : cuda;
+        const Device *device = node->devices[i];
+        if (*device->facts.driver && (device->present || !*device->facts.icd))
+            driver = device->facts.driver;
+        if (device->present) {
+            opencl = device->facts.opencl_version;
+            cuda = cuda_version_in(opencl, cuda);
+        }
     }
     json_put_text(json, "driver_version", driver);
     json_put_text(json, "opencl_version", opencl);

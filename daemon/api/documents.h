@@ -10,5 +10,8 @@ json_t *document_health(const Node *node);
 /* `host` with the versions and sources that discovery found. */
 json_t *document_system(const Node *node, json_t *host);
 
-/* An ICD's name in `sources` and in gpuwatch_source_up. The caller frees it. */
-char *document_source_name(const Runtime *runtime);
+/* A source's name in `sources` and in gpuwatch_source_up. The caller frees it. */
+char *document_source_name(const Source *source);
+
+/* The last telemetry, or for the link, what the last timed probe saw. NaN if not known. */
+double document_gauge(const Device *device, Gauge gauge);

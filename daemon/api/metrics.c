@@ -3,6 +3,7 @@
 #include "api/documents.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "model/capability.h"
 
 #include <math.h>
 #include <string.h>
@@ -19,7 +20,10 @@ typedef struct Metric {
     const char *name, *type, *help;
     Scope scope;
     void (*write)(Writer *writer);
-    const char *value; /* for write_value() and write_flops(): the key in a result's values */
+    union {
+        const char *value; /* for write_value() and write_flops(): the key in a result's values */
+        Gauge gauge;       /* for write_gauge() */
+    };
 } Metric;
 
 struct Writer {
@@ -110,12 +114,32 @@ static void write_expected(Writer *writer)
 
 static void write_sources(Writer *writer)
 {
-    for (size_t i = 0; i < writer->node->n_runtimes; i++) {
-        const Runtime *runtime = &writer->node->runtimes[i];
-        AUTO_FREE char *name = document_source_name(runtime);
-        if (runtime->state != RUNTIME_PENDING)
-            write_sample(writer, runtime->state == RUNTIME_UP, LABELS("source", name));
+    size_t count;
+    AUTO_FREE Source *sources = node_list_sources(writer->node, &count);
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *name = document_source_name(&sources[i]);
+        if (sources[i].state != SOURCE_PENDING)
+            write_sample(writer, sources[i].state == SOURCE_UP, LABELS("source", name));
     }
+}
+
+static void write_kernel_counts(Writer *writer)
+{
+    const KernelLog *log = &writer->node->kernel_log;
+    const bool is_counter = text_equal(writer->metric->type, "counter");
+    for (size_t i = 0; i < log->n_counts; i++) {
+        const KernelCount *count = &log->counts[i];
+        write_sample(writer,
+                     is_counter ? (double)count->count : usec_to_seconds(count->last_wall_usec),
+                     LABELS("device", *count->device ? count->device : "node", "source",
+                            count->source, "code", count->code));
+    }
+}
+
+static void write_lines_lost(Writer *writer)
+{
+    const KernelLog *log = &writer->node->kernel_log;
+    write_sample(writer, log->source.state == SOURCE_UP ? (double)log->lost : NAN, NULL);
 }
 
 static void write_dropped(Writer *writer)
@@ -141,6 +165,42 @@ static void write_device_status(Writer *writer)
 static void write_activity(Writer *writer)
 {
     write_one_of(writer, "activity", activity_names, N_ACTIVITIES, writer->device->activity);
+}
+
+static void write_capabilities(Writer *writer)
+{
+    const uint32_t capabilities = facts_capabilities(&writer->device->facts);
+    for (Capability capability = 0; capability < N_CAPABILITIES; capability++)
+        if (capabilities & (1U << capability))
+            write_sample(writer, 1, LABELS("capability", capability_names[capability]));
+}
+
+static void write_occupancy_known(Writer *writer)
+{
+    write_sample(writer, writer->device->sensing.occupancy != OCCUPANCY_UNKNOWN, NULL);
+}
+
+static void write_gauge(Writer *writer)
+{
+    write_sample(writer, document_gauge(writer->device, writer->metric->gauge), NULL);
+}
+
+static void write_temperatures(Writer *writer)
+{
+    static const char *const sensors[] = {[GAUGE_TEMPERATURE] = "core",
+                                          [GAUGE_HOTSPOT_TEMPERATURE] = "hotspot",
+                                          [GAUGE_MEMORY_TEMPERATURE] = "memory"};
+    for (Gauge gauge = 0; gauge < ARRAY_SIZE(sensors); gauge++)
+        write_sample(writer, document_gauge(writer->device, gauge),
+                     LABELS("sensor", sensors[gauge]));
+}
+
+static void write_throttle(Writer *writer)
+{
+    const Readings *latest = &writer->device->sensing.latest;
+    for (Throttle throttle = 0; latest->knows_throttle && throttle < N_THROTTLES; throttle++)
+        write_sample(writer, (latest->throttle >> throttle) & 1,
+                     LABELS("reason", throttle_names[throttle]));
 }
 
 static void write_runs(Writer *writer)
@@ -207,54 +267,107 @@ static void write_resident_bytes(Writer *writer)
 /* clang-format off */
 static const Metric metrics[] = {
     {"gpuwatch_build_info", "gauge", "The daemon's version.",
-     PER_NODE, write_build, NULL},
+     PER_NODE, write_build, {NULL}},
     {"gpuwatch_node_status", "gauge", "1 for the node's status, 0 for the others.",
-     PER_NODE, write_node_status, NULL},
+     PER_NODE, write_node_status, {NULL}},
     {"gpuwatch_node_reason", "gauge", "1 for each of the node's own reasons.",
-     PER_NODE, write_reasons, NULL},
+     PER_NODE, write_reasons, {NULL}},
     {"gpuwatch_devices", "gauge", "Devices that are listed and not gone.",
-     PER_NODE, write_device_count, NULL},
+     PER_NODE, write_device_count, {NULL}},
     {"gpuwatch_devices_expected", "gauge", "The devices.expect setting.",
-     PER_NODE, write_expected, NULL},
+     PER_NODE, write_expected, {NULL}},
     {"gpuwatch_source_up", "gauge", "Whether a source of facts answered when last asked.",
-     PER_NODE, write_sources, NULL},
+     PER_NODE, write_sources, {NULL}},
+    {"gpuwatch_kernel_events_total", "counter", "Lines of the kernel log about GPUs.",
+     PER_NODE, write_kernel_counts, {NULL}},
+    {"gpuwatch_kernel_event_last_timestamp_seconds", "gauge", "When the last such line was read.",
+     PER_NODE, write_kernel_counts, {NULL}},
+    {"gpuwatch_kernel_lines_lost_total", "counter", "Lines overwritten before they were read.",
+     PER_NODE, write_lines_lost, {NULL}},
     {"gpuwatch_history_dropped_total", "counter", "Results and events that could not be stored.",
-     PER_NODE, write_dropped, NULL},
+     PER_NODE, write_dropped, {NULL}},
 
     {"gpuwatch_device_info", "gauge", "A device's identity.",
-     PER_DEVICE, write_device_info, NULL},
+     PER_DEVICE, write_device_info, {NULL}},
     {"gpuwatch_device_status", "gauge", "1 for the device's status, 0 for the others.",
-     PER_DEVICE, write_device_status, NULL},
+     PER_DEVICE, write_device_status, {NULL}},
     {"gpuwatch_device_activity", "gauge", "1 for the device's activity, 0 for the others.",
-     PER_DEVICE, write_activity, NULL},
+     PER_DEVICE, write_activity, {NULL}},
     {"gpuwatch_device_reason", "gauge", "1 for each reason for the device's status.",
-     PER_DEVICE, write_reasons, NULL},
+     PER_DEVICE, write_reasons, {NULL}},
+    {"gpuwatch_device_capability", "gauge", "1 for each thing that it can compute.",
+     PER_DEVICE, write_capabilities, {NULL}},
+    {"gpuwatch_device_occupancy_known", "gauge", "1 if we can tell whether a job is using it.",
+     PER_DEVICE, write_occupancy_known, {NULL}},
+
+    {"gpuwatch_device_temperature_celsius", "gauge", "Temperature, by sensor.",
+     PER_DEVICE, write_temperatures, {NULL}},
+    {"gpuwatch_device_throttle", "gauge", "1 while this holds its clocks back.",
+     PER_DEVICE, write_throttle, {NULL}},
+    {"gpuwatch_device_power_watts", "gauge", "Power drawn.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_POWER}},
+    {"gpuwatch_device_power_limit_watts", "gauge", "The power limit in force.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_POWER_LIMIT}},
+    {"gpuwatch_device_clock_hertz", "gauge", "The compute clock.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_CLOCK}},
+    {"gpuwatch_device_memory_clock_hertz", "gauge", "The memory clock.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_MEMORY_CLOCK}},
+    {"gpuwatch_device_utilization_ratio", "gauge", "The share of time at work.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_UTILIZATION}},
+    {"gpuwatch_device_memory_used_bytes", "gauge", "Memory in use.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_MEMORY_USED}},
+    {"gpuwatch_device_corrected_errors_total", "counter", "Errors that ECC mended.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_CORRECTED_ERRORS}},
+    {"gpuwatch_device_uncorrected_errors_total", "counter", "Errors that ECC could not mend.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_UNCORRECTED_ERRORS}},
+    {"gpuwatch_device_remapped_rows", "gauge", "Memory rows replaced by spares.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_REMAPPED_ROWS}},
+    {"gpuwatch_device_remap_pending", "gauge", "1 if a remapping awaits a reset.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_REMAP_PENDING}},
+    {"gpuwatch_device_remap_failed", "gauge", "1 if a remapping has failed.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_REMAP_FAILED}},
+    {"gpuwatch_device_bad_pages", "gauge", "Memory pages taken out of use.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_BAD_PAGES}},
+    {"gpuwatch_device_bad_page_limit", "gauge", "The most bad pages allowed.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_BAD_PAGE_LIMIT}},
+    {"gpuwatch_device_recovery_action", "gauge", "What the driver asks for, by NVIDIA's code.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_RECOVERY_ACTION}},
+    {"gpuwatch_device_pcie_replays_total", "counter", "PCIe packets sent again.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_PCIE_REPLAYS}},
+    {"gpuwatch_device_pcie_transfers_per_second", "gauge", "The PCIe path's speed under load.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_LINK_SPEED}},
+    {"gpuwatch_device_pcie_lanes", "gauge", "The PCIe path's width under load.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_LINK_WIDTH}},
+    {"gpuwatch_device_pcie_max_transfers_per_second", "gauge", "The speed that it could have.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_LINK_MAX_SPEED}},
+    {"gpuwatch_device_pcie_max_lanes", "gauge", "The width that it could have.",
+     PER_DEVICE, write_gauge, {.gauge = GAUGE_LINK_MAX_WIDTH}},
 
     {"gpuwatch_probe_runs_total", "counter", "Probe runs, by outcome.",
-     PER_PROBE, write_runs, NULL},
+     PER_PROBE, write_runs, {NULL}},
     {"gpuwatch_probe_mismatches_total", "counter", "Outputs that were wrong.",
-     PER_PROBE, write_mismatches, NULL},
+     PER_PROBE, write_mismatches, {NULL}},
     {"gpuwatch_probe_duration_seconds", "gauge", "How long the last run took, with start-up.",
-     PER_PROBE, write_duration, NULL},
+     PER_PROBE, write_duration, {NULL}},
     {"gpuwatch_probe_last_run_timestamp_seconds", "gauge", "When the last run ended.",
-     PER_PROBE, write_last_run, NULL},
+     PER_PROBE, write_last_run, {NULL}},
     {"gpuwatch_probe_last_success_timestamp_seconds", "gauge", "When the last pass ended.",
-     PER_PROBE, write_last_success, NULL},
+     PER_PROBE, write_last_success, {NULL}},
     {"gpuwatch_probe_max_abs_error", "gauge", "The last run's largest error against float64.",
-     PER_PROBE, write_value, "max_abs_error"},
+     PER_PROBE, write_value, {"max_abs_error"}},
     {"gpuwatch_probe_mean_abs_error", "gauge", "The last run's mean error against float64.",
-     PER_PROBE, write_value, "mean_abs_error"},
+     PER_PROBE, write_value, {"mean_abs_error"}},
     {"gpuwatch_probe_baseline_ratio", "gauge", "The last run's speed over the baseline.",
-     PER_PROBE, write_value, "baseline_ratio"},
+     PER_PROBE, write_value, {"baseline_ratio"}},
     {"gpuwatch_matmul_flops_per_second", "gauge", "The last run's verified speed.",
-     PER_PROBE, write_flops, "gflops"},
+     PER_PROBE, write_flops, {"gflops"}},
     {"gpuwatch_matmul_slow_below_flops_per_second", "gauge", "The speed that counts as slow.",
-     PER_PROBE, write_flops, "slow_below_gflops"},
+     PER_PROBE, write_flops, {"slow_below_gflops"}},
 
     {"process_cpu_seconds_total", "counter", "The daemon's CPU time, without its workers'.",
-     PER_NODE, write_cpu_seconds, NULL},
+     PER_NODE, write_cpu_seconds, {NULL}},
     {"process_resident_memory_bytes", "gauge", "The daemon's resident memory.",
-     PER_NODE, write_resident_bytes, NULL},
+     PER_NODE, write_resident_bytes, {NULL}},
 };
 /* clang-format on */
 

@@ -82,8 +82,8 @@ static void render_host(const Node *node, json_t *host, StrBuf *out)
     Table table = {.columns = 2};
     for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
         add_row(&table, rows[i][0], json_get_text(system, rows[i][1]));
-    for (size_t i = 0; i < node->n_runtimes; i++)
-        add_row(&table, node->runtimes[i].icd, node->runtimes[i].message);
+    for (size_t i = 0; i < node->n_sources; i++)
+        add_row(&table, node->sources[i].name, node->sources[i].message);
     strbuf_add(out, "gpuwatchd " PACKAGE_VERSION "\n");
     table_flush(&table, "  ", out);
 }
@@ -119,9 +119,12 @@ static void render_device(const Node *node, const Device *device, StrBuf *out)
     strbuf_printf(out, "\n%s: %s\n", device->id, facts->name);
 
     Table table = {.columns = 2};
-    table_add(&table, "device");
-    table_add(&table, "%s, %u compute units, %s, driver %s", device_type_names[facts->type],
-              facts->compute_units, format_size(facts->memory_bytes).text, facts->driver);
+    if (facts->compute_units && facts->memory_bytes) {
+        table_add(&table, "device");
+        table_add(&table, "%s, %u compute units, %s", device_type_names[facts->type],
+                  facts->compute_units, format_size(facts->memory_bytes).text);
+    }
+    add_row(&table, "driver", facts->driver);
     add_row(&table, "pci", pci_format(facts->pci).text);
     for (ProbeKind probe = 0; probe < N_PROBES; probe++)
         if (device->probes[probe].has_result)

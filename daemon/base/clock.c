@@ -13,3 +13,9 @@ Instant clock_now(void)
 {
     return (Instant){clock_usec(CLOCK_BOOTTIME), clock_usec(CLOCK_REALTIME)};
 }
+
+struct timespec clock_deadline(uint64_t delay_usec)
+{
+    const uint64_t usec = clock_usec(CLOCK_MONOTONIC) + delay_usec;
+    return (struct timespec){(time_t)(usec / USEC_PER_SEC), (long)(usec % USEC_PER_SEC * 1000)};
+}

@@ -7,3 +7,6 @@
 
 uint64_t clock_usec(clockid_t clock);
 Instant clock_now(void);
+
+/* That far ahead on CLOCK_MONOTONIC, for pthread's timed waits. */
+struct timespec clock_deadline(uint64_t delay_usec);

@@ -84,3 +84,12 @@ uint64_t json_get_u64_string(const json_t *object, const char *key)
     parse_u64(json_get_text(object, key), &number);
     return number;
 }
+
+json_t *json_names_of_bits(const char *const *names, size_t count, uint32_t bits)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        if (bits & (1U << i))
+            json_array_append_new(array, json_string(names[i]));
+    return array;
+}

@@ -31,3 +31,6 @@ json_t *json_get_object(const json_t *object, const char *key);
 /* For seeds and hashes, which travel as decimal strings because JSON numbers lose bits. */
 void json_put_u64_string(json_t *object, const char *key, uint64_t number);
 uint64_t json_get_u64_string(const json_t *object, const char *key);
+
+/* An array of names[n] for each bit n that is set. */
+json_t *json_names_of_bits(const char *const *names, size_t count, uint32_t bits);

@@ -47,3 +47,9 @@ sd_event_source *watch_new(sd_event *event, int fd, sd_event_io_handler_t handle
     require(sd_event_add_io(event, &watch, fd, EPOLLIN, handler, context));
     return watch;
 }
+
+bool watch_is_possible(int fd)
+{
+    AUTO_CLOSE int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    return epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) == 0;
+}

@@ -23,6 +23,12 @@ void *xreallocarray(void *array, size_t count, size_t size)
     return checked(reallocarray(array, MAX(count, 1), size));
 }
 
+void *xmemdup(const void *array, size_t count, size_t size)
+{
+    void *copy = xcalloc(count, size);
+    return count ? memcpy(copy, array, count * size) : copy;
+}
+
 char *xstrdup(const char *text)
 {
     return checked(strdup(text));

@@ -32,6 +32,7 @@ static inline void close_indirect(int *fd)
  * better than a restart. */
 void *xcalloc(size_t count, size_t size);
 void *xreallocarray(void *array, size_t count, size_t size);
+void *xmemdup(const void *array, size_t count, size_t size);
 char *xstrdup(const char *text);
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2);
 

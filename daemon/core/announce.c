@@ -12,9 +12,9 @@ static void announce_reasons(const Node *node, Reasons *reasons, Event event, Ev
         if (routine || reason->raised == reason->announced)
             continue;
         reason->announced = reason->raised;
-        event.code = reason_table[code].code;
+        TEXT_COPY(event.code, reason_table[code].code);
         event.class = reason->raised ? status_names[reason_table[code].status] : "cleared";
-        event.is_warning = reason->raised && code != REASON_EXCLUDED;
+        event.is_warning = reason->raised && reason_table[code].status != STATUS_UNMONITORED;
         TEXT_COPY(event.message, reason->raised ? reason->message : "cleared");
         sink(&event, context);
     }
@@ -26,7 +26,8 @@ static void announce_status(Device *device, Event event, EventSink sink, void *c
     if (status == device->announced_status)
         return;
     event.source = EVENT_SOURCE_STATUS;
-    event.code = event.class = status_names[status];
+    event.class = status_names[status];
+    TEXT_COPY(event.code, event.class);
     TEXT_FORMAT(event.message, "was %s", status_names[device->announced_status]);
     device->announced_status = status;
     sink(&event, context);
@@ -34,6 +35,10 @@ static void announce_status(Device *device, Event event, EventSink sink, void *c
 
 void announce_changes(Node *node, Instant now, EventSink sink, void *context)
 {
+    for (size_t i = 0; i < node->n_news; i++)
+        sink(&node->news[i], context);
+    node->n_news = 0;
+
     Event event = {.at_wall_usec = now.wall_usec};
     announce_reasons(node, &node->reasons, event, sink, context);
     for (size_t i = 0; i < node->n_listed; i++) {

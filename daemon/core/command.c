@@ -17,6 +17,8 @@ static json_t *clear_device(Device *device, bool relearn_baseline, Instant now)
 {
     device_cancel_rerun(device);
     device_start_afresh(device, now);
+    device->sensing.due_usec = 0; /* what the driver still demands must come back before a pass */
+    device->sensing.corrected_level = 0;
     if (relearn_baseline)
         device->n_baselines = 0;
     /* Clearing brings no device back and ends no process. */
@@ -30,9 +32,9 @@ static Event describe(const Command *command, Instant now)
     Event event = {
         .at_wall_usec = now.wall_usec,
         .source = EVENT_SOURCE_OPERATOR,
-        .code = command->kind == COMMAND_FORGET ? "forget" : "clear",
         .class = "action",
     };
+    TEXT_COPY(event.code, command->kind == COMMAND_FORGET ? "forget" : "clear");
     TEXT_COPY(event.device, command->device);
     TEXT_FORMAT(event.message, "by %s%s: %s", command->caller,
                 command->relearn_baseline ? ", with a new baseline" : "",
@@ -47,7 +49,7 @@ CommandStatus command_apply(Node *node, const Command *command, Instant now, jso
     if (!device && command->kind != COMMAND_CLEAR_NODE)
         return COMMAND_NO_DEVICE;
     if (command->kind == COMMAND_FORGET &&
-        (!node->ready || device->present || device->activity != ACTIVITY_IDLE))
+        (!node->ready || device->present || device->card.pci.known || device->work != WORK_NONE))
         return COMMAND_STILL_PRESENT;
 
     json_t *answer = json_object();

@@ -1,6 +1,6 @@
 #include "core/device.h"
 
-const char *const activity_names[N_ACTIVITIES] = {"idle", "probing"};
+const char *const activity_names[N_ACTIVITIES] = {"idle", "probing", "busy"};
 
 Device *device_new(const char *id, const DeviceFacts *facts, Instant now)
 {
@@ -44,12 +44,20 @@ bool device_is_monitored(const Device *device)
     return device->listed && device_status(device) != STATUS_UNMONITORED;
 }
 
-void device_set_activity(Device *device, Activity activity, Instant now)
+void device_update_activity(Device *device, Instant now)
 {
     if (device->activity == ACTIVITY_IDLE)
         device->unproven_usec += now.boot_usec - device->activity_since_usec;
-    device->activity = activity;
+    device->activity = device->sensing.occupancy == OCCUPANCY_IN_USE ? ACTIVITY_BUSY
+                       : device->work == WORK_PROBE                  ? ACTIVITY_PROBING
+                                                                     : ACTIVITY_IDLE;
     device->activity_since_usec = now.boot_usec;
+}
+
+void device_make_probes_due(Device *device)
+{
+    for (ProbeKind probe = 0; probe < N_PROBES; probe++)
+        device->probes[probe].due_usec = 0;
 }
 
 void device_cancel_rerun(Device *device)
@@ -64,9 +72,9 @@ void device_start_afresh(Device *device, Instant now)
     reasons_raise(&device->reasons, REASON_NOT_PROBED, now, "waiting for a correctness pass");
     device->activity_since_usec = now.boot_usec;
     device->unproven_usec = 0;
+    device_make_probes_due(device);
     for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
         ProbeState *state = &device->probes[probe];
-        state->due_usec = 0;
         state->passes = state->setbacks = state->execution_errors = 0;
         state->gflops = 0;
         for (SpeedRule rule = 0; rule < N_SPEED_RULES; rule++)

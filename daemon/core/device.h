@@ -3,6 +3,8 @@
 
 #include "core/policy.h"
 #include "core/reasons.h"
+#include "model/card.h"
+#include "model/readings.h"
 #include "model/result.h"
 
 #define DEVICE_MAX_BASELINES 4
@@ -11,10 +13,34 @@
 typedef enum Activity {
     ACTIVITY_IDLE,
     ACTIVITY_PROBING,
+    ACTIVITY_BUSY, /* with someone else's work */
     N_ACTIVITIES,
 } Activity;
 
 extern const char *const activity_names[N_ACTIVITIES];
+
+/* A device has at most one worker, so that no more than one can get stuck on it. */
+typedef enum Work {
+    WORK_NONE,
+    WORK_TELEMETRY,
+    WORK_PROBE,
+} Work;
+
+typedef struct Sensing {
+    Readings latest; /* of the last telemetry job */
+    Instant taken;   /* zero before the first */
+    uint64_t due_usec;
+    Readings totals;     /* the last known value of each counter, across gaps in the readings */
+    uint32_t setbacks;   /* jobs in a row that gave nothing */
+    bool unsafe;         /* the last one hung or crashed */
+    Occupancy occupancy; /* as of the last readings of any kind */
+    char user[64];
+    bool contended;         /* it was in use at some point of the current probe */
+    Readings load;          /* what the current or last timed probe saw at full speed */
+    uint32_t narrow_links;  /* timed probes in a row that saw the link below its best */
+    double corrected_level; /* recent corrected errors, draining at the rate that we tolerate */
+    uint64_t corrected_usec;
+} Sensing;
 
 typedef enum SpeedRule {
     RULE_BASELINE,
@@ -35,6 +61,7 @@ typedef struct ProbeState {
     uint64_t mismatches;
     Instant last_pass; /* zero before the first */
     uint64_t due_usec;
+    bool deferred; /* it is overdue, and has already been counted as skipped for a job */
     uint32_t passes, setbacks, execution_errors; /* each counts a run of them in a row */
     uint64_t qualified_path;                     /* the last path on which it passed */
 
@@ -48,7 +75,8 @@ typedef struct Baseline {
     ProbeKind probe;
     char kernel[KERNEL_NAME_SIZE];
     uint32_t size;
-    char driver[64]; /* under which it was learned */
+    char driver[64];                       /* under which it was learned */
+    double clock_hertz, power_limit_watts; /* likewise; 0 if not known */
     uint32_t n_samples;
     double samples[BASELINE_MAX_SAMPLES]; /* until it is frozen */
     double gflops, sigma;                 /* 0 until it is frozen */
@@ -70,13 +98,20 @@ typedef struct Device {
     bool listed;  /* false: only remembered, because it was replaced or its type is not watched */
     bool present; /* a runtime offers it, so it can be probed */
     bool on_bus;  /* sysfs showed it when it was last present */
+    bool gone;    /* it has left the bus or, if it was never there, its runtime */
+    Card card;    /* its address is not known unless it is on the bus now */
     uint32_t index;
     Reasons reasons;
     Status announced_status;
 
+    Work work;
+    Job job;    /* of that work */
+    bool stuck; /* its worker has outlived SIGKILL */
+    uint64_t work_since_usec, probed_until_usec;
+    uint64_t hold_off_usec; /* while it is busy, when to look again */
+    Sensing sensing;
+
     Activity activity;
-    Job job;    /* while it is being probed */
-    bool stuck; /* that job's worker has outlived SIGKILL */
     uint64_t activity_since_usec;
     uint64_t unproven_usec; /* idle time from the last correctness pass to activity_since_usec */
     uint64_t clean_usec;    /* time between passes since suspect_result was raised */
@@ -93,7 +128,10 @@ void device_free(Device *device);
 
 Status device_status(const Device *device);
 bool device_is_monitored(const Device *device);
-void device_set_activity(Device *device, Activity activity, Instant now);
+
+/* Call after changing its work or its occupancy. */
+void device_update_activity(Device *device, Instant now);
+void device_make_probes_due(Device *device);
 void device_cancel_rerun(Device *device);
 
 /* Withholds "healthy" until the next correctness pass, and makes every probe due. */

@@ -1,79 +1,57 @@
 #include "core/identity.h"
 
 #include <ctype.h>
-#include <string.h>
 
-/* AMD's runtime gives no PCI domain. Take the bus's if just one card fits; a guess could put one
- * card's fault on another. */
-static void complete_address(DeviceFacts *facts, const Inventory *inventory)
+bool identity_is_repartitioned(const DeviceFacts *a, const DeviceFacts *b)
 {
-    if (!facts->pci_lacks_domain)
-        return;
-    PciAddress match = {0};
-    size_t matches = 0;
-    for (size_t i = 0; i < inventory->n_bus; i++) {
-        PciAddress candidate = facts->pci;
-        candidate.domain = inventory->bus[i].domain;
-        if (pci_equal(candidate, inventory->bus[i])) {
-            match = candidate;
-            matches++;
-        }
-    }
-    facts->pci = matches == 1 ? match : (PciAddress){0};
-    facts->pci_lacks_domain = false;
+    if (a->slice_units && b->slice_units)
+        return a->slice_units != b->slice_units;
+    return !a->partition != !b->partition;
 }
 
-static bool is_vendor_runtime(const DeviceFacts *facts)
+bool identity_replaces(const Sighting *sighting, const Device *device)
 {
-    const char *vendor = pci_vendor_name(facts->vendor_id);
-    return vendor && text_starts_with(facts->platform, vendor);
+    const DeviceFacts *new = &sighting->facts, *old = &device->facts;
+    if (!old->pci.known) /* it is the same device, whose address we have since learned */
+        return new->pci.known && * old->icd &&text_equal(new->icd, old->icd) &&
+               new->ordinal == old->ordinal && !*old->uuid;
+    return pci_equal(new->pci, old->pci) &&
+           (new->partition == old->partition || identity_is_repartitioned(new, old));
 }
 
-/* Two entries of one ICD are never one device, however alike they look. */
-static bool is_same_device(const DeviceFacts *a, const DeviceFacts *b)
+/* A bare card is a remembered device whose driver is down. And a driver may still list a card that
+ * the bus has lost. */
+static bool is_shadow(const Node *node, const Inventory *inventory, const Sighting *sighting)
 {
-    if (text_equal(a->icd, b->icd))
-        return false;
-    if (text_equal(a->platform, b->platform))
-        return a->ordinal == b->ordinal && text_equal(a->name, b->name);
-    return pci_equal(a->pci, b->pci);
-}
-
-static bool is_superseded(const DeviceFacts *all, size_t count, size_t self)
-{
-    for (size_t other = 0; other < count; other++) {
-        const int lead = is_vendor_runtime(&all[other]) - is_vendor_runtime(&all[self]);
-        if (is_same_device(&all[self], &all[other]) && (lead > 0 || (lead == 0 && other < self)))
+    for (size_t i = 0; i < node->n_listed; i++) {
+        const Device *device = node->devices[i];
+        if (pci_equal(device->facts.pci, sighting->facts.pci) &&
+            (sighting->bare ||
+             (device->on_bus && !inventory_find_card(inventory, device->facts.pci))))
             return true;
     }
     return false;
 }
 
-/* A UUID that was ever shared stays so, or a device would change its id when its twin is lost. */
-static bool uuid_is_unique(const Node *node, const Sighting *all, size_t count, size_t self)
+/* Entries that OpenCL alone shows at one address are partitions too. */
+static void number_shared_addresses(Sighting *all, size_t count)
 {
-    const char *uuid = all[self].facts.uuid;
-    for (size_t i = 0; i < count; i++)
-        if (i != self && text_equal(all[i].facts.uuid, uuid))
-            return false;
-    for (size_t i = 0; i < node->n_known; i++)
-        if (text_equal(node->devices[i]->facts.uuid, uuid) &&
-            !text_equal(node->devices[i]->id, uuid))
-            return false;
-    return *uuid != '\0';
+    for (size_t first = 0; first < count; first++) {
+        uint32_t sharing = 1;
+        for (size_t i = first + 1; i < count && !all[first].facts.partition; i++)
+            if (pci_equal(all[i].facts.pci, all[first].facts.pci) && !all[i].facts.partition)
+                all[i].facts.partition = ++sharing;
+        if (sharing > 1)
+            all[first].facts.partition = 1;
+    }
 }
 
-static void name_by_address(Sighting *all, size_t count, size_t self)
+static bool uuid_is_unique(const Sighting *all, size_t count, size_t self)
 {
-    size_t before = 0, sharing = 0;
     for (size_t i = 0; i < count; i++)
-        if (pci_equal(all[i].facts.pci, all[self].facts.pci)) {
-            sharing++;
-            before += i < self;
-        }
-    TEXT_FORMAT(all[self].id, "pci-%s", pci_format(all[self].facts.pci).text);
-    if (sharing > 1)
-        TEXT_FORMAT(all[self].id, "%s-p%zu", all[self].id, before);
+        if (i != self && text_equal(all[i].facts.uuid, all[self].facts.uuid))
+            return false;
+    return *all[self].facts.uuid != '\0';
 }
 
 /* The platform's first word, as in "rusticl" or "nvidia". */
@@ -96,27 +74,62 @@ static void name_by_platform(Sighting *all, size_t self)
     TEXT_FORMAT(all[self].id, "%s-%zu", word.text, before);
 }
 
-Sighting *identify_devices(const Node *node, const Inventory *inventory, size_t *ret_count)
+static void name(Sighting *all, size_t count, size_t self)
 {
-    AUTO_FREE DeviceFacts *listed = xcalloc(inventory->n_devices, sizeof *listed);
-    for (size_t i = 0; i < inventory->n_devices; i++) {
-        listed[i] = inventory->devices[i];
-        complete_address(&listed[i], inventory);
+    Sighting *sighting = &all[self];
+    const DeviceFacts *facts = &sighting->facts;
+    if (uuid_is_unique(all, count, self))
+        TEXT_COPY(sighting->id, facts->uuid);
+    else if (facts->partition)
+        TEXT_FORMAT(sighting->id, "pci-%s-p%u", pci_format(facts->pci).text, facts->partition - 1);
+    else if (facts->pci.known)
+        TEXT_FORMAT(sighting->id, "pci-%s", pci_format(facts->pci).text);
+    else
+        name_by_platform(all, self);
+}
+
+/* Only a different UUID shows a different card. One that is absent shows nothing. */
+static Device *find_predecessor(const Node *node, const DeviceFacts *facts)
+{
+    for (size_t i = 0; i < node->n_listed; i++) {
+        const DeviceFacts *old = &node->devices[i]->facts;
+        if (pci_equal(old->pci, facts->pci) && old->partition == facts->partition &&
+            !identity_is_repartitioned(old, facts) &&
+            (!*old->uuid || !*facts->uuid || text_equal(old->uuid, facts->uuid)))
+            return node->devices[i];
     }
+    return NULL;
+}
 
-    Sighting *all = xcalloc(inventory->n_devices, sizeof *all);
+static void follow_predecessor(Node *node, Sighting *all, size_t count, Sighting *sighting)
+{
+    Device *old = find_predecessor(node, &sighting->facts);
+    for (size_t i = 0; old && i < count; i++)
+        if (text_equal(all[i].id, old->id))
+            return;
+    if (!old)
+        return;
+
+    if (*old->facts.uuid || !text_equal(sighting->id, sighting->facts.uuid)) {
+        TEXT_COPY(sighting->id, old->id);
+        if (*old->facts.uuid)
+            TEXT_COPY(sighting->facts.uuid, old->facts.uuid);
+    } else if (!node_find(node, sighting->id))
+        TEXT_COPY(old->id, sighting->id);
+}
+
+void identity_assign(Node *node, const Inventory *inventory, Sightings *sightings)
+{
+    Sighting *all = sightings->items;
     size_t count = 0;
-    for (size_t i = 0; i < inventory->n_devices; i++)
-        if (!is_superseded(listed, inventory->n_devices, i))
-            all[count++].facts = listed[i];
+    for (size_t i = 0; i < sightings->count; i++)
+        if (!is_shadow(node, inventory, &all[i]))
+            all[count++] = all[i];
+    sightings->count = count;
 
+    number_shared_addresses(all, count);
     for (size_t i = 0; i < count; i++)
-        if (uuid_is_unique(node, all, count, i))
-            TEXT_COPY(all[i].id, all[i].facts.uuid);
-        else if (all[i].facts.pci.known)
-            name_by_address(all, count, i);
-        else
-            name_by_platform(all, i);
-    *ret_count = count;
-    return all;
+        name(all, count, i);
+    for (size_t i = 0; i < count; i++)
+        follow_predecessor(node, all, count, &all[i]);
 }

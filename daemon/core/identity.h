@@ -1,12 +1,15 @@
-/* Turns what the runtimes listed into one entry a device, each with its stable id. */
+/* Gives each sighting its id, so that a card keeps one record for as long as it is the same card.
+ */
 #pragma once
 
-#include "core/inventory.h"
+#include "core/join.h"
 
-typedef struct Sighting {
-    char id[DEVICE_ID_SIZE];
-    DeviceFacts facts;
-} Sighting;
+/* The ids are distinct. Drops a sighting that would only shadow a remembered device, and renames a
+ * remembered device whose UUID has just become known. */
+void identity_assign(Node *node, const Inventory *inventory, Sightings *sightings);
 
-/* The ids are distinct. The caller frees the array. */
-Sighting *identify_devices(const Node *node, const Inventory *inventory, size_t *ret_count);
+/* Whether the sighting has taken this remembered device's place. */
+bool identity_replaces(const Sighting *sighting, const Device *device);
+
+/* Whether the card at one address has been cut up differently. */
+bool identity_is_repartitioned(const DeviceFacts *a, const DeviceFacts *b);

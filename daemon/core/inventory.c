@@ -1,44 +1,36 @@
 #include "core/inventory.h"
 
 #include "core/identity.h"
+#include "core/presence.h"
 #include "core/selector.h"
 
-static const Runtime *find_runtime(const Node *node, const char *icd)
+static const Source *find_source(const Node *node, const char *name)
 {
-    for (size_t i = 0; i < node->n_runtimes; i++)
-        if (text_equal(node->runtimes[i].icd, icd))
-            return &node->runtimes[i];
+    for (size_t i = 0; i < node->n_sources; i++)
+        if (text_equal(node->sources[i].name, name))
+            return &node->sources[i];
     return NULL;
 }
 
-static const Runtime *first_runtime_in(const Node *node, RuntimeState state)
+static const Source *first_source_in(const Node *node, SourceState state)
 {
-    for (size_t i = 0; i < node->n_runtimes; i++)
-        if (node->runtimes[i].state == state)
-            return &node->runtimes[i];
+    for (size_t i = 0; i < node->n_sources; i++)
+        if (node->sources[i].state == state)
+            return &node->sources[i];
     return NULL;
-}
-
-static bool is_on_bus(const Inventory *inventory, PciAddress address)
-{
-    for (size_t i = 0; i < inventory->n_bus; i++)
-        if (pci_equal(inventory->bus[i], address))
-            return true;
-    return false;
 }
 
 /* Any hint of a GPU counts, or a node that lost its driver would pass on the strength of its CPU.
  */
-static bool has_sign_of_gpu(const Node *node, const Inventory *inventory)
+static bool has_sign_of_gpu(const Node *node, const Sightings *sightings)
 {
-    for (size_t i = 0; i < inventory->n_devices; i++)
-        if (inventory->devices[i].type != DEVICE_CPU)
+    for (size_t i = 0; i < sightings->count; i++)
+        if (sightings->items[i].facts.type != DEVICE_CPU)
             return true;
     for (size_t i = 0; i < node->n_known; i++)
         if (node->devices[i]->facts.type != DEVICE_CPU)
             return true;
-    return inventory->n_bus > 0 || node->policy->expect > 0 ||
-           first_runtime_in(node, RUNTIME_PENDING);
+    return node->policy->expect > 0 || first_source_in(node, SOURCE_PENDING);
 }
 
 static bool is_watched(const Node *node, const DeviceFacts *facts)
@@ -46,24 +38,23 @@ static bool is_watched(const Node *node, const DeviceFacts *facts)
     return facts->type != DEVICE_CPU || node->policy->types == TYPES_ALL || node->cpu_fallback;
 }
 
-static void mark_present(Device *device, Instant now)
+static void update_facts(Device *device, const DeviceFacts *facts)
 {
-    if (!device->present)
-        device_start_afresh(device, now);
-    device->present = true;
-    reasons_drop(&device->reasons, REASON_NO_RUNTIME);
+    if (identity_is_repartitioned(&device->facts, facts)) {
+        device->n_baselines = 0;
+        for (ProbeKind probe = 0; probe < N_PROBES; probe++)
+            device->probes[probe].chosen_size = 0;
+    } else if (*device->facts.icd && !*facts->icd) {
+        /* While OpenCL is down, what it last said of the device still holds. */
+        device->facts.pci = facts->pci;
+        device->facts.kfd_id = facts->kfd_id;
+        device->facts.mig = facts->mig;
+        return;
+    }
+    device->facts = *facts;
 }
 
-static void mark_absent(Device *device, Instant now)
-{
-    if (device->present)
-        device_start_afresh(device, now);
-    device->present = false;
-    reasons_drop(&device->reasons, REASON_CANNOT_PROBE);
-    reasons_drop(&device->reasons, REASON_NO_RUNTIME);
-}
-
-static void adopt(Node *node, const Inventory *inventory, const Sighting *sighting, Instant now)
+static void adopt(Node *node, const Sighting *sighting, Instant now)
 {
     Device *device = node_find(node, sighting->id);
     if (!device) {
@@ -72,84 +63,55 @@ static void adopt(Node *node, const Inventory *inventory, const Sighting *sighti
         device = device_new(sighting->id, &sighting->facts, now);
         node_add(node, device);
     }
-    device->facts = sighting->facts;
-    device->listed = is_watched(node, &sighting->facts);
-    device->on_bus = is_on_bus(inventory, sighting->facts.pci);
-    mark_present(device, now);
-    if (reasons_have(&device->reasons, REASON_MISSING))
-        reasons_raise(&device->reasons, REASON_MISSING, now, "it is back, and has yet to pass");
+    update_facts(device, &sighting->facts);
+    device->listed = true;
 }
 
-/* Only the bus, or a runtime that works, can say that a device is gone. */
-static void judge_unseen(Node *node, const Inventory *inventory, Device *device, Instant now)
+static void reconcile(const Node *node, const Inventory *inventory, const Sightings *sightings,
+                      Device *device, Instant now)
 {
-    const Runtime *runtime = find_runtime(node, device->facts.icd);
-    const bool on_bus = is_on_bus(inventory, device->facts.pci);
-    const bool left_bus = device->on_bus && !on_bus;
-
-    if (!left_bus && runtime && runtime->state == RUNTIME_PENDING)
-        return;
-    if (!left_bus && runtime && runtime->state == RUNTIME_DOWN) {
-        /* One hung device can hang the listing. Each device's own probes will tell. */
-        if (!reasons_have(&device->reasons, REASON_MISSING))
-            mark_present(device, now);
-        return;
-    }
-
-    mark_absent(device, now);
-    if (left_bus || (runtime && !on_bus))
-        reasons_raise(&device->reasons, REASON_MISSING, now,
-                      "it is gone from %s; check the kernel log, or forget it if it was removed",
-                      left_bus ? "the PCI bus" : "OpenCL");
-    else
-        reasons_raise(&device->reasons, REASON_NO_RUNTIME, now,
-                      runtime ? "it is on the PCI bus, but %s does not list it; check the kernel "
-                                "log and this user's access to the GPU's device files"
-                              : "%s is no longer installed; reinstall the OpenCL driver",
-                      device->facts.icd);
-}
-
-static void reconcile(Node *node, const Inventory *inventory, Device *device,
-                      const Sighting *sightings, size_t count, Instant now)
-{
+    Evidence evidence = {
+        .runtime = find_source(node, device->facts.icd),
+        .card = inventory_find_card(inventory, device->facts.pci),
+    };
     bool replaced = false;
-    for (size_t i = 0; i < count; i++) {
-        if (text_equal(sightings[i].id, device->id))
-            return;
-        /* Another partition of the same card is a neighbour, not a replacement. */
-        const Device *successor = node_find(node, sightings[i].id);
-        replaced |= pci_equal(sightings[i].facts.pci, device->facts.pci) && successor &&
-                    (!facts_same_model(&successor->facts, &device->facts) ||
-                     !text_equal(successor->facts.uuid, device->facts.uuid));
-    }
-    if (replaced || !is_watched(node, &device->facts)) {
+    for (const Sighting *s = sightings->items; s < sightings->items + sightings->count; s++)
+        if (text_equal(s->id, device->id))
+            evidence.sighting = s;
+        else
+            replaced |= identity_replaces(s, device);
+    for (size_t i = 0; i < inventory->n_bus; i++)
+        evidence.vendor_on_bus |= inventory->bus[i].vendor_id == device->facts.vendor_id;
+
+    if ((replaced && !evidence.sighting) || !is_watched(node, &device->facts))
         device->listed = false;
-        mark_absent(device, now);
-    } else if (device->listed)
-        judge_unseen(node, inventory, device, now);
+    presence_judge(device, &evidence, now);
 }
 
-static void explain_no_devices(Node *node, size_t n_offered, size_t n_bus, Instant now)
+static void explain_no_devices(Node *node, size_t n_offered, Instant now)
 {
-    const Runtime *down = first_runtime_in(node, RUNTIME_DOWN);
+    const Source *down = first_source_in(node, SOURCE_DOWN);
+    const char *for_cpu = n_offered ? ", or set devices.types=all to probe the CPU" : "";
     Reasons *reasons = &node->reasons;
     if (node->n_listed)
         reasons_raise(reasons, REASON_NO_DEVICES, now,
-                      "every device is excluded; check devices.include and devices.exclude");
-    else if (!node->n_runtimes)
+                      "no device is to be probed; see each one's reason, check devices.include and "
+                      "devices.exclude%s",
+                      for_cpu);
+    else if (!node->n_sources)
         reasons_raise(reasons, REASON_NO_DEVICES, now,
                       "no OpenCL driver (ICD) is installed; install your GPU vendor's "
                       "(nvidia-opencl-icd, rocm-opencl-runtime or intel-opencl-icd), or "
                       "pocl-opencl-icd to probe the CPU");
     else if (down)
-        reasons_raise(reasons, REASON_NO_DEVICES, now, "no GPU was found; %s: %s", down->icd,
+        reasons_raise(reasons, REASON_NO_DEVICES, now, "no GPU was found; %s: %s", down->name,
                       down->message);
     else
-        reasons_raise(reasons, REASON_NO_DEVICES, now,
-                      "OpenCL lists no GPU%s; install your GPU vendor's OpenCL driver and check "
-                      "this user's access to the GPU's device files%s",
-                      n_bus ? ", though the PCI bus has one" : "",
-                      n_offered ? ", or set devices.types=all to probe the CPU" : "");
+        reasons_raise(
+            reasons, REASON_NO_DEVICES, now,
+            "neither OpenCL nor the PCI bus shows a GPU; install your GPU vendor's OpenCL "
+            "driver%s",
+            for_cpu);
 }
 
 /* Returns how many devices are monitored. */
@@ -165,6 +127,8 @@ static size_t apply_exclusions(Node *node, Instant now)
             reasons_raise(&device->reasons, REASON_EXCLUDED, now, "it was not selected");
         else
             reasons_drop(&device->reasons, REASON_EXCLUDED);
+        if (reasons_have(&device->reasons, REASON_EXCLUDED))
+            reasons_drop(&device->reasons, REASON_MISSING);
         monitored += device_is_monitored(device);
     }
     return monitored;
@@ -194,33 +158,37 @@ void inventory_settle(Node *node, Instant now)
 
 void inventory_apply(Node *node, const Inventory *inventory, Instant now)
 {
-    node->n_runtimes = inventory->n_runtimes;
-    node->runtimes = xreallocarray(node->runtimes, node->n_runtimes, sizeof(Runtime));
-    for (size_t i = 0; i < node->n_runtimes; i++)
-        node->runtimes[i] = inventory->runtimes[i];
-    node->ready |= !first_runtime_in(node, RUNTIME_PENDING);
-    node->cpu_fallback = node->policy->types == TYPES_AUTO && !has_sign_of_gpu(node, inventory);
+    free(node->sources);
+    node->sources = xmemdup(inventory->sources, inventory->n_sources, sizeof(Source));
+    node->n_sources = inventory->n_sources;
+    node->ready |= !first_source_in(node, SOURCE_PENDING);
 
-    size_t count;
-    AUTO_FREE Sighting *sightings = identify_devices(node, inventory, &count);
-    for (size_t i = 0; i < count; i++)
-        adopt(node, inventory, &sightings[i], now);
+    Sightings sightings = join_sources(inventory);
+    identity_assign(node, inventory, &sightings);
+    node->cpu_fallback = node->policy->types == TYPES_AUTO && !has_sign_of_gpu(node, &sightings);
+    for (size_t i = 0; i < sightings.count; i++)
+        adopt(node, &sightings.items[i], now);
     for (size_t i = 0; i < node->n_known; i++)
-        reconcile(node, inventory, node->devices[i], sightings, count, now);
+        reconcile(node, inventory, &sightings, node->devices[i], now);
+    free(sightings.items);
 
     inventory_settle(node, now);
     if (node->ready && reasons_have(&node->reasons, REASON_NO_DEVICES))
-        explain_no_devices(node, count, inventory->n_bus, now);
+        explain_no_devices(node, inventory->n_devices, now);
 }
 
-bool inventory_doubts(const Node *node, const char *icd)
+bool inventory_doubts(const Node *node, const char *source)
 {
-    const Runtime *runtime = find_runtime(node, icd);
-    if (!runtime || runtime->state != RUNTIME_UP || !node->n_listed ||
+    const Source *found = find_source(node, source);
+    if (!found || found->state != SOURCE_UP || !node->n_listed ||
         reasons_have(&node->reasons, REASON_TOO_FEW_DEVICES))
         return true;
-    for (size_t i = 0; i < node->n_listed; i++)
-        if (!node->devices[i]->present && text_equal(node->devices[i]->facts.icd, icd))
+    /* A device that no ICD has ever offered might come from any. */
+    for (size_t i = 0; i < node->n_listed; i++) {
+        const Device *device = node->devices[i];
+        if (!device->present && device_is_monitored(device) &&
+            (!found->is_icd || !*device->facts.icd || text_equal(device->facts.icd, source)))
             return true;
+    }
     return false;
 }

@@ -4,19 +4,22 @@
 #include "core/node.h"
 
 typedef struct Inventory {
-    const Runtime *runtimes;
-    size_t n_runtimes;
-    const DeviceFacts *devices; /* of the runtimes that are up, in their order */
+    const Source *sources;
+    size_t n_sources;
+    const DeviceFacts *devices; /* OpenCL's, from the ICDs that are up, in their order */
     size_t n_devices;
-    const PciAddress *bus; /* the GPUs and accelerators on the PCI bus */
+    const Card *bus;
     size_t n_bus;
+    bool has_bus;             /* sysfs has a PCI bus to look at */
+    const DeviceFacts *units; /* NVML's, KFD's and HSA's, with the source's name for `icd` */
+    size_t n_units;
 } Inventory;
 
-/* Runtimes that are still pending leave their remembered devices as they are. */
+/* Sources that are still pending leave their remembered devices as they are. */
 void inventory_apply(Node *node, const Inventory *inventory, Instant now);
 
 /* Call after devices were restored or forgotten; inventory_apply() does so itself. */
 void inventory_settle(Node *node, Instant now);
 
-/* Whether to list this ICD's devices again although nothing has visibly changed. */
-bool inventory_doubts(const Node *node, const char *icd);
+/* Whether to list this source's devices again although nothing has visibly changed. */
+bool inventory_doubts(const Node *node, const char *source);

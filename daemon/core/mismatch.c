@@ -67,7 +67,7 @@ static void raise_with_evidence(Device *device, ReasonCode code, const char *fin
     const ProbeKind probe = device->job.probe;
     Reason *reason = reasons_raise(&device->reasons, code, now, "%s: %s; %s",
                                    probe_table[probe].name, message, finding);
-    reason_add_probe(reason, probe);
+    reason_hold(reason, probe);
     reason_set_evidence(reason, evidence);
 }
 

@@ -20,9 +20,11 @@ Node *node_copy(const Node *node)
     copy->devices = xcalloc(node->n_known, sizeof(Device *));
     for (size_t i = 0; i < node->n_known; i++)
         copy->devices[i] = device_copy(node->devices[i]);
-    copy->runtimes = xcalloc(node->n_runtimes, sizeof(Runtime));
-    for (size_t i = 0; i < node->n_runtimes; i++)
-        copy->runtimes[i] = node->runtimes[i];
+    copy->sources = xmemdup(node->sources, node->n_sources, sizeof(Source));
+    copy->kernel_log.counts =
+        xmemdup(node->kernel_log.counts, node->kernel_log.n_counts, sizeof(KernelCount));
+    copy->news = NULL;
+    copy->n_news = 0;
     return copy;
 }
 
@@ -34,7 +36,9 @@ void node_free(Node *node)
         device_free(node->devices[i]);
     reasons_release(&node->reasons);
     free(node->devices);
-    free(node->runtimes);
+    free(node->sources);
+    free(node->kernel_log.counts);
+    free(node->news);
     free(node);
 }
 
@@ -80,12 +84,47 @@ void node_reindex(Node *node)
     }
 }
 
+void node_add_news(Node *node, const Event *event)
+{
+    node->news = xreallocarray(node->news, node->n_news + 1, sizeof *event);
+    node->news[node->n_news++] = *event;
+}
+
+static Source telemetry_source(const Node *node)
+{
+    Source source = {0};
+    for (size_t i = 0; i < node->n_listed && source.state != SOURCE_DOWN; i++) {
+        const Device *device = node->devices[i];
+        const char *trouble = device->sensing.latest.trouble;
+        if (!device->sensing.taken.boot_usec || !device_is_monitored(device))
+            continue;
+        source = (Source){"telemetry", *trouble ? SOURCE_DOWN : SOURCE_UP, .is_icd = false};
+        if (*trouble)
+            TEXT_FORMAT(source.message, "%s: %s", device->id, trouble);
+    }
+    return source;
+}
+
+Source *node_list_sources(const Node *node, size_t *ret_count)
+{
+    const Source others[] = {node->kernel_log.source, telemetry_source(node)};
+    Source *all = xcalloc(node->n_sources + ARRAY_SIZE(others), sizeof *all);
+    size_t count = 0;
+    for (size_t i = 0; i < node->n_sources; i++)
+        all[count++] = node->sources[i];
+    for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+        if (*others[i].name)
+            all[count++] = others[i];
+    *ret_count = count;
+    return all;
+}
+
 size_t node_count_found(const Node *node)
 {
     size_t found = 0;
     for (size_t i = 0; i < node->n_listed; i++)
-        found +=
-            node->devices[i]->present || !reasons_have(&node->devices[i]->reasons, REASON_MISSING);
+        found += !node->devices[i]->gone &&
+                 !reasons_have(&node->devices[i]->reasons, REASON_DISPLAY_ONLY);
     return found;
 }
 

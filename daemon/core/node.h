@@ -4,31 +4,59 @@
 
 #include "base/rng.h"
 #include "core/device.h"
+#include "model/event.h"
 
-typedef enum RuntimeState {
-    RUNTIME_PENDING, /* its first discovery has not ended */
-    RUNTIME_UP,
-    RUNTIME_DOWN,
-} RuntimeState;
+typedef enum SourceState {
+    SOURCE_PENDING, /* it has not answered yet */
+    SOURCE_UP,
+    SOURCE_DOWN,
+} SourceState;
 
-/* One OpenCL ICD, as of its last discovery. */
-typedef struct Runtime {
-    char icd[ICD_NAME_SIZE];
-    RuntimeState state;
+/* Somewhere that facts come from, as of when it was last asked. */
+typedef struct Source {
+    char name[ICD_NAME_SIZE]; /* such as "nvidia.icd" or "nvml"; empty for one that is off */
+    SourceState state;
     char message[MESSAGE_SIZE];
-} Runtime;
+    bool is_icd;
+} Source;
+
+typedef struct KernelCount {
+    char device[DEVICE_ID_SIZE]; /* empty for the node */
+    char source[8], code[24];
+    uint64_t count, last_wall_usec;
+    uint64_t quiet_until_usec; /* repeats until then are counted, and make no event */
+} KernelCount;
+
+/* The last line that was read in this boot, by whichever way the log was read. */
+typedef struct LogPosition {
+    bool known, has_sequence;
+    uint64_t sequence, usec;
+    char cursor[256]; /* the journal's */
+} LogPosition;
+
+typedef struct KernelLog {
+    Source source;
+    LogPosition position;
+    uint64_t lost;
+    KernelCount *counts;
+    size_t n_counts;
+} KernelLog;
 
 typedef struct Node {
     const Policy *policy;
     Rng rng;
+    char boot_id[40];
     Device **devices; /* the listed ones in index order, then those only remembered */
     size_t n_listed, n_known;
-    Runtime *runtimes;
-    size_t n_runtimes;
+    Source *sources; /* those of discovery */
+    size_t n_sources;
+    KernelLog kernel_log;
     Reasons reasons;
     bool ready;        /* the first discovery has ended */
     bool cpu_fallback; /* CPU devices are probed because there is no sign of a GPU */
     uint64_t history_dropped;
+    Event *news; /* for announce_changes(); a copy has none */
+    size_t n_news;
 } Node;
 
 /* `policy` must outlive the node. `seed` starts the probes' seeds and the schedule's jitter. */
@@ -44,7 +72,12 @@ void node_add(Node *node, Device *device);
 void node_remove(Node *node, Device *device);
 void node_reindex(Node *node);
 
-/* The listed devices, less those that are gone. */
+void node_add_news(Node *node, const Event *event);
+
+/* Discovery's sources, the kernel log, and telemetry as a whole. The caller frees the array. */
+Source *node_list_sources(const Node *node, size_t *ret_count);
+
+/* The listed devices, less those that are gone or only drive a display. */
 size_t node_count_found(const Node *node);
 
 Status node_status(const Node *node);

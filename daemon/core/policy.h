@@ -1,6 +1,7 @@
 /* The settings that verdicts and the schedule depend on. */
 #pragma once
 
+#include "core/kernel_line.h"
 #include "model/probe.h"
 
 #define BASELINE_MAX_SAMPLES 100
@@ -23,6 +24,10 @@ typedef struct Policy {
     TextList include, exclude; /* selectors */
     uint32_t expect;           /* 0: not set */
     ProbePolicy probes[N_PROBES];
+    bool checks_when_busy; /* correctness runs beside a job */
+    bool runs_when_exclusive;
+    uint64_t telemetry_usec; /* USEC_NEVER is off */
+    XidOverrides xids;
     uint32_t baseline_samples;
     double slow_percent, peer_percent;
     double min_gflops; /* 0: not set */

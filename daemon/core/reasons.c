@@ -6,6 +6,7 @@ Reason *reasons_raise(Reasons *reasons, ReasonCode code, Instant now, const char
     if (!reason->raised)
         reason->since_wall_usec = now.wall_usec;
     reason->raised = true;
+    reason->lifted = false;
     va_list args;
     va_start(args, format);
     text_vformat(reason->message, sizeof reason->message, format, args);
@@ -17,7 +18,7 @@ void reasons_drop(Reasons *reasons, ReasonCode code)
 {
     Reason *reason = &reasons->of[code];
     reason->raised = false;
-    reason->probes = 0;
+    reason->holders = 0;
     reason_set_evidence(reason, NULL);
 }
 
@@ -31,14 +32,33 @@ bool reasons_shows(const Reasons *reasons, ReasonCode code)
     return code == REASON_NOT_PROBED ? reasons_worst(reasons) == code : reasons_have(reasons, code);
 }
 
-void reason_add_probe(Reason *reason, ProbeKind probe)
+void reason_hold(Reason *reason, Holder holder)
 {
-    reason->probes |= 1U << probe;
+    reason->holders |= 1U << holder;
 }
 
-bool reason_has_probe(const Reason *reason, ProbeKind probe)
+void reason_hold_until(Reason *reason, uint64_t expires_usec)
 {
-    return reason->probes & (1U << probe);
+    reason_hold(reason, HOLDER_TIME);
+    reason->expires_usec = expires_usec;
+}
+
+uint64_t reasons_expire(Reasons *reasons, Instant now)
+{
+    uint64_t next_usec = USEC_NEVER;
+    for (ReasonCode code = 0; code < N_REASONS; code++) {
+        const Reason *reason = &reasons->of[code];
+        if (reason->expires_usec <= now.boot_usec)
+            reasons_let_go(reasons, code, HOLDER_TIME);
+        if (reason_is_held(reason, HOLDER_TIME))
+            next_usec = MIN(next_usec, reason->expires_usec);
+    }
+    return next_usec;
+}
+
+bool reason_is_held(const Reason *reason, Holder holder)
+{
+    return reason->holders & (1U << holder);
 }
 
 void reason_set_evidence(Reason *reason, json_t *evidence)
@@ -48,13 +68,13 @@ void reason_set_evidence(Reason *reason, json_t *evidence)
     reason->evidence = evidence;
 }
 
-void reasons_drop_probe(Reasons *reasons, ReasonCode code, ProbeKind probe)
+void reasons_let_go(Reasons *reasons, ReasonCode code, Holder holder)
 {
     Reason *reason = &reasons->of[code];
-    if (!reason_has_probe(reason, probe))
+    if (!reason_is_held(reason, holder))
         return;
-    reason->probes &= ~(1U << probe);
-    if (!reason->probes)
+    reason->holders &= ~(1U << holder);
+    if (!reason->holders)
         reasons_drop(reasons, code);
 }
 

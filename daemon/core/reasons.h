@@ -5,11 +5,19 @@
 #include "model/reason.h"
 #include "model/result.h"
 
+/* What keeps a reason raised: a ProbeKind, or one of these. It drops when the last lets go. */
+typedef uint32_t Holder;
+#define HOLDER_TELEMETRY 30U
+#define HOLDER_TIME 31U /* lets go at `expires_usec` */
+
 typedef struct Reason {
     bool raised;
-    bool announced;  /* `raised`, as of the last event about it */
-    uint32_t probes; /* a bit for each probe that holds it up, if probes raised it */
+    bool announced;   /* `raised`, as of the last event about it */
+    uint32_t holders; /* a bit for each */
     uint64_t since_wall_usec;
+    uint64_t expires_usec;
+    bool lifted;              /* its remedy has been applied, so a pass will clear it */
+    uint64_t not_before_usec; /* only a probe that starts after this can clear it */
     char message[MESSAGE_SIZE];
     json_t *evidence; /* may be NULL */
 } Reason;
@@ -27,12 +35,16 @@ bool reasons_have(const Reasons *reasons, ReasonCode code);
 /* Like reasons_have(), less `not_probed` where a worse reason says why there is no pass. */
 bool reasons_shows(const Reasons *reasons, ReasonCode code);
 
-void reason_add_probe(Reason *reason, ProbeKind probe);
-bool reason_has_probe(const Reason *reason, ProbeKind probe);
+void reason_hold(Reason *reason, Holder holder);
+void reason_hold_until(Reason *reason, uint64_t expires_usec);
+bool reason_is_held(const Reason *reason, Holder holder);
 void reason_set_evidence(Reason *reason, json_t *evidence);
 
-/* Withdraws one probe's hold on a reason, and drops the reason if it was the last. */
-void reasons_drop_probe(Reasons *reasons, ReasonCode code, ProbeKind probe);
+/* Withdraws one hold on a reason, and drops the reason if it was the last. */
+void reasons_let_go(Reasons *reasons, ReasonCode code, Holder holder);
+
+/* Lets go of what has expired. Returns when more will, or USEC_NEVER. */
+uint64_t reasons_expire(Reasons *reasons, Instant now);
 
 /* The reason that decides the status, or N_REASONS if there is none. */
 ReasonCode reasons_worst(const Reasons *reasons);

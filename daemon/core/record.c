@@ -1,6 +1,8 @@
 #include "core/record.h"
 
 #include "core/inventory.h"
+#include "core/presence.h"
+#include "core/remedy.h"
 
 #include <string.h>
 
@@ -16,12 +18,16 @@ static json_t *reasons_to_record(const Reasons *reasons)
             continue;
         json_t *json = json_object(), *probes = json_array();
         for (ProbeKind probe = 0; probe < N_PROBES; probe++)
-            if (reason_has_probe(reason, probe))
+            if (reason_is_held(reason, probe))
                 json_array_append_new(probes, json_string(probe_table[probe].name));
         json_put_u64(json, "since_usec", reason->since_wall_usec);
         json_put_text(json, "message", reason->message);
         json_put(json, "probes", probes);
         json_put_shared(json, "evidence", reason->evidence);
+        json_put_bool(json, "by_telemetry", reason_is_held(reason, HOLDER_TELEMETRY));
+        json_put_nonzero(json, "expires_usec",
+                         reason_is_held(reason, HOLDER_TIME) ? reason->expires_usec : 0);
+        json_put_bool(json, "lifted", reason->lifted);
         json_put(all, reason_table[code].code, json);
     }
     return all;
@@ -37,13 +43,18 @@ static void reasons_from_record(Reasons *reasons, const json_t *all)
         Reason *reason = reasons_raise(reasons, code, since, "%s", json_get_text(json, "message"));
         reason_set_evidence(reason, json_get_object(json, "evidence"));
         reason->announced = true;
+        reason->lifted = json_get_bool(json, "lifted");
+        if (json_get_bool(json, "by_telemetry"))
+            reason_hold(reason, HOLDER_TELEMETRY);
+        if (json_get_u64(json, "expires_usec"))
+            reason_hold_until(reason, json_get_u64(json, "expires_usec"));
 
         const json_t *probes = json_object_get(json, "probes");
         for (size_t i = 0; i < json_array_size(probes); i++) {
             const char *name = json_string_value(json_array_get(probes, i));
             ProbeKind probe;
             if (name && probe_from_name(name, &probe))
-                reason_add_probe(reason, probe);
+                reason_hold(reason, probe);
         }
     }
 }
@@ -60,6 +71,8 @@ static json_t *baseline_to_record(const Baseline *baseline)
     json_put(json, "samples", samples);
     json_put_real(json, "gflops", baseline->gflops);
     json_put_real(json, "sigma", baseline->sigma);
+    json_put_real(json, "clock_hertz", baseline->clock_hertz);
+    json_put_real(json, "power_limit_watts", baseline->power_limit_watts);
     return json;
 }
 
@@ -74,6 +87,8 @@ static bool baseline_from_record(const json_t *json, Baseline *baseline)
     baseline->size = json_get_u32(json, "size");
     baseline->gflops = json_get_real(json, "gflops");
     baseline->sigma = json_get_real(json, "sigma");
+    baseline->clock_hertz = json_get_real(json, "clock_hertz");
+    baseline->power_limit_watts = json_get_real(json, "power_limit_watts");
     return probe_from_name(json_get_text(json, "probe"), &baseline->probe);
 }
 
@@ -114,6 +129,8 @@ static json_t *device_to_record(const Device *device)
     json_put(json, "facts", facts_to_json(&device->facts));
     json_put_bool(json, "listed", device->listed);
     json_put_bool(json, "on_bus", device->on_bus);
+    const ReasonCode standby = presence_standby(device);
+    json_put_text(json, "standby", standby == N_REASONS ? "" : reason_table[standby].code);
     json_put(json, "reasons", reasons_to_record(&device->reasons));
     json_put_u64(json, "clean_usec", device->clean_usec);
     json_put(json, "rerun", rerun_to_record(&device->rerun));
@@ -130,6 +147,9 @@ static Device *device_from_record(const char *id, const json_t *json, Instant no
     Device *device = device_new(id, &facts, now);
     device->listed = json_get_bool(json, "listed");
     device->on_bus = json_get_bool(json, "on_bus");
+    for (ReasonCode code = 0; code < N_REASONS; code++)
+        if (text_equal(reason_table[code].code, json_get_text(json, "standby")))
+            presence_set_standby(device, code, now);
     device->clean_usec = json_get_u64(json, "clean_usec");
     reasons_from_record(&device->reasons, json_get_object(json, "reasons"));
     rerun_from_record(json_get_object(json, "rerun"), &device->rerun);
@@ -147,10 +167,60 @@ static Device *device_from_record(const char *id, const json_t *json, Instant no
     return device;
 }
 
+static json_t *kernel_log_to_record(const KernelLog *log)
+{
+    json_t *json = json_object(), *counts = json_array();
+    for (const KernelCount *count = log->counts; count && count < log->counts + log->n_counts;
+         count++) {
+        json_t *entry = json_object();
+        json_put_text(entry, "device", count->device);
+        json_put_text(entry, "source", count->source);
+        json_put_text(entry, "code", count->code);
+        json_put_u64(entry, "count", count->count);
+        json_put_u64(entry, "last_usec", count->last_wall_usec);
+        json_array_append_new(counts, entry);
+    }
+    json_put(json, "counts", counts);
+    json_put_u64(json, "lost", log->lost);
+    if (log->position.known)
+        json_put_u64_string(json, "usec", log->position.usec);
+    if (log->position.has_sequence)
+        json_put_u64_string(json, "sequence", log->position.sequence);
+    json_put_text(json, "cursor", log->position.cursor);
+    return json;
+}
+
+static void kernel_log_from_record(const json_t *json, KernelLog *log)
+{
+    const json_t *counts = json_object_get(json, "counts");
+    log->n_counts = json_array_size(counts);
+    log->counts = xcalloc(log->n_counts, sizeof *log->counts);
+    for (size_t i = 0; i < log->n_counts; i++) {
+        const json_t *entry = json_array_get(counts, i);
+        KernelCount *count = &log->counts[i];
+        TEXT_COPY(count->device, json_get_text(entry, "device"));
+        TEXT_COPY(count->source, json_get_text(entry, "source"));
+        TEXT_COPY(count->code, json_get_text(entry, "code"));
+        count->count = json_get_u64(entry, "count");
+        count->last_wall_usec = json_get_u64(entry, "last_usec");
+    }
+    log->lost = json_get_u64(json, "lost");
+    log->position = (LogPosition){
+        .known = json_object_get(json, "usec") != NULL,
+        .has_sequence = json_object_get(json, "sequence") != NULL,
+        .sequence = json_get_u64_string(json, "sequence"),
+        .usec = json_get_u64_string(json, "usec"),
+    };
+    TEXT_COPY(log->position.cursor, json_get_text(json, "cursor"));
+}
+
 json_t *records_from_node(const Node *node)
 {
-    json_t *records = json_object();
-    json_put(records, NODE_KEY, json_pack("{s:o}", "reasons", reasons_to_record(&node->reasons)));
+    json_t *records = json_object(), *own = json_object();
+    json_put(own, "reasons", reasons_to_record(&node->reasons));
+    json_put_text(own, "boot_id", node->boot_id);
+    json_put(own, "kernel_log", kernel_log_to_record(&node->kernel_log));
+    json_put(records, NODE_KEY, own);
     for (size_t i = 0; i < node->n_known; i++) {
         AUTO_FREE char *key = xasprintf(DEVICE_PREFIX "%s", node->devices[i]->id);
         json_put(records, key, device_to_record(node->devices[i]));
@@ -164,8 +234,6 @@ size_t records_restore(Node *node, json_t *records, Instant now)
     const char *key;
     json_t *record;
     json_object_foreach (records, key, record) {
-        if (text_equal(key, NODE_KEY))
-            reasons_from_record(&node->reasons, json_get_object(record, "reasons"));
         if (!text_starts_with(key, DEVICE_PREFIX))
             continue;
         Device *device = device_from_record(key + strlen(DEVICE_PREFIX), record, now);
@@ -175,5 +243,12 @@ size_t records_restore(Node *node, json_t *records, Instant now)
             skipped++;
     }
     inventory_settle(node, now);
+
+    const json_t *own = json_get_object(records, NODE_KEY);
+    const char *boot_id = json_get_text(own, "boot_id");
+    reasons_from_record(&node->reasons, json_get_object(own, "reasons"));
+    kernel_log_from_record(json_get_object(own, "kernel_log"), &node->kernel_log);
+    if (*boot_id && *node->boot_id && !text_equal(boot_id, node->boot_id))
+        remedy_new_boot(node);
     return skipped;
 }

@@ -9,5 +9,6 @@
 /* An object of all the records, by key. */
 json_t *records_from_node(const Node *node);
 
-/* Into a new node. Records that make no sense are skipped, and counted in the return value. */
+/* Into a new node that knows its boot id. Records that make no sense are skipped, and counted in
+ * the return value. */
 size_t records_restore(Node *node, json_t *records, Instant now);

@@ -6,33 +6,51 @@
 #define MAX_BACKOFF_INTERVALS 4
 #define FOLLOW_UP_USEC (30 * USEC_PER_SEC) /* while a verdict is waiting for more results */
 #define JITTER 0.1                         /* so that a fleet started together drifts apart */
+#define BUSY_POLL_USEC (10 * USEC_PER_SEC) /* for the end of a job, while a probe is overdue */
+#define LOAD_LAG_USEC (15 * USEC_PER_SEC)  /* how long utilisation remembers our probe */
 
-static bool can_start(const Device *device)
+static bool yields(const Node *node, ProbeKind probe)
 {
-    return device->present && device->activity == ACTIVITY_IDLE && device_is_monitored(device);
+    return probe != PROBE_CORRECTNESS || !node->policy->checks_when_busy;
 }
 
-/* The probe that has been due longest, or N_PROBES if all are off or done. */
+static uint64_t probe_due_usec(const Node *node, const Device *device, ProbeKind probe)
+{
+    const bool is_rerun = device->rerun.pending && device->rerun.job.probe == probe;
+    if (!device->present || !device_is_monitored(device) || (device->rerun.pending && !is_rerun) ||
+        (!is_rerun && node->policy->probes[probe].interval_usec == USEC_NEVER))
+        return USEC_NEVER;
+    const uint64_t due_usec = is_rerun ? 0 : device->probes[probe].due_usec;
+    return yields(node, probe) ? MAX(due_usec, device->hold_off_usec) : due_usec;
+}
+
+/* The probe that has been due longest. */
 static ProbeKind next_probe(const Node *node, const Device *device)
 {
-    ProbeKind next = N_PROBES;
-    for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
-        const uint64_t due_usec = device->probes[probe].due_usec;
-        if (node->policy->probes[probe].interval_usec != USEC_NEVER && due_usec != USEC_NEVER &&
-            (next == N_PROBES || due_usec < device->probes[next].due_usec))
+    ProbeKind next = 0;
+    for (ProbeKind probe = 1; probe < N_PROBES; probe++)
+        if (probe_due_usec(node, device, probe) < probe_due_usec(node, device, next))
             next = probe;
-    }
     return next;
+}
+
+static uint64_t telemetry_due_usec(const Node *node, const Device *device)
+{
+    const bool wanted = device->listed && (device->present || device->card.pci.known) &&
+                        facts_have_sensors(&device->facts) &&
+                        !reasons_have(&device->reasons, REASON_EXCLUDED) &&
+                        !reasons_have(&device->reasons, REASON_PASSED_THROUGH);
+    return wanted && node->policy->telemetry_usec != USEC_NEVER ? device->sensing.due_usec
+                                                                : USEC_NEVER;
 }
 
 uint64_t schedule_next_usec(const Node *node, const Device *device)
 {
-    if (!can_start(device))
+    if (device->work != WORK_NONE)
         return USEC_NEVER;
-    if (device->rerun.pending)
-        return 0;
-    const ProbeKind probe = next_probe(node, device);
-    return probe == N_PROBES ? USEC_NEVER : device->probes[probe].due_usec;
+    const uint64_t probe_usec = probe_due_usec(node, device, next_probe(node, device));
+    const uint64_t telemetry_usec = telemetry_due_usec(node, device);
+    return MIN(probe_usec, telemetry_usec);
 }
 
 static Job fresh_job(Node *node, const Device *device, ProbeKind probe)
@@ -48,26 +66,68 @@ static Job fresh_job(Node *node, const Device *device, ProbeKind probe)
     };
 }
 
+static Job probe_job(Node *node, const Device *device, ProbeKind probe)
+{
+    Job job = device->rerun.pending ? device->rerun.job : fresh_job(node, device, probe);
+    job.yields = yields(node, probe);
+    /* Whoever runs --once has asked for the device. */
+    job.skips_exclusive = !node->policy->runs_when_exclusive && !node->policy->once;
+    job.blind = device->sensing.unsafe;
+    return job;
+}
+
 bool schedule_take(Node *node, Device *device, Instant now)
 {
-    if (schedule_next_usec(node, device) > now.boot_usec)
+    const uint64_t due_usec = schedule_next_usec(node, device);
+    if (due_usec > now.boot_usec)
         return false;
-    device->job = device->rerun.pending ? device->rerun.job
-                                        : fresh_job(node, device, next_probe(node, device));
-    device_set_activity(device, ACTIVITY_PROBING, now);
+    device->work = due_usec == telemetry_due_usec(node, device) ? WORK_TELEMETRY : WORK_PROBE;
+    device->job =
+        device->work == WORK_PROBE ? probe_job(node, device, next_probe(node, device)) : (Job){0};
+    device->job.discount_load =
+        device->probed_until_usec && now.boot_usec < device->probed_until_usec + LOAD_LAG_USEC;
+    device->work_since_usec = now.boot_usec;
+    device->sensing.contended = false;
+    if (probe_table[device->job.probe].timed)
+        device->sensing.load.under_load = false;
+    device_update_activity(device, now);
     return true;
 }
 
 void schedule_release(Device *device, Instant now)
 {
+    if (device->activity == ACTIVITY_PROBING)
+        device->probed_until_usec = now.boot_usec;
+    device->work = WORK_NONE;
     device->stuck = false;
-    device_set_activity(device, ACTIVITY_IDLE, now);
+    device_update_activity(device, now);
+}
+
+static uint64_t after(Node *node, uint64_t delay_usec, Instant now)
+{
+    const double factor = 1 + JITTER * (2 * rng_unit(&node->rng) - 1);
+    return now.boot_usec + (uint64_t)((double)delay_usec * factor);
+}
+
+void schedule_plan_telemetry(Node *node, Device *device, Instant now)
+{
+    const uint64_t intervals = MIN(MAX(device->sensing.setbacks, 1), MAX_BACKOFF_INTERVALS);
+    device->sensing.due_usec = node->policy->once
+                                   ? USEC_NEVER
+                                   : after(node, intervals * node->policy->telemetry_usec, now);
+}
+
+void schedule_hold_off(const Node *node, Device *device, Instant now)
+{
+    const uint64_t interval_usec = node->policy->probes[PROBE_CORRECTNESS].interval_usec;
+    if (!node->policy->once)
+        device->hold_off_usec = now.boot_usec + MIN(BUSY_POLL_USEC, interval_usec);
 }
 
 static bool is_recovering(const Device *device, ProbeKind probe)
 {
-    return reason_has_probe(&device->reasons.of[REASON_HUNG], probe) ||
-           reason_has_probe(&device->reasons.of[REASON_DEVICE_ERROR], probe);
+    return reason_is_held(&device->reasons.of[REASON_HUNG], probe) ||
+           reason_is_held(&device->reasons.of[REASON_DEVICE_ERROR], probe);
 }
 
 static uint64_t delay_usec(const Node *node, const Device *device, ProbeKind probe)
@@ -87,10 +147,10 @@ void schedule_plan(Node *node, Device *device, ProbeKind probe, Instant now)
     ProbeState *state = &device->probes[probe];
     if (node->policy->once) {
         /* One execution error proves nothing, so even a single run tries twice. */
-        state->due_usec = state->execution_errors == 1 && state->setbacks == 1 ? 0 : USEC_NEVER;
-    } else if (node->policy->probes[probe].interval_usec != USEC_NEVER) {
-        const double factor = 1 + JITTER * (2 * rng_unit(&node->rng) - 1);
         state->due_usec =
-            now.boot_usec + (uint64_t)((double)delay_usec(node, device, probe) * factor);
-    }
+            state->execution_errors == 1 && state->setbacks == 1 && !device->sensing.contended
+                ? 0
+                : USEC_NEVER;
+    } else if (node->policy->probes[probe].interval_usec != USEC_NEVER)
+        state->due_usec = after(node, delay_usec(node, device, probe), now);
 }

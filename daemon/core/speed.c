@@ -1,6 +1,7 @@
 #include "core/speed.h"
 
 #include "base/stats.h"
+#include "core/condition.h"
 
 #include <math.h>
 #include <string.h>
@@ -54,6 +55,8 @@ static Baseline *baseline_for(Device *device, const char *kernel, uint32_t size)
     *baseline = (Baseline){.probe = device->job.probe, .size = size};
     TEXT_COPY(baseline->kernel, kernel);
     TEXT_COPY(baseline->driver, device->facts.driver);
+    baseline->clock_hertz = fmax(readings_get(&device->sensing.load, GAUGE_CLOCK), 0);
+    baseline->power_limit_watts = fmax(readings_get(&device->sensing.load, GAUGE_POWER_LIMIT), 0);
     return baseline;
 }
 
@@ -85,6 +88,14 @@ static Finding against_baseline(const Node *node, const Device *device, const Ba
     if (!text_equal(baseline->driver, device->facts.driver))
         TEXT_FORMAT(finding.message, "%s, learned under driver %s (now %s)", finding.message,
                     baseline->driver, device->facts.driver);
+    const double clock = readings_get(&device->sensing.load, GAUGE_CLOCK);
+    const double limit = readings_get(&device->sensing.load, GAUGE_POWER_LIMIT);
+    if (clock < baseline->clock_hertz * (1 - node->policy->slow_percent / 200))
+        TEXT_FORMAT(finding.message, "%s; its clock was %.0f MHz, down from %.0f", finding.message,
+                    clock / 1e6, baseline->clock_hertz / 1e6);
+    if (baseline->power_limit_watts > 0 && fabs(limit - baseline->power_limit_watts) >= 1)
+        TEXT_FORMAT(finding.message, "%s; its power limit is %.0f W, and was %.0f", finding.message,
+                    limit, baseline->power_limit_watts);
     return finding;
 }
 
@@ -123,10 +134,13 @@ static Finding against_minimum(const Node *node, double gflops)
 static void raise_finding(Device *device, ProbeKind probe, SpeedRule rule, const Finding *finding,
                           Instant now)
 {
-    reason_add_probe(reasons_raise(&device->reasons, rule_reasons[rule], now,
-                                   "%s; check its cooling, power limit and clocks",
-                                   finding->message),
-                     probe);
+    AUTO_FREE char *throttle = condition_name_throttle(device->sensing.load.throttle);
+    reason_hold(reasons_raise(&device->reasons, rule_reasons[rule], now, "%s; %s%s",
+                              finding->message,
+                              *throttle ? "under load it was held back by "
+                                        : "check its cooling, power limit and clocks",
+                              throttle),
+                probe);
 }
 
 static void follow_streak(Device *device, SpeedRule rule, Finding finding, Instant now)
@@ -136,7 +150,7 @@ static void follow_streak(Device *device, SpeedRule rule, Finding finding, Insta
     if (!finding.slow) {
         streak->slow = 0;
         if (++streak->normal >= PROBES_TO_CLEAR)
-            reasons_drop_probe(&device->reasons, rule_reasons[rule], probe);
+            reasons_let_go(&device->reasons, rule_reasons[rule], probe);
         return;
     }
     if (++streak->slow % MEASUREMENTS_PER_SLOW_PROBE != 0)
@@ -203,7 +217,7 @@ bool speed_wants_more(const Node *node, const Device *device, ProbeKind probe)
     /* Once a reason stands, repeats could only confirm it. */
     for (SpeedRule rule = 0; rule < N_SPEED_RULES; rule++)
         if (state->streaks[rule].slow % MEASUREMENTS_PER_SLOW_PROBE != 0 &&
-            !reason_has_probe(&device->reasons.of[rule_reasons[rule]], probe))
+            !reason_is_held(&device->reasons.of[rule_reasons[rule]], probe))
             return true;
     return false;
 }

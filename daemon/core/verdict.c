@@ -1,6 +1,8 @@
 #include "core/verdict.h"
 
+#include "core/condition.h"
 #include "core/mismatch.h"
+#include "core/remedy.h"
 #include "core/schedule.h"
 #include "core/speed.h"
 
@@ -27,24 +29,31 @@ static void judge_pass(Node *node, Device *device, Result *result, Instant now)
     ProbeState *state = &device->probes[probe];
     Reasons *reasons = &device->reasons;
 
-    if (probe == PROBE_CORRECTNESS)
+    if (probe == PROBE_CORRECTNESS) {
         count_clean_time(device, now);
+        remedy_confirm(node, device);
+    }
     if (device->present && (probe == PROBE_CORRECTNESS || node->policy->once)) {
         device->unproven_usec = 0;
         reasons_drop(reasons, REASON_NOT_PROBED);
         reasons_drop(reasons, REASON_STALE);
         reasons_drop(reasons, REASON_MISSING);
     }
-    reasons_drop_probe(reasons, REASON_CANNOT_PROBE, probe);
+    reasons_let_go(reasons, REASON_CANNOT_PROBE, probe);
     if (++state->passes >= PASSES_TO_RECOVER) {
-        reasons_drop_probe(reasons, REASON_HUNG, probe);
-        reasons_drop_probe(reasons, REASON_DEVICE_ERROR, probe);
+        reasons_let_go(reasons, REASON_HUNG, probe);
+        reasons_let_go(reasons, REASON_DEVICE_ERROR, probe);
     }
     state->setbacks = state->execution_errors = 0;
     state->last_pass = now;
     mismatch_qualify(node, device, result->path);
-    if (probe_table[probe].timed)
+    if (facts_have_sensors(&device->facts) && device->sensing.occupancy == OCCUPANCY_UNKNOWN)
+        TEXT_FORMAT(result->message, "%s; whether a job was using the device is not known",
+                    result->message);
+    if (probe_table[probe].timed) {
+        condition_judge_load(device, result->values, now);
         speed_record(node, device, result, now);
+    }
 }
 
 static void raise_for_probe(Device *device, ReasonCode code, const char *message, Instant now)
@@ -52,7 +61,7 @@ static void raise_for_probe(Device *device, ReasonCode code, const char *message
     const ProbeKind probe = device->job.probe;
     Reason *reason =
         reasons_raise(&device->reasons, code, now, "%s: %s", probe_table[probe].name, message);
-    reason_add_probe(reason, probe);
+    reason_hold(reason, probe);
     reason_set_evidence(reason, NULL);
 }
 
@@ -91,12 +100,44 @@ static void remember(const Node *node, ProbeState *state, const Result *result)
     state->has_result = true;
 }
 
-void verdict_record(Node *node, Device *device, Result *result, Instant now)
+/* Beside a job, only a checked answer means anything: not a time, nor a failure to get one. */
+static bool gave_way(const Device *device, const Result *result)
+{
+    return device->sensing.contended && result->outcome != OUTCOME_FAIL &&
+           (result->outcome != OUTCOME_PASS || probe_table[device->job.probe].timed);
+}
+
+/* The probe stays due, and the last result stands and ages. */
+static bool record_skip(Node *node, Device *device, Result *result, Instant now)
+{
+    ProbeState *state = &device->probes[device->job.probe];
+    result_clear(result);
+    result->outcome = OUTCOME_SKIPPED;
+    TEXT_FORMAT(result->message, "the device is in use: %s", device->sensing.user);
+    if (node->policy->once)
+        device_cancel_rerun(device);
+    if (node->policy->once || !device->job.yields)
+        schedule_plan(node, device, device->job.probe, now);
+    if (state->deferred)
+        return false;
+
+    state->deferred = true;
+    if (state->has_result && !node->policy->once)
+        state->runs[OUTCOME_SKIPPED]++;
+    else
+        remember(node, state, result);
+    return true;
+}
+
+bool verdict_record(Node *node, Device *device, Result *result, Instant now)
 {
     const ProbeKind probe = device->job.probe;
     result->finished = now;
     result->seed = device->job.seed;
+    if (gave_way(device, result))
+        return record_skip(node, device, result, now);
 
+    device->probes[probe].deferred = false;
     if (result->outcome == OUTCOME_PASS)
         judge_pass(node, device, result, now);
     else
@@ -104,6 +145,8 @@ void verdict_record(Node *node, Device *device, Result *result, Instant now)
     mismatch_judge(node, device, result, now);
     remember(node, &device->probes[probe], result);
     schedule_plan(node, device, probe, now);
+    remedy_keep_probing(device);
+    return true;
 }
 
 void verdict_worker_stuck(Device *device, Instant now)
@@ -121,7 +164,7 @@ static uint64_t check_staleness(const Node *node, Device *device, Instant now)
 {
     const uint64_t interval_usec = node->policy->probes[PROBE_CORRECTNESS].interval_usec;
     if (node->policy->once || interval_usec == USEC_NEVER || device->activity != ACTIVITY_IDLE ||
-        reasons_have(&device->reasons, REASON_NOT_PROBED) ||
+        !device->present || reasons_have(&device->reasons, REASON_NOT_PROBED) ||
         reasons_have(&device->reasons, REASON_STALE))
         return USEC_NEVER;
 
@@ -138,11 +181,14 @@ static uint64_t check_staleness(const Node *node, Device *device, Instant now)
 
 uint64_t verdict_tick(Node *node, Instant now)
 {
-    uint64_t next_usec = USEC_NEVER;
+    uint64_t next_usec = reasons_expire(&node->reasons, now);
     for (size_t i = 0; i < node->n_listed; i++) {
-        const uint64_t stale_usec = check_staleness(node, node->devices[i], now);
-        const uint64_t due_usec = schedule_next_usec(node, node->devices[i]);
-        next_usec = MIN(next_usec, MIN(stale_usec, due_usec));
+        Device *device = node->devices[i];
+        const uint64_t times[] = {reasons_expire(&device->reasons, now),
+                                  check_staleness(node, device, now),
+                                  schedule_next_usec(node, device)};
+        for (size_t t = 0; t < ARRAY_SIZE(times); t++)
+            next_usec = MIN(next_usec, times[t]);
     }
     return next_usec;
 }

@@ -4,8 +4,9 @@
 #include "core/node.h"
 
 /* Judges the result of `device->job` and plans the next run. Completes the result first with what
- * only the node knows (the replay command, the baseline), so record it after this call. */
-void verdict_record(Node *node, Device *device, Result *result, Instant now);
+ * only the node knows (the replay command, the baseline), so record it after this call.
+ * False for one that is not worth recording: yet another skip for the same job. */
+bool verdict_record(Node *node, Device *device, Result *result, Instant now);
 
 /* The worker of `device->job` has outlived SIGKILL. */
 void verdict_worker_stuck(Device *device, Instant now);

@@ -8,10 +8,13 @@
 #define EVENT_SOURCE_STATUS "status"     /* a device's status changed */
 #define EVENT_SOURCE_OPERATOR "operator" /* never dropped, and never expires */
 
+/* A line of the kernel log has its emitter for a source, such as "xid". */
+
 typedef struct Event {
     uint64_t at_wall_usec;
-    char device[DEVICE_ID_SIZE];       /* empty for the node */
-    const char *source, *code, *class; /* static strings */
+    char device[DEVICE_ID_SIZE]; /* empty for the node */
+    const char *source, *class;  /* static strings */
+    char code[24];
     char message[MESSAGE_SIZE];
     bool is_warning;
 } Event;

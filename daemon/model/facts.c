@@ -1,5 +1,7 @@
 #include "model/facts.h"
 
+#include "model/capability.h"
+
 const char *const device_type_names[N_DEVICE_TYPES] = {"gpu", "accelerator", "cpu"};
 
 json_t *facts_to_json(const DeviceFacts *facts)
@@ -20,6 +22,14 @@ json_t *facts_to_json(const DeviceFacts *facts)
     json_put_text(json, "driver", facts->driver);
     json_put_u64(json, "compute_units", facts->compute_units);
     json_put_u64(json, "memory_bytes", facts->memory_bytes);
+    json_put_bool(json, "position_is_guess", facts->position_is_guess);
+    json_put_text(json, "runtime_uuid", facts->runtime_uuid);
+    json_put_u64(json, "partition", facts->partition);
+    json_put_u64(json, "slice_units", facts->slice_units);
+    json_put_u64(json, "kfd_id", facts->kfd_id);
+    json_put_bool(json, "mig", facts->mig);
+    json_put_text(json, "serial", facts->serial);
+    json_put_u64(json, "extension_capabilities", facts->extension_capabilities);
     return json;
 }
 
@@ -35,7 +45,15 @@ bool facts_from_json(const json_t *json, DeviceFacts *ret)
         .pci_lacks_domain = json_get_bool(json, "pci_lacks_domain"),
         .compute_units = json_get_u32(json, "compute_units"),
         .memory_bytes = json_get_u64(json, "memory_bytes"),
+        .position_is_guess = json_get_bool(json, "position_is_guess"),
+        .partition = json_get_u32(json, "partition"),
+        .slice_units = json_get_u32(json, "slice_units"),
+        .kfd_id = json_get_u32(json, "kfd_id"),
+        .mig = json_get_bool(json, "mig"),
+        .extension_capabilities = json_get_u32(json, "extension_capabilities"),
     };
+    TEXT_COPY(ret->runtime_uuid, json_get_text(json, "runtime_uuid"));
+    TEXT_COPY(ret->serial, json_get_text(json, "serial"));
     pci_parse(json_get_text(json, "pci"), &ret->pci);
     TEXT_COPY(ret->icd, json_get_text(json, "icd"));
     TEXT_COPY(ret->platform, json_get_text(json, "platform"));
@@ -52,4 +70,14 @@ bool facts_same_model(const DeviceFacts *a, const DeviceFacts *b)
 {
     return a->type == b->type && a->compute_units == b->compute_units &&
            text_equal(a->name, b->name) && text_equal(a->platform, b->platform);
+}
+
+uint32_t facts_capabilities(const DeviceFacts *facts)
+{
+    return capabilities_of_arch(facts->arch) | facts->extension_capabilities;
+}
+
+bool facts_have_sensors(const DeviceFacts *facts)
+{
+    return facts->type != DEVICE_CPU && facts->pci.known && pci_vendor_name(facts->vendor_id);
 }

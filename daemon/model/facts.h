@@ -1,4 +1,4 @@
-/* What a runtime says about a device. Empty text and 0 mean "not known". */
+/* What the runtimes and drivers say about a device. Empty text and 0 mean "not known". */
 #pragma once
 
 #include "base/json.h"
@@ -17,21 +17,31 @@ typedef enum DeviceType {
 extern const char *const device_type_names[N_DEVICE_TYPES];
 
 typedef struct DeviceFacts {
+    /* How to find it in OpenCL. */
     char icd[ICD_NAME_SIZE]; /* the ICD that offers it, such as "nvidia.icd" */
     uint32_t ordinal;        /* its position among that ICD's devices */
+    bool position_is_guess;  /* only its UUID tells it from its look-alikes there */
+    char runtime_uuid[48];
     char platform[96];
     char opencl_version[160];
+
     DeviceType type;
     char name[128];
     char vendor[64];
     uint32_t vendor_id;
     PciAddress pci;
     bool pci_lacks_domain; /* AMD's query has none */
-    char uuid[48];         /* "GPU-..." */
+    uint32_t partition;    /* of the card at that address, from 1; 0 for a whole card */
+    uint32_t slice_units;  /* KFD's count of its compute units, which repartitioning changes */
+    uint32_t kfd_id;
+    bool mig;
+    char uuid[48]; /* "GPU-..." */
+    char serial[32];
     char arch[24];
     char driver[64];
     uint32_t compute_units;
     uint64_t memory_bytes;
+    uint32_t extension_capabilities;
 } DeviceFacts;
 
 /* The form on the worker channel and in the store. Reading cleans every string. */
@@ -40,3 +50,8 @@ bool facts_from_json(const json_t *json, DeviceFacts *ret);
 
 /* Whether two devices should behave alike. A partition is not the model of the whole card. */
 bool facts_same_model(const DeviceFacts *a, const DeviceFacts *b);
+
+/* A bit for each Capability. */
+uint32_t facts_capabilities(const DeviceFacts *facts);
+
+bool facts_have_sensors(const DeviceFacts *facts);

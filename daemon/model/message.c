@@ -1,10 +1,12 @@
 #include "model/message.h"
 
-const char *const stage_activities[N_STAGES] = {"listing devices", "opening the device",
-                                                "building the kernels", "running the probe"};
-static const char *const stage_names[N_STAGES] = {"enumerate", "context", "build", "run"};
-static const char *const kind_names[N_MESSAGE_KINDS] = {"stage",       "progress", "device",
-                                                        "provisional", "listed",   "result"};
+const char *const stage_activities[N_STAGES] = {
+    "starting",           "reading the sensors",  "listing devices",
+    "opening the device", "building the kernels", "running the probe"};
+static const char *const stage_names[N_STAGES] = {"start",   "sense", "enumerate",
+                                                  "context", "build", "run"};
+static const char *const kind_names[N_MESSAGE_KINDS] = {
+    "stage", "progress", "device", "readings", "provisional", "listed", "result"};
 
 static json_t *encode_body(const Message *message)
 {
@@ -15,6 +17,8 @@ static json_t *encode_body(const Message *message)
         return json_real(message->progress);
     case MESSAGE_DEVICE:
         return facts_to_json(&message->device);
+    case MESSAGE_READINGS:
+        return readings_to_message(&message->readings);
     case MESSAGE_LISTED:
         return json_pack("{s:b, s:s}", "ok", message->listed.ok, "text", message->listed.text);
     default:
@@ -42,6 +46,8 @@ static bool decode_body(const json_t *body, Message *message)
         return json_is_number(body) && message->progress >= 0 && message->progress <= 1;
     case MESSAGE_DEVICE:
         return facts_from_json(body, &message->device);
+    case MESSAGE_READINGS:
+        return readings_from_message(body, &message->readings);
     case MESSAGE_LISTED:
         message->listed.ok = json_get_bool(body, "ok");
         TEXT_COPY(message->listed.text, json_get_text(body, "text"));

@@ -3,14 +3,22 @@
 #pragma once
 
 #include "model/facts.h"
+#include "model/readings.h"
 #include "model/result.h"
 
 #define WORKER_CHANNEL_FD 3
 #define WORKER_CLAIM_FD 4 /* held open and never used: see supervisor/claim.h */
 #define WORKER_LINE_MAX 16384
 
+/* What a discovery can ask, besides an ICD. */
+#define SOURCE_NVML "nvml"
+#define SOURCE_KFD "kfd"
+#define SOURCE_HSA "hsa"
+
 /* Everything before STAGE_RUN is start-up, where a failure says nothing about the hardware. */
 typedef enum Stage {
+    STAGE_START,
+    STAGE_SENSE,
     STAGE_ENUMERATE,
     STAGE_CONTEXT,
     STAGE_BUILD,
@@ -25,6 +33,7 @@ typedef enum MessageKind {
     MESSAGE_STAGE,
     MESSAGE_PROGRESS,
     MESSAGE_DEVICE,
+    MESSAGE_READINGS,    /* ends a telemetry job; a probe sends many */
     MESSAGE_PROVISIONAL, /* a result that stands if the worker gets no further */
     MESSAGE_LISTED,      /* ends a discovery */
     MESSAGE_RESULT,      /* ends a probe */
@@ -42,6 +51,7 @@ typedef struct Message {
         Stage stage;
         double progress; /* 0 to 1 */
         DeviceFacts device;
+        Readings readings;
         Listing listed;
         Result result;
     };

@@ -30,6 +30,12 @@ bool pci_parse(const char *text, PciAddress *ret)
     return true;
 }
 
+PciAddress pci_from_location(uint32_t domain, uint32_t location)
+{
+    return (PciAddress){true, domain, (uint8_t)(location >> 8), (location >> 3) & 0x1f,
+                        location & 7};
+}
+
 ShortText pci_format(PciAddress address)
 {
     ShortText out = {""};

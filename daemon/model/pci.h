@@ -18,6 +18,9 @@ typedef struct PciAddress {
 /* Takes [DOMAIN:]BUS:DEVICE.FUNCTION, and DOMAIN:BUS:DEVICE as Xid lines print it. */
 bool pci_parse(const char *text, PciAddress *ret);
 
+/* From bus << 8 | device << 3 | function, as KFD, HSA and AER give it. */
+PciAddress pci_from_location(uint32_t domain, uint32_t location);
+
 /* As sysfs spells it. Empty if the address is not known. */
 ShortText pci_format(PciAddress address);
 

@@ -36,6 +36,10 @@ json_t *job_to_json(const Job *job)
     json_put_u64(json, "iterations", job->iterations);
     json_put_bool(json, "size_is_pinned", job->size_is_pinned);
     json_put_u64(json, "timeout_usec", job->timeout_usec);
+    json_put_bool(json, "yields", job->yields);
+    json_put_bool(json, "skips_exclusive", job->skips_exclusive);
+    json_put_bool(json, "discount_load", job->discount_load);
+    json_put_bool(json, "blind", job->blind);
     return json;
 }
 
@@ -51,6 +55,10 @@ bool job_from_json(const json_t *json, Job *ret)
         .iterations = json_get_u32(json, "iterations"),
         .size_is_pinned = json_get_bool(json, "size_is_pinned"),
         .timeout_usec = json_get_u64(json, "timeout_usec"),
+        .yields = json_get_bool(json, "yields"),
+        .skips_exclusive = json_get_bool(json, "skips_exclusive"),
+        .discount_load = json_get_bool(json, "discount_load"),
+        .blind = json_get_bool(json, "blind"),
     };
     return true;
 }

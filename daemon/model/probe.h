@@ -30,6 +30,12 @@ typedef struct Job {
     uint32_t iterations; /* 0: the probe chooses */
     bool size_is_pinned; /* by an operator, rather than remembered */
     uint64_t timeout_usec;
+
+    /* How to treat the device's other users. These do not touch the inputs. */
+    bool yields;          /* does not start on a device in use, and stops if it comes to be */
+    bool skips_exclusive; /* does not take the one context of a device in exclusive mode */
+    bool discount_load;   /* our last probe may still show in its utilisation */
+    bool blind;           /* leaves the sensors alone, since reading them hangs or crashes */
 } Job;
 
 json_t *job_to_json(const Job *job);

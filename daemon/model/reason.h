@@ -26,11 +26,17 @@ typedef enum Action {
 /* Worst status first, so the first that is raised decides the status and explains it. */
 typedef enum ReasonCode {
     REASON_EXCLUDED,
+    REASON_PASSED_THROUGH,
+    REASON_DISPLAY_ONLY,
     REASON_WRONG_RESULT,
+    REASON_REPLACE_REQUIRED,
     REASON_MISSING,
+    REASON_REBOOT_REQUIRED,
+    REASON_RESET_REQUIRED,
     REASON_HUNG,
     REASON_DEVICE_ERROR,
     REASON_TOO_FEW_DEVICES,
+    REASON_MIG, /* here, so that a hardware fault on such a GPU still counts */
     REASON_NO_DEVICES,
     REASON_NO_RUNTIME,
     REASON_CANNOT_PROBE,
@@ -40,6 +46,10 @@ typedef enum ReasonCode {
     REASON_SLOW,
     REASON_SLOWER_THAN_PEERS,
     REASON_BELOW_MINIMUM,
+    REASON_THROTTLED,
+    REASON_LINK_DEGRADED,
+    REASON_CORRECTED_ERRORS,
+    REASON_DRIVER_WARNING,
     REASON_STATE_LOST,
     REASON_STORE_ERROR,
     N_REASONS,

@@ -1,7 +1,6 @@
 #include "store/thread.h"
 
 #include "base/clock.h"
-#include "base/units.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -140,9 +139,7 @@ bool thread_stop(Thread *thread, uint64_t patience_usec)
     pthread_cond_signal(&thread->wake);
     pthread_mutex_unlock(&thread->lock);
 
-    const uint64_t limit_usec = clock_usec(CLOCK_MONOTONIC) + patience_usec;
-    const struct timespec limit = {(time_t)(limit_usec / USEC_PER_SEC),
-                                   (long)(limit_usec % USEC_PER_SEC * 1000)};
+    const struct timespec limit = clock_deadline(patience_usec);
     if (pthread_clockjoin_np(thread->id, NULL, CLOCK_MONOTONIC, &limit) != 0)
         return false;
     close(thread->done_fd);

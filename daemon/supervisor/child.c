@@ -86,14 +86,16 @@ static void follow(Child *child, const Message *message)
 {
     if (message->kind == MESSAGE_STAGE && message->stage > child->stage) {
         child->stage = message->stage;
-        if (child->stage == STAGE_RUN && child->order.run_timeout_usec)
+        if (child->stage == STAGE_RUN && child->order.run_timeout_usec &&
+            child->phase == PHASE_WORKING)
             timer_start(child->timer, child->order.run_timeout_usec);
     } else if (message->kind == MESSAGE_PROVISIONAL) {
         result_clear(&child->provisional);
         child->provisional = result_copy(&message->result);
     } else if (message->kind == child->order.last_message) {
         child->concluded = true;
-        enter(child, PHASE_EXITING, EXIT_GRACE_USEC);
+        if (child->phase == PHASE_WORKING)
+            enter(child, PHASE_EXITING, EXIT_GRACE_USEC);
     }
 }
 
@@ -157,7 +159,7 @@ static int start(Child *child, int claim_fd)
     child->channel = lines_new(event, spawned.channel_fd, WORKER_LINE_MAX, on_channel_line, child);
     child->output =
         lines_new(event, spawned.output_fd, MAX_OUTPUT_LINE_BYTES, on_output_line, child);
-    enter(child, PHASE_WORKING, child->launcher->startup_timeout_usec);
+    enter(child, PHASE_WORKING, child->order.max_startup_usec);
     return sd_event_add_child(event, &child->exit_watch, child->pid, WEXITED, on_worker_exit,
                               child);
 }
@@ -192,7 +194,7 @@ static void time_out(Child *child)
         return;
 
     const uint64_t limit_usec =
-        running ? child->order.run_timeout_usec : child->launcher->startup_timeout_usec;
+        running ? child->order.run_timeout_usec : child->order.max_startup_usec;
     AUTO_FREE char *what = xasprintf("timed out after %s", format_duration(limit_usec).text);
     fail(child, BLAME_TIMEOUT, what,
          running ? NULL : "check the driver, or raise probes.startup_timeout");
@@ -232,13 +234,22 @@ Child *child_start(const Launcher *launcher, const ChildOrder *order)
     child->order.name = child->name = xstrdup(order->name);
     child->order.library = child->library = xstrdup(order->library);
     child->order.arguments = NULL;
+    if (!order->max_startup_usec || order->max_startup_usec > launcher->startup_timeout_usec)
+        child->order.max_startup_usec = launcher->startup_timeout_usec;
     text_list_add(&child->argv, launcher->worker_path);
+    text_list_add(&child->argv, launcher->sysfs);
+    text_list_add(&child->argv, launcher->procfs);
     for (const char *const *argument = order->arguments; *argument; argument++)
         text_list_add(&child->argv, *argument);
 
     child->timer = timer_new(launcher->event, CLOCK_MONOTONIC, on_timer, child);
     enter(child, PHASE_CLAIMING, 0);
     return child;
+}
+
+void child_interrupt(Child *child)
+{
+    terminate(child);
 }
 
 void child_cancel(Child *child)

@@ -14,6 +14,7 @@ typedef struct Launcher {
     char *worker_path;
     const char *claim_folder; /* NULL for no claims */
     uint64_t startup_timeout_usec;
+    const char *sysfs, *procfs;
 } Launcher;
 
 /* All are called from the event loop, never from inside child_start(). */
@@ -33,6 +34,7 @@ typedef struct ChildOrder {
     const char *library;          /* the ICD's */
     const char *const *arguments; /* up to a NULL */
     MessageKind last_message;
+    uint64_t max_startup_usec; /* 0, or a limit tighter than the launcher's */
     uint64_t run_timeout_usec; /* from STAGE_RUN */
     const ChildHooks *hooks;
     void *context;
@@ -42,7 +44,10 @@ typedef struct Child Child;
 
 Child *child_start(const Launcher *launcher, const ChildOrder *order);
 
-/* Asks the worker to stop after its current launch. Only `stuck` and `gone` follow. */
+/* Asks the worker to stop after its current launch, and kills it half a second later. */
+void child_interrupt(Child *child);
+
+/* The same, and only `stuck` and `gone` follow. */
 void child_cancel(Child *child);
 
 /* Kills a worker that is still there, without waiting. */

@@ -5,7 +5,7 @@
 #include "core/inventory.h"
 #include "supervisor/survey.h"
 
-/* Ids are best given with every ICD heard from, but a hung one must not hold up the others. */
+/* Ids are best given with every source heard from, but a hung one must not hold up the others. */
 #define PATIENCE_USEC (5 * USEC_PER_SEC)
 #define MAX_RESCANS_SKIPPED 15
 #define MAX_DEVICES 1024
@@ -15,16 +15,17 @@ typedef struct DeviceList {
     size_t count;
 } DeviceList;
 
-typedef struct Icd {
-    struct Icd *next;
+/* An ICD, or one of the vendors' own interfaces. */
+typedef struct Lister {
+    struct Lister *next;
     Discovery *discovery;
-    Runtime runtime;
+    Source source;
     DeviceList devices, incoming;
     Child *child;
-    bool stuck;
+    bool stuck, awaited;
     bool again;             /* something changed while its worker was running */
     uint32_t skip, backoff; /* in rescans */
-} Icd;
+} Lister;
 
 struct Discovery {
     const Launcher *launcher;
@@ -33,7 +34,7 @@ struct Discovery {
     void (*changed)(void *context);
     void *context;
     Survey survey;
-    Icd *icds; /* every one ever seen, since a removed one's worker may linger */
+    Lister *listers; /* every one ever seen, since a removed one's worker may linger */
     sd_event_source *rescan, *patience;
     bool impatient, cancelled;
 };
@@ -50,126 +51,155 @@ static void list_clear(DeviceList *list)
     *list = (DeviceList){0};
 }
 
-static Icd *icd_named(Discovery *discovery, const char *name)
+static Lister *lister_named(Discovery *discovery, const char *name)
 {
-    Icd **link = &discovery->icds;
-    while (*link && !text_equal((*link)->runtime.icd, name))
+    Lister **link = &discovery->listers;
+    while (*link && !text_equal((*link)->source.name, name))
         link = &(*link)->next;
     if (!*link) {
         *link = xcalloc(1, sizeof **link);
         (*link)->discovery = discovery;
-        TEXT_COPY((*link)->runtime.icd, name);
+        TEXT_COPY((*link)->source.name, name);
     }
     return *link;
 }
 
-const char *discovery_library(const Discovery *discovery, const char *icd)
+/* NULL for a source that is no ICD. */
+static const char *library_of(const Discovery *discovery, const char *name)
 {
     const Survey *survey = &discovery->survey;
-    const int i = name_lookup((const char *const *)survey->icds.items, survey->icds.count, icd);
-    return i < 0 ? "" : survey->libraries.items[i];
+    const int i =
+        name_lookup((const char *const *)survey->sources.items, survey->libraries.count, name);
+    return i < 0 ? NULL : survey->libraries.items[i];
+}
+
+const char *discovery_library(const Discovery *discovery, const char *icd)
+{
+    const char *library = library_of(discovery, icd);
+    return library ? library : "";
 }
 
 static void apply(Discovery *discovery)
 {
     const Survey *survey = &discovery->survey;
-    AUTO_FREE Runtime *runtimes = xcalloc(survey->icds.count, sizeof *runtimes);
-    DeviceList devices = {0};
+    AUTO_FREE Source *sources = xcalloc(survey->sources.count, sizeof *sources);
+    DeviceList devices = {0}, units = {0};
     bool complete = true;
-    for (size_t i = 0; i < survey->icds.count; i++) {
-        const Icd *icd = icd_named(discovery, survey->icds.items[i]);
-        runtimes[i] = icd->runtime;
-        complete &= icd->runtime.state != RUNTIME_PENDING;
-        for (size_t j = 0; j < icd->devices.count; j++)
-            list_add(&devices, &icd->devices.items[j]);
+    for (size_t i = 0; i < survey->sources.count; i++) {
+        const Lister *lister = lister_named(discovery, survey->sources.items[i]);
+        sources[i] = lister->source;
+        sources[i].is_icd = i < survey->libraries.count;
+        complete &= !lister->awaited;
+        for (size_t j = 0; j < lister->devices.count; j++)
+            list_add(sources[i].is_icd ? &devices : &units, &lister->devices.items[j]);
     }
     if (complete || discovery->impatient) {
-        const Inventory inventory = {runtimes,      survey->icds.count, devices.items,
-                                     devices.count, survey->bus,        survey->n_bus};
+        const Inventory inventory = {
+            .sources = sources,
+            .n_sources = survey->sources.count,
+            .devices = devices.items,
+            .n_devices = devices.count,
+            .bus = survey->bus.cards,
+            .n_bus = survey->bus.count,
+            .has_bus = survey->bus.exists,
+            .units = units.items,
+            .n_units = units.count,
+        };
         inventory_apply(discovery->node, &inventory, clock_now());
         discovery->changed(discovery->context);
     }
     list_clear(&devices);
+    list_clear(&units);
 }
 
-static void conclude(Icd *icd, RuntimeState state, const char *message)
+/* Lists made at different times may not fit together, so those asked together are applied so. */
+static void await(Lister *lister)
 {
-    if (state == RUNTIME_DOWN && !text_equal(icd->runtime.message, message))
-        log_warning("%s: %s", icd->runtime.icd, message);
-    else if (state == RUNTIME_UP && icd->runtime.state == RUNTIME_DOWN)
-        log_info("%s: it works again", icd->runtime.icd);
-    icd->runtime.state = state;
-    TEXT_COPY(icd->runtime.message, message);
+    lister->awaited = true;
+    lister->discovery->impatient = false;
+    timer_start(lister->discovery->patience, PATIENCE_USEC);
+}
 
-    list_clear(&icd->devices);
-    if (state == RUNTIME_DOWN)
-        list_clear(&icd->incoming);
-    icd->devices = icd->incoming;
-    icd->incoming = (DeviceList){0};
-    apply(icd->discovery);
+static void conclude(Lister *lister, SourceState state, const char *message)
+{
+    if (state == SOURCE_DOWN && !text_equal(lister->source.message, message))
+        log_warning("%s: %s", lister->source.name, message);
+    else if (state == SOURCE_UP && lister->source.state == SOURCE_DOWN)
+        log_info("%s: it works again", lister->source.name);
+    lister->awaited = lister->again && lister->awaited;
+    lister->source.state = state;
+    TEXT_COPY(lister->source.message, message);
+
+    list_clear(&lister->devices);
+    if (state == SOURCE_DOWN)
+        list_clear(&lister->incoming);
+    lister->devices = lister->incoming;
+    lister->incoming = (DeviceList){0};
+    apply(lister->discovery);
 }
 
 static void on_message(Message *message, void *context)
 {
-    Icd *icd = context;
-    if (message->kind == MESSAGE_DEVICE && icd->incoming.count < MAX_DEVICES) {
-        TEXT_COPY(message->device.icd, icd->runtime.icd);
-        list_add(&icd->incoming, &message->device);
+    Lister *lister = context;
+    if (message->kind == MESSAGE_DEVICE && lister->incoming.count < MAX_DEVICES) {
+        TEXT_COPY(message->device.icd, lister->source.name);
+        list_add(&lister->incoming, &message->device);
     } else if (message->kind == MESSAGE_LISTED)
-        conclude(icd, message->listed.ok ? RUNTIME_UP : RUNTIME_DOWN, message->listed.text);
+        conclude(lister, message->listed.ok ? SOURCE_UP : SOURCE_DOWN, message->listed.text);
 }
 
-static void on_failed(Result *result, void *icd)
+static void on_failed(Result *result, void *lister)
 {
-    conclude(icd, RUNTIME_DOWN, result->message);
+    conclude(lister, SOURCE_DOWN, result->message);
 }
 
 static void on_stuck(void *context)
 {
-    Icd *icd = context;
-    icd->stuck = true;
-    conclude(icd, RUNTIME_DOWN,
+    Lister *lister = context;
+    lister->stuck = true;
+    conclude(lister, SOURCE_DOWN,
              "a worker is stuck in the driver and cannot be killed; it may take a GPU reset or a "
-             "reboot to list this ICD's devices again");
+             "reboot to list its devices again");
 }
 
-static void list_devices(Icd *icd);
+static void list_devices(Lister *lister);
 
 static void on_gone(void *context)
 {
-    Icd *icd = context;
-    child_free(icd->child);
-    icd->child = NULL;
-    icd->stuck = false;
-    if (icd->again)
-        list_devices(icd);
-    icd->discovery->changed(icd->discovery->context);
+    Lister *lister = context;
+    child_free(lister->child);
+    lister->child = NULL;
+    lister->stuck = false;
+    if (lister->again)
+        list_devices(lister);
+    lister->discovery->changed(lister->discovery->context);
 }
 
-static void list_devices(Icd *icd)
+static void list_devices(Lister *lister)
 {
     static const ChildHooks hooks = {on_message, on_failed, on_stuck, on_gone};
-    Discovery *discovery = icd->discovery;
-    const char *name = icd->runtime.icd, *library = discovery_library(discovery, name);
-    icd->again = icd->child != NULL;
-    if (icd->child || discovery->cancelled || !text_list_contains(&discovery->survey.icds, name))
+    Discovery *discovery = lister->discovery;
+    const char *name = lister->source.name, *library = library_of(discovery, name);
+    lister->again = lister->child != NULL;
+    if (lister->child || discovery->cancelled ||
+        !text_list_contains(&discovery->survey.sources, name))
         return;
-    if (!*library) {
-        conclude(icd, RUNTIME_DOWN, "the file is unreadable or empty; reinstall the driver");
+    if (library && !*library) {
+        conclude(lister, SOURCE_DOWN, "the file is unreadable or empty; reinstall the driver");
         return;
     }
     const ChildOrder order = {
         .name = name,
-        .library = library,
-        .arguments = (const char *const[]){"discover", NULL},
+        .library = library ? library : "",
+        .arguments = (const char *const[]){"discover", library ? "opencl" : name, NULL},
         .last_message = MESSAGE_LISTED,
         .hooks = &hooks,
-        .context = icd,
+        .context = lister,
     };
-    icd->child = child_start(discovery->launcher, &order);
+    lister->child = child_start(discovery->launcher, &order);
 }
 
-/* Returns whether anything has changed, in which case every ICD is being asked again. */
+/* Returns whether anything has changed, in which case every source is being asked again. */
 static bool resurvey(Discovery *discovery)
 {
     Survey *survey = &discovery->survey;
@@ -179,33 +209,42 @@ static bool resurvey(Discovery *discovery)
     if (survey->fingerprint == before)
         return false;
 
-    for (size_t i = 0; i < survey->icds.count; i++) {
-        Icd *icd = icd_named(discovery, survey->icds.items[i]);
-        icd->skip = icd->backoff = 0;
-        list_devices(icd);
+    for (size_t i = 0; i < survey->sources.count; i++)
+        await(lister_named(discovery, survey->sources.items[i]));
+    for (size_t i = 0; i < survey->sources.count; i++) {
+        Lister *lister = lister_named(discovery, survey->sources.items[i]);
+        lister->skip = lister->backoff = 0;
+        list_devices(lister);
     }
-    if (survey->icds.count == 0)
+    if (survey->sources.count == 0)
         apply(discovery);
     return true;
 }
 
 void discovery_recheck(Discovery *discovery, const char *icd)
 {
-    if (!discovery->settings->policy.once && !resurvey(discovery))
-        list_devices(icd_named(discovery, icd));
+    const Survey *survey = &discovery->survey;
+    if (discovery->settings->policy.once || resurvey(discovery))
+        return;
+    for (size_t i = 0; i < survey->sources.count; i++)
+        if (i >= survey->libraries.count || text_equal(survey->sources.items[i], icd)) {
+            Lister *lister = lister_named(discovery, survey->sources.items[i]);
+            await(lister);
+            list_devices(lister);
+        }
 }
 
 /* A driver can come back, or a permission be granted, with no sign in the survey. */
-static void retry_if_in_doubt(Icd *icd)
+static void retry_if_in_doubt(Lister *lister)
 {
-    if (!inventory_doubts(icd->discovery->node, icd->runtime.icd))
-        icd->skip = icd->backoff = 0;
-    else if (icd->skip > 0)
-        icd->skip--;
-    else if (!icd->child) {
-        icd->skip = icd->backoff;
-        icd->backoff = MIN(2 * icd->backoff + 1, MAX_RESCANS_SKIPPED);
-        list_devices(icd);
+    if (!inventory_doubts(lister->discovery->node, lister->source.name))
+        lister->skip = lister->backoff = 0;
+    else if (lister->skip > 0)
+        lister->skip--;
+    else if (!lister->child) {
+        lister->skip = lister->backoff;
+        lister->backoff = MIN(2 * lister->backoff + 1, MAX_RESCANS_SKIPPED);
+        list_devices(lister);
     }
 }
 
@@ -215,8 +254,8 @@ static int on_rescan(sd_event_source *source, uint64_t usec, void *context)
     Discovery *discovery = context;
     const Settings *settings = discovery->settings;
     if (!resurvey(discovery))
-        for (Icd *icd = discovery->icds; icd; icd = icd->next)
-            retry_if_in_doubt(icd);
+        for (Lister *lister = discovery->listers; lister; lister = lister->next)
+            retry_if_in_doubt(lister);
     if (!settings->policy.once && settings->rescan_usec != USEC_NEVER)
         timer_start(source, settings->rescan_usec);
     return 0;
@@ -227,8 +266,7 @@ static int on_patience(sd_event_source *source, uint64_t usec, void *context)
     (void)source, (void)usec;
     Discovery *discovery = context;
     discovery->impatient = true;
-    if (!discovery->node->ready)
-        apply(discovery);
+    apply(discovery);
     return 0;
 }
 
@@ -246,14 +284,13 @@ Discovery *discovery_start(const Launcher *launcher, const Settings *settings, N
         .patience = timer_new(launcher->event, CLOCK_MONOTONIC, on_patience, discovery),
     };
     timer_start(discovery->rescan, 0);
-    timer_start(discovery->patience, PATIENCE_USEC);
     return discovery;
 }
 
 bool discovery_is_working(const Discovery *discovery)
 {
-    for (const Icd *icd = discovery->icds; icd; icd = icd->next)
-        if (icd->child && !icd->stuck)
+    for (const Lister *lister = discovery->listers; lister; lister = lister->next)
+        if (lister->child && !lister->stuck)
             return true;
     return false;
 }
@@ -261,20 +298,20 @@ bool discovery_is_working(const Discovery *discovery)
 void discovery_cancel(Discovery *discovery)
 {
     discovery->cancelled = true;
-    for (Icd *icd = discovery->icds; icd; icd = icd->next)
-        if (icd->child)
-            child_cancel(icd->child);
+    for (Lister *lister = discovery->listers; lister; lister = lister->next)
+        if (lister->child)
+            child_cancel(lister->child);
 }
 
 void discovery_free(Discovery *discovery)
 {
-    while (discovery->icds) {
-        Icd *icd = discovery->icds;
-        discovery->icds = icd->next;
-        child_free(icd->child);
-        list_clear(&icd->devices);
-        list_clear(&icd->incoming);
-        free(icd);
+    while (discovery->listers) {
+        Lister *lister = discovery->listers;
+        discovery->listers = lister->next;
+        child_free(lister->child);
+        list_clear(&lister->devices);
+        list_clear(&lister->incoming);
+        free(lister);
     }
     sd_event_source_disable_unref(discovery->rescan);
     sd_event_source_disable_unref(discovery->patience);

@@ -1,4 +1,4 @@
-/* Keeps the node's devices up to date, with one worker for each ICD so that a broken one costs
+/* Keeps the node's devices up to date, with one worker for each source so that a broken one costs
  * only itself. Listing devices wakes their drivers, so it is repeated only for a reason. */
 #pragma once
 
@@ -17,7 +17,7 @@ void discovery_free(Discovery *discovery);
 /* Whether a worker that can be expected to exit is still there. */
 bool discovery_is_working(const Discovery *discovery);
 
-/* A probe has hinted that this ICD's devices have changed. */
+/* A worker has hinted that this ICD's devices have changed. Asks the vendors' interfaces too. */
 void discovery_recheck(Discovery *discovery, const char *icd);
 
 /* Empty if the ICD is gone or names none. */

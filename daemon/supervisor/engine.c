@@ -2,28 +2,31 @@
 
 #include "base/clock.h"
 #include "base/timer.h"
+#include "core/condition.h"
 #include "core/schedule.h"
 #include "core/verdict.h"
 #include "supervisor/discovery.h"
 #include "supervisor/spawn.h"
 
+#define TELEMETRY_TIMEOUT_USEC (30 * USEC_PER_SEC)
 #define SHUTDOWN_USEC (700 * USEC_PER_MSEC)
 
-typedef struct Probing {
-    struct Probing *next;
+/* One worker on one device: a probe, or telemetry. */
+typedef struct Errand {
+    struct Errand *next;
     Engine *engine;
-    Device *device; /* cannot be forgotten while it is being probed */
+    Device *device; /* cannot be forgotten while it has a worker */
     Child *child;
     uint64_t started_usec;
     double progress;
-} Probing;
+} Errand;
 
 struct Engine {
     Launcher launcher;
     Node *node;
     EngineHooks hooks;
     Discovery *discovery;
-    Probing *probings;
+    Errand *errands;
     sd_event_source *wake;
     bool stopping;
 };
@@ -40,14 +43,14 @@ static void on_discovery_changed(void *engine)
 
 static void on_result(Result *result, void *context)
 {
-    Probing *probing = context;
-    Engine *engine = probing->engine;
-    Device *device = probing->device;
+    Errand *errand = context;
+    Engine *engine = errand->engine;
+    Device *device = errand->device;
     const Instant now = clock_now();
-    result->duration_usec = now.boot_usec - probing->started_usec;
-    probing->progress = 0;
-    verdict_record(engine->node, device, result, now);
-    engine->hooks.result(device, result, engine->hooks.context);
+    result->duration_usec = now.boot_usec - errand->started_usec;
+    errand->progress = 0;
+    if (verdict_record(engine->node, device, result, now))
+        engine->hooks.result(device, result, engine->hooks.context);
 
     /* It may be gone. Ask after the first setback, the second, the fourth and so on. */
     const uint32_t setbacks = device->probes[device->job.probe].setbacks;
@@ -56,35 +59,77 @@ static void on_result(Result *result, void *context)
     engine_poke(engine);
 }
 
+static void on_probe_readings(Errand *errand, const Readings *readings)
+{
+    const Activity before = errand->device->activity;
+    if (condition_record_probing(errand->engine->node, errand->device, readings, clock_now()))
+        child_interrupt(errand->child);
+    if (errand->device->activity != before)
+        engine_poke(errand->engine);
+}
+
+static void record_telemetry(Errand *errand, const Readings *readings, bool unsafe)
+{
+    Engine *engine = errand->engine;
+    Device *device = errand->device;
+    const Sensing *before = &device->sensing;
+    const bool works = !*readings->trouble, worked = !*before->latest.trouble;
+    if (!works && !text_equal(readings->trouble, before->latest.trouble))
+        log_warning("%s: telemetry: %s", device->id, readings->trouble);
+    else if (works && !worked)
+        log_info("%s: telemetry: it works again", device->id);
+    if ((works != worked && before->taken.boot_usec) ||
+        (readings->known && works && readings->mig != device->facts.mig))
+        discovery_recheck(engine->discovery, device->facts.icd);
+
+    condition_record_telemetry(engine->node, device, readings, unsafe, clock_now());
+    engine_poke(engine);
+}
+
+static void on_telemetry_message(Message *message, void *errand)
+{
+    if (message->kind == MESSAGE_READINGS)
+        record_telemetry(errand, &message->readings, false);
+}
+
+static void on_telemetry_failed(Result *result, void *errand)
+{
+    Readings nothing = {0};
+    TEXT_COPY(nothing.trouble, result->message);
+    record_telemetry(errand, &nothing, true);
+}
+
 static void on_message(Message *message, void *context)
 {
-    Probing *probing = context;
-    const DeviceFacts *known = &probing->device->facts;
+    Errand *errand = context;
+    const DeviceFacts *known = &errand->device->facts;
     if (message->kind == MESSAGE_RESULT)
-        on_result(&message->result, probing);
+        on_result(&message->result, errand);
     else if (message->kind == MESSAGE_PROGRESS)
-        probing->progress = message->progress;
+        errand->progress = message->progress;
+    else if (message->kind == MESSAGE_READINGS)
+        on_probe_readings(errand, &message->readings);
     else if (message->kind == MESSAGE_DEVICE && !text_equal(message->device.driver, known->driver))
-        discovery_recheck(probing->engine->discovery, known->icd);
+        discovery_recheck(errand->engine->discovery, known->icd);
 }
 
 static void on_stuck(void *context)
 {
-    Probing *probing = context;
-    verdict_worker_stuck(probing->device, clock_now());
-    engine_poke(probing->engine);
+    Errand *errand = context;
+    verdict_worker_stuck(errand->device, clock_now());
+    engine_poke(errand->engine);
 }
 
 static void on_gone(void *context)
 {
-    Probing *probing = context, **link = &probing->engine->probings;
-    while (*link != probing)
+    Errand *errand = context, **link = &errand->engine->errands;
+    while (*link != errand)
         link = &(*link)->next;
-    *link = probing->next;
-    schedule_release(probing->device, clock_now());
-    engine_poke(probing->engine);
-    child_free(probing->child);
-    free(probing);
+    *link = errand->next;
+    schedule_release(errand->device, clock_now());
+    engine_poke(errand->engine);
+    child_free(errand->child);
+    free(errand);
 }
 
 static char *dump_and_release(json_t *json)
@@ -94,25 +139,29 @@ static char *dump_and_release(json_t *json)
     return text;
 }
 
-static void start_probe(Engine *engine, Device *device, Instant now)
+static void start_work(Engine *engine, Device *device, Instant now)
 {
-    static const ChildHooks hooks = {on_message, on_result, on_stuck, on_gone};
-    Probing *probing = xcalloc(1, sizeof *probing);
-    *probing = (Probing){engine->probings, engine, device, .started_usec = now.boot_usec};
-    engine->probings = probing;
+    static const ChildHooks probe_hooks = {on_message, on_result, on_stuck, on_gone};
+    static const ChildHooks telemetry_hooks = {on_telemetry_message, on_telemetry_failed, on_stuck,
+                                               on_gone};
+    const bool probes = device->work == WORK_PROBE;
+    Errand *errand = xcalloc(1, sizeof *errand);
+    *errand = (Errand){engine->errands, engine, device, .started_usec = now.boot_usec};
+    engine->errands = errand;
 
     AUTO_FREE char *facts = dump_and_release(facts_to_json(&device->facts));
     AUTO_FREE char *job = dump_and_release(job_to_json(&device->job));
     const ChildOrder order = {
         .name = device->id,
         .library = discovery_library(engine->discovery, device->facts.icd),
-        .arguments = (const char *const[]){"probe", facts, job, NULL},
-        .last_message = MESSAGE_RESULT,
+        .arguments = (const char *const[]){probes ? "probe" : "sense", facts, job, NULL},
+        .last_message = probes ? MESSAGE_RESULT : MESSAGE_READINGS,
+        .max_startup_usec = probes ? 0 : TELEMETRY_TIMEOUT_USEC,
         .run_timeout_usec = device->job.timeout_usec,
-        .hooks = &hooks,
-        .context = probing,
+        .hooks = probes ? &probe_hooks : &telemetry_hooks,
+        .context = errand,
     };
-    probing->child = child_start(&engine->launcher, &order);
+    errand->child = child_start(&engine->launcher, &order);
 }
 
 static int on_wake(sd_event_source *source, uint64_t usec, void *context)
@@ -125,7 +174,7 @@ static int on_wake(sd_event_source *source, uint64_t usec, void *context)
     if (!engine->stopping) {
         for (size_t i = 0; i < node->n_listed; i++)
             if (schedule_take(node, node->devices[i], now))
-                start_probe(engine, node->devices[i], now);
+                start_work(engine, node->devices[i], now);
         timer_start_at(source, verdict_tick(node, now));
     }
     engine->hooks.changed(engine->hooks.context);
@@ -139,7 +188,9 @@ Engine *engine_new(sd_event *event, const Settings *settings, Node *node, const 
     if (!worker_path)
         return NULL;
     Engine *engine = xcalloc(1, sizeof *engine);
-    engine->launcher = (Launcher){event, worker_path, claim_folder, settings->startup_timeout_usec};
+    engine->launcher =
+        (Launcher){event,           worker_path,     claim_folder, settings->startup_timeout_usec,
+                   settings->sysfs, settings->procfs};
     engine->node = node;
     engine->hooks = hooks;
     /* This clock runs through a suspend, as ages do. Workers' deadlines must not. */
@@ -152,8 +203,8 @@ Engine *engine_new(sd_event *event, const Settings *settings, Node *node, const 
 
 bool engine_is_working(const Engine *engine)
 {
-    for (const Probing *probing = engine->probings; probing; probing = probing->next)
-        if (!probing->device->stuck)
+    for (const Errand *errand = engine->errands; errand; errand = errand->next)
+        if (!errand->device->stuck)
             return true;
     return discovery_is_working(engine->discovery);
 }
@@ -161,8 +212,8 @@ bool engine_is_working(const Engine *engine)
 double engine_progress(const Engine *engine)
 {
     double sum = 0;
-    for (const Probing *probing = engine->probings; probing; probing = probing->next)
-        sum += probing->progress;
+    for (const Errand *errand = engine->errands; errand; errand = errand->next)
+        sum += errand->progress;
     return sum;
 }
 
@@ -172,15 +223,15 @@ void engine_free(Engine *engine)
         return;
     engine->stopping = true;
     discovery_cancel(engine->discovery);
-    for (Probing *probing = engine->probings; probing; probing = probing->next)
-        child_cancel(probing->child);
+    for (Errand *errand = engine->errands; errand; errand = errand->next)
+        child_cancel(errand->child);
     const uint64_t limit_usec = clock_usec(CLOCK_MONOTONIC) + SHUTDOWN_USEC;
     for (uint64_t now_usec;
          engine_is_working(engine) && (now_usec = clock_usec(CLOCK_MONOTONIC)) < limit_usec;)
         sd_event_run(engine->launcher.event, limit_usec - now_usec);
 
-    while (engine->probings)
-        on_gone(engine->probings);
+    while (engine->errands)
+        on_gone(engine->errands);
     discovery_free(engine->discovery);
     sd_event_source_disable_unref(engine->wake);
     free(engine->launcher.worker_path);

@@ -1,5 +1,5 @@
-/* Runs the probes that core says are due, and gives core their results. The daemon and --once
- * differ only in their policy and in what they do with the outcome. */
+/* Runs the probes and telemetry that core says are due, and gives core their results. The daemon
+ * and --once differ only in their policy and in what they do with the outcome. */
 #pragma once
 
 #include "core/node.h"
@@ -28,7 +28,7 @@ void engine_free(Engine *engine);
 /* Call after changing the node. The engine looks at it from the event loop. */
 void engine_poke(Engine *engine);
 
-/* Whether discovery or a probe is under way, stuck workers aside. */
+/* Whether any worker is under way, stuck workers aside. */
 bool engine_is_working(const Engine *engine);
 
 /* The running probes' progress, summed: 1.5 for one that is done and one that is halfway. */

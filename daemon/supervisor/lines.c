@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <string.h>
 
-#define CHUNK_BYTES 4096
-#define PIPE_CHUNKS 16 /* all that a pipe holds; a grandchild may be writing still */
+#define CHUNK_BYTES 8192 /* /dev/kmsg gives a whole record or nothing */
+#define PIPE_CHUNKS 8    /* all that a pipe holds; a grandchild may be writing still */
 
 struct Lines {
     int fd;
@@ -15,6 +15,7 @@ struct Lines {
     LineHandler handler;
     void *context;
     StrBuf partial;
+    int error;
 };
 
 static void deliver(Lines *lines, bool whole)
@@ -28,7 +29,11 @@ static bool read_chunk(Lines *lines)
 {
     char chunk[CHUNK_BYTES];
     const ssize_t length = read(lines->fd, chunk, sizeof chunk);
-    if (length == 0 || (length < 0 && errno != EAGAIN))
+    if (length < 0 && errno == EPIPE) /* /dev/kmsg's word for an overrun; reading goes on */
+        return true;
+    if (length < 0 && errno != EAGAIN)
+        lines->error = errno;
+    if (lines->watch && (length == 0 || lines->error))
         sd_event_source_set_enabled(lines->watch, SD_EVENT_OFF);
 
     for (const char *at = chunk, *end = chunk + MAX(length, 0); at < end;) {
@@ -52,15 +57,24 @@ static int on_readable(sd_event_source *source, int fd, uint32_t events, void *l
 Lines *lines_new(sd_event *event, int fd, size_t max_line_bytes, LineHandler handler, void *context)
 {
     Lines *lines = xcalloc(1, sizeof *lines);
-    *lines = (Lines){fd, watch_new(event, fd, on_readable, lines), max_line_bytes, handler, context,
-                     {0}};
+    *lines =
+        (Lines){.fd = fd, .max_line_bytes = max_line_bytes, .handler = handler, .context = context};
+    if (event)
+        lines->watch = watch_new(event, fd, on_readable, lines);
     return lines;
 }
 
-void lines_catch_up(Lines *lines)
+int lines_error(const Lines *lines)
 {
-    for (int chunks = 0; chunks < PIPE_CHUNKS && read_chunk(lines);)
-        chunks++;
+    return lines->error;
+}
+
+bool lines_catch_up(Lines *lines)
+{
+    for (int chunks = 0; chunks < PIPE_CHUNKS; chunks++)
+        if (!read_chunk(lines))
+            return false;
+    return true;
 }
 
 void lines_drain(Lines *lines)

@@ -1,6 +1,7 @@
 /* gpuwatchd: the supervisor. It never loads a GPU library; gpuwatch-worker does that. */
 #include "api/report.h"
 #include "base/clock.h"
+#include "base/sysfs.h"
 #include "supervisor/once.h"
 #include "supervisor/service.h"
 #include "supervisor/token.h"
@@ -22,6 +23,8 @@ static int supervise(const Options *options, const char *token)
 {
     const Instant now = clock_now();
     Node *node = node_new(&options->settings.policy, fresh_seed(now), now);
+    TEXT_COPY(node->boot_id,
+              sysfs_text(options->settings.procfs, "sys/kernel/random/boot_id").text);
     const bool once = options->mode == MODE_ONCE;
     int code = once ? DECISION_CANNOT_TELL : EXIT_FAILURE;
     Loop loop;

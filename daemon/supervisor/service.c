@@ -4,6 +4,7 @@
 #include "supervisor/engine.h"
 #include "supervisor/host.h"
 #include "supervisor/listen.h"
+#include "supervisor/log_reader.h"
 #include "supervisor/paths.h"
 #include "supervisor/publisher.h"
 
@@ -17,6 +18,8 @@ typedef struct Service {
     char *socket; /* NULL unless we created it */
     Publisher *publisher;
     Engine *engine;
+    Node *node;
+    LogReader *log_reader;
     Backend backend;
     HttpServer **servers;
     size_t n_servers;
@@ -30,7 +33,11 @@ static void poke(void *context)
 
 static void on_changed(void *context)
 {
-    const Service *service = context;
+    Service *service = context;
+    /* Not before the devices are known, or their lines would find nobody to blame. */
+    if (!service->log_reader && (service->node->ready || service->node->n_sources > 0))
+        service->log_reader =
+            log_reader_start(service->event, service->settings, service->node, poke, service);
     publisher_update(service->publisher);
 }
 
@@ -41,7 +48,8 @@ static void on_result(const Device *device, const Result *result, void *context)
 
     /* Only the first of a run of like results is news. */
     const ProbeState *state = &device->probes[device->job.probe];
-    const bool news = (result->outcome == OUTCOME_PASS ? state->passes : state->setbacks) == 1;
+    const bool news = !state->deferred &&
+                      (result->outcome == OUTCOME_PASS ? state->passes : state->setbacks) == 1;
     log_at(news ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG, "%s: %s: %s: %s", device->id,
            probe_table[device->job.probe].name, outcome_names[result->outcome], result->message);
 }
@@ -71,8 +79,9 @@ static bool serve_control_socket(Service *service, Error *error)
     return !service->settings->socket;
 }
 
-static bool start(Service *service, Node *node, Error *error)
+static bool start(Service *service, Error *error)
 {
+    Node *node = service->node;
     const Settings *settings = service->settings;
     service->state_dir = paths_state_dir(settings);
     service->publisher =
@@ -97,6 +106,7 @@ static bool start(Service *service, Node *node, Error *error)
 static void stop(Service *service)
 {
     engine_free(service->engine);
+    log_reader_free(service->log_reader);
     publisher_free(service->publisher);
     for (size_t i = 0; i < service->n_servers; i++)
         http_stop(service->servers[i]);
@@ -110,8 +120,8 @@ static void stop(Service *service)
 
 bool service_run(Loop *loop, const Settings *settings, const char *token, Node *node, Error *error)
 {
-    Service service = {.event = loop->event, .settings = settings, .token = token};
-    const bool started = start(&service, node, error);
+    Service service = {.event = loop->event, .settings = settings, .token = token, .node = node};
+    const bool started = start(&service, error);
     if (started) {
         /* Ready means that HTTP answers. A hung driver must not fail the unit's start. */
         log_info("gpuwatchd " PACKAGE_VERSION " is running, with its state in %s",

@@ -118,6 +118,15 @@ static bool as_types(const Setting *setting, const char *text, void *field, Erro
     return true;
 }
 
+/* Two words: the default, for false, and `word`, for true. */
+static bool as_switch(const Setting *setting, const char *text, void *field, Error *error)
+{
+    if (!is_word(setting, text) && strcasecmp(text, setting->initial) != 0)
+        return FAIL(error, "use %s or %s", setting->initial, setting->word);
+    *(bool *)field = is_word(setting, text);
+    return true;
+}
+
 static bool as_selectors(const Setting *setting, const char *text, void *field, Error *error)
 {
     (void)setting;
@@ -160,6 +169,8 @@ static const Setting table[] = {
     {"devices.expect",               as_count,     AT(policy.expect),           "off",    0, 4096, "off"},
     {"devices.rescan",               as_duration,  AT(rescan_usec),             "60s",    DURATION(BRIEF), "off"},
     {"probes.startup_timeout",       as_duration,  AT(startup_timeout_usec),    "2m",     DURATION(BRIEF), NULL},
+    {"probes.when_busy",             as_switch,    AT(policy.checks_when_busy), "skip",   .word = "correctness"},
+    {"probes.when_exclusive",        as_switch,    AT(policy.runs_when_exclusive), "skip", .word = "run"},
     {"probe.correctness.interval",   as_duration,  CORRECTNESS(interval_usec),  "5m",     DURATION(BRIEF), "off"},
     {"probe.correctness.timeout",    as_duration,  CORRECTNESS(timeout_usec),   "1m",     DURATION(BRIEF), NULL},
     {"probe.correctness.size",       as_count,     CORRECTNESS(size),           "auto",   1, MAX_MATRIX_SIZE, "auto"},
@@ -171,10 +182,13 @@ static const Setting table[] = {
     {"health.slow_percent",          as_number,    AT(policy.slow_percent),     "5",      1, 99, NULL},
     {"health.peer_percent",          as_number,    AT(policy.peer_percent),     "15",     1, 99, NULL},
     {"health.min_gflops",            as_number,    AT(policy.min_gflops),       "off",    0, 1000000000000, "off"},
+    {"telemetry.interval",           as_duration,  AT(policy.telemetry_usec),   "30s",    DURATION(BRIEF), "off"},
+    {"kernel_log.user_lines",        as_switch,    AT(accepts_user_lines),      "ignore", .word = "accept"},
     {"history.keep",                 as_duration,  AT(keep_usec),               "90d",    DURATION(USEC_PER_HOUR), NULL},
     {"history.max_size",             as_size,      AT(max_size_bytes),          "256MiB", 256 * KIB, 1024 * GIB, NULL},
     {"paths.sysfs",                  as_path,      AT(sysfs),                   .initial = "/sys"},
     {"paths.procfs",                 as_path,      AT(procfs),                  .initial = "/proc"},
+    {"paths.kmsg",                   as_path,      AT(kmsg),                    .initial = "/dev/kmsg"},
 };
 /* clang-format on */
 
@@ -230,9 +244,31 @@ static const Setting *find_nearest(const char *name)
     return nearest;
 }
 
+/* The one section whose keys are the operator's to choose. */
+static bool set_xid(XidOverrides *xids, Layer *layer, const char *code, const char *value,
+                    Error *error)
+{
+    uint64_t xid;
+    const int class = find_choice(line_class_names, N_LINE_CLASSES, value);
+    if (!parse_u64(code, &xid) || xid > MAX_XID)
+        return FAIL(error, "a key of [xid] is a number up to %d, not \"%.80s\"", MAX_XID, code);
+    if (class < 0)
+        return FAIL(error,
+                    "xid.%s cannot be \"%.80s\": use ignore, app, warn, hang, reset, reboot, "
+                    "replace or recovered",
+                    code, value);
+    if (layer->seen_xids[xid] && layer->refuse_repeats)
+        return FAIL(error, "xid.%s is set twice; remove one", code);
+    layer->seen_xids[xid] = xids->is_set[xid] = true;
+    xids->classes[xid] = (LineClass) class;
+    return true;
+}
+
 bool settings_set(Settings *settings, Layer *layer, const char *name, const char *value,
                   Error *error)
 {
+    if (strncasecmp(name, "xid.", strlen("xid.")) == 0)
+        return set_xid(&settings->policy.xids, layer, name + strlen("xid."), value, error);
     const Setting *setting = find_nearest(name);
     if (strcasecmp(setting->name, name) != 0)
         return FAIL(error, "there is no setting \"%.80s\"; the nearest is %s", name, setting->name);

@@ -11,14 +11,16 @@ typedef struct Settings {
     LogLevel log_level;
     uint64_t rescan_usec, startup_timeout_usec;
     uint64_t keep_usec, max_size_bytes;
-    char *sysfs, *procfs;
+    char *sysfs, *procfs, *kmsg;
+    bool accepts_user_lines;
     Policy policy;
 } Settings;
 
 /* One place that settings come from, such as the file or the command line. Its first value for a
  * list replaces what an earlier layer gave, and its later ones add to it. Start it zeroed. */
 typedef struct Layer {
-    uint64_t seen;       /* a bit for each setting */
+    uint64_t seen; /* a bit for each setting */
+    bool seen_xids[MAX_XID + 1];
     bool refuse_repeats; /* of anything but a list */
 } Layer;
 

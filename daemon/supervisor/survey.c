@@ -2,15 +2,15 @@
 
 #include "base/file.h"
 #include "base/rng.h"
-#include "model/facts.h"
+#include "base/sysfs.h"
+#include "model/message.h"
 
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #define DEFAULT_VENDORS "/etc/OpenCL/vendors"
-#define PCI_CLASS_DISPLAY 0x03
-#define PCI_CLASS_ACCELERATOR 0x12
+#define NVIDIA_LIBRARY "libnvidia-opencl.so.1"
 
 static void note(Survey *survey, const char *text)
 {
@@ -21,10 +21,10 @@ static void add_icd(Survey *survey, const char *path, const char *library)
 {
     char name[ICD_NAME_SIZE];
     TEXT_COPY(name, basename(path));
-    if (text_list_contains(&survey->icds, name) ||
+    if (text_list_contains(&survey->sources, name) ||
         (*library && text_list_contains(&survey->libraries, library)))
         return;
-    text_list_add(&survey->icds, name);
+    text_list_add(&survey->sources, name);
     text_list_add(&survey->libraries, library);
     note(survey, name);
     note(survey, library);
@@ -78,48 +78,29 @@ static void find_icds(Survey *survey)
     text_list_clear(&extra);
 }
 
-static uint32_t read_hex(const char *folder, const char *device, const char *file)
+static void add_vendor_sources(Survey *survey)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s/%s", folder, device, file);
-    char text[32];
-    file_read_line(path, text, sizeof text);
-    return (uint32_t)strtoul(text, NULL, 16);
-}
+    bool has_nvidia_icd = false;
+    for (size_t i = 0; i < survey->libraries.count; i++)
+        has_nvidia_icd |= strstr(survey->libraries.items[i], "libnvidia-opencl") != NULL;
+    const bool has_nvidia_card = bus_has_vendor(&survey->bus, PCI_VENDOR_NVIDIA);
+    /* Container runtimes bring the library in, and mostly leave its ICD file behind. */
+    if (has_nvidia_card && !has_nvidia_icd)
+        add_icd(survey, "nvidia.icd", NVIDIA_LIBRARY);
 
-/* These two attributes are the kernel's cached copies, so reading them wakes no card. */
-static void scan_bus(Survey *survey, const char *sysfs)
-{
-    AUTO_FREE char *folder = xasprintf("%s/bus/pci/devices", sysfs);
-    TextList names = {0};
-    folder_list(folder, &names);
-    survey->bus = xcalloc(names.count, sizeof *survey->bus);
-    for (size_t i = 0; i < names.count; i++) {
-        const char *name = names.items[i];
-        const uint32_t class = read_hex(folder, name, "class") >> 16;
-        if ((class != PCI_CLASS_DISPLAY && class != PCI_CLASS_ACCELERATOR) ||
-            !pci_vendor_name(read_hex(folder, name, "vendor")) ||
-            !pci_parse(name, &survey->bus[survey->n_bus]))
-            continue;
-        survey->n_bus++;
-
-        AUTO_FREE char *link = xasprintf("%s/%s/driver", folder, name);
-        AUTO_FREE char *driver = realpath(link, NULL);
-        note(survey, name);
-        note(survey, driver ? driver : "");
+    if (has_nvidia_card || has_nvidia_icd)
+        text_list_add(&survey->sources, SOURCE_NVML);
+    if (bus_has_vendor(&survey->bus, PCI_VENDOR_AMD)) {
+        text_list_add(&survey->sources, SOURCE_KFD);
+        text_list_add(&survey->sources, SOURCE_HSA);
     }
-    text_list_clear(&names);
 }
 
 /* A reloaded driver or a repartitioned card shows in these. */
 static void note_drivers(Survey *survey, const char *sysfs)
 {
-    static const char *const modules[] = {"nvidia", "amdgpu"};
-    for (size_t i = 0; i < ARRAY_SIZE(modules); i++) {
-        AUTO_FREE char *path = xasprintf("%s/module/%s/version", sysfs, modules[i]);
-        char version[64];
-        file_read_line(path, version, sizeof version);
-        note(survey, version);
-    }
+    note(survey, sysfs_text(sysfs, "module/nvidia/version").text);
+    note(survey, sysfs_text(sysfs, "module/amdgpu/version").text);
 
     static const char *const folders[] = {"class/drm", "class/kfd/kfd/topology/nodes"};
     for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
@@ -134,17 +115,18 @@ static void note_drivers(Survey *survey, const char *sysfs)
 
 Survey survey_take(const char *sysfs)
 {
-    Survey survey = {.fingerprint = HASH_START};
+    Survey survey = {.bus = bus_scan(sysfs)};
+    survey.fingerprint = survey.bus.fingerprint;
     find_icds(&survey);
-    scan_bus(&survey, sysfs);
+    add_vendor_sources(&survey);
     note_drivers(&survey, sysfs);
     return survey;
 }
 
 void survey_clear(Survey *survey)
 {
-    text_list_clear(&survey->icds);
+    text_list_clear(&survey->sources);
     text_list_clear(&survey->libraries);
-    free(survey->bus);
+    free(survey->bus.cards);
     *survey = (Survey){0};
 }

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/text.h"
-#include "model/pci.h"
+#include "supervisor/bus.h"
 
 typedef struct Survey {
-    TextList icds, libraries; /* in step; a library is empty if its ICD file names none */
-    PciAddress *bus;          /* GPUs and accelerators, in bus order */
-    size_t n_bus;
+    /* What to ask: the ICDs, and then the vendors' own interfaces. */
+    TextList sources;
+    TextList libraries; /* of the ICDs, in step; empty if the file names none */
+    Bus bus;
     uint64_t fingerprint; /* changes when discovery might find something else */
 } Survey;
 

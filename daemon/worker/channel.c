@@ -1,11 +1,15 @@
 #include "worker/channel.h"
 
-#include <stdio.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/uio.h>
 
 void channel_send(const Message *message)
 {
     AUTO_FREE char *line = message_encode(message);
-    if (!line || dprintf(WORKER_CHANNEL_FD, "%s\n", line) < 0)
+    /* In one write, which a pipe keeps whole at these sizes, since two threads send. */
+    const struct iovec parts[] = {{line, line ? strlen(line) : 0}, {(char[]){'\n'}, 1}};
+    if (!line || TEMP_FAILURE_RETRY(writev(WORKER_CHANNEL_FD, parts, ARRAY_SIZE(parts))) < 0)
         _exit(EXIT_FAILURE);
 }
 

@@ -1,5 +1,7 @@
 #include "worker/describe.h"
 
+#include "model/capability.h"
+
 #include <string.h>
 
 /* Declared here because the headers of supported distributions lack some of them. */
@@ -90,14 +92,14 @@ static void describe_amd(cl_device_id device, DeviceFacts *facts)
     }
 }
 
-static void describe_hardware(cl_device_id device, DeviceFacts *facts)
+static void describe_hardware(cl_device_id device, const char *extensions, DeviceFacts *facts)
 {
     if (pci_vendor_name(facts->vendor_id))
         TEXT_COPY(facts->vendor, pci_vendor_name(facts->vendor_id));
 
-    AUTO_FREE char *extensions = query_text(device, CL_DEVICE_EXTENSIONS);
     if (strstr(extensions, "cl_khr_device_uuid"))
         describe_uuid(device, facts);
+    TEXT_COPY(facts->runtime_uuid, facts->uuid);
     if (strstr(extensions, "cl_khr_pci_bus_info"))
         describe_pci(device, facts);
     if (strstr(extensions, "cl_nv_device_attribute_query"))
@@ -121,8 +123,11 @@ bool describe_device(cl_device_id device, DeviceFacts *facts)
     copy_text(device, CL_DEVICE_VENDOR, facts->vendor, sizeof facts->vendor);
     copy_text(device, CL_DRIVER_VERSION, facts->driver, sizeof facts->driver);
 
+    AUTO_FREE char *extensions = query_text(device, CL_DEVICE_EXTENSIONS);
+    facts->extension_capabilities = capabilities_of_extensions(extensions);
+
     /* A CPU device's vendor id and UUID are whatever its runtime made up. */
     if (facts->type != DEVICE_CPU)
-        describe_hardware(device, facts);
+        describe_hardware(device, extensions, facts);
     return true;
 }

@@ -74,16 +74,23 @@ Enumeration enumerate(void)
 
 static bool could_be(const DeviceFacts *found, const DeviceFacts *wanted)
 {
+    if (*wanted->runtime_uuid && !text_equal(found->runtime_uuid, wanted->runtime_uuid))
+        return false;
+    if (!found->pci.known || !wanted->pci.known)
+        return text_equal(found->name, wanted->name);
     PciAddress pci = found->pci;
     if (found->pci_lacks_domain)
         pci.domain = wanted->pci.domain;
-    return text_equal(found->name, wanted->name) && text_equal(found->uuid, wanted->uuid) &&
-           (!wanted->pci.known || pci_equal(pci, wanted->pci));
+    if (pci.function + 1U == wanted->partition)
+        pci.function = 0;
+    return pci_equal(pci, wanted->pci);
 }
 
 const FoundDevice *enumeration_find(const Enumeration *found, const DeviceFacts *wanted,
                                     bool pinned)
 {
+    if (wanted->position_is_guess && !(pinned && found->count == 1))
+        return NULL;
     const FoundDevice *candidate = NULL;
     size_t candidates = 0;
     for (size_t i = 0; i < found->count; i++) {
@@ -96,6 +103,7 @@ const FoundDevice *enumeration_find(const Enumeration *found, const DeviceFacts 
         candidates++;
     }
     /* A device at another position is ours only if something more than its name says so. */
-    const bool identified = (pinned && found->count == 1) || *wanted->uuid || wanted->pci.known;
+    const bool identified =
+        (pinned && found->count == 1) || *wanted->runtime_uuid || wanted->pci.known;
     return candidates == 1 && identified ? candidate : NULL;
 }

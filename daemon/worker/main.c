@@ -1,10 +1,12 @@
 /* gpuwatch-worker: the only process that loads a GPU library. It does one job and exits.
  *
- *     gpuwatch-worker discover
- *     gpuwatch-worker probe DEVICE_JSON JOB_JSON */
+ *     gpuwatch-worker SYSFS PROCFS discover SOURCE
+ *     gpuwatch-worker SYSFS PROCFS sense DEVICE_JSON JOB_JSON
+ *     gpuwatch-worker SYSFS PROCFS probe DEVICE_JSON JOB_JSON */
 #include "worker/channel.h"
 #include "worker/enumerate.h"
 #include "worker/probe/run.h"
+#include "worker/sensor/nvml.h"
 #include "worker/stop.h"
 
 #include <fcntl.h>
@@ -15,7 +17,7 @@
 #include <sysexits.h>
 
 #define WORKER_NICE 10
-#define UNPINNED "unpinned"
+#define UNPINNED "GPUWATCH_WORKER_UNPINNED"
 
 static void write_setting(const char *path, const char *value)
 {
@@ -44,24 +46,72 @@ static void set_descriptor_flags(int flags)
     fcntl(WORKER_CLAIM_FD, F_SETFD, flags);
 }
 
-static int discover(void)
+static void send_units(Units units)
+{
+    for (size_t i = 0; i < units.count; i++)
+        channel_send(&(Message){.kind = MESSAGE_DEVICE, .device = units.items[i]});
+    channel_send(&(Message){.kind = MESSAGE_LISTED, .listed = units.listing});
+    free(units.items);
+}
+
+static Units opencl_list(void)
 {
     const Enumeration found = enumerate();
-    for (size_t i = 0; found.listing.ok && i < found.count; i++)
-        channel_send(&(Message){.kind = MESSAGE_DEVICE, .device = found.devices[i].facts});
-    channel_send(&(Message){.kind = MESSAGE_LISTED, .listed = found.listing});
+    const Units units = {found.listing, xcalloc(found.count, sizeof(DeviceFacts)), found.count};
+    for (size_t i = 0; i < found.count; i++)
+        units.items[i] = found.devices[i].facts;
     free(found.devices);
-    return EXIT_SUCCESS;
+    return units;
+}
+
+static void discover(Roots roots, const char *source)
+{
+    channel_stage(STAGE_ENUMERATE);
+    send_units(text_equal(source, SOURCE_NVML)  ? nvml_list()
+               : text_equal(source, SOURCE_KFD) ? kfd_list(roots.sysfs)
+               : text_equal(source, SOURCE_HSA) ? hsa_list()
+                                                : opencl_list());
+}
+
+static Readings report_readings(Sensors *sensors, Moment moment)
+{
+    channel_stage(STAGE_SENSE);
+    const Readings readings = sensors ? sensors_read(sensors, moment) : (Readings){0};
+    channel_send(&(Message){.kind = MESSAGE_READINGS, .readings = readings});
+    return readings;
+}
+
+static bool decline(Outcome outcome, const char *cause, const char *detail)
+{
+    const Result result = result_make(outcome, BLAME_SETUP, "%s: %s", cause, detail);
+    channel_send(&(Message){.kind = MESSAGE_RESULT, .result = result});
+    return false;
+}
+
+/* Asked before any runtime is loaded, since merely opening a device costs a job memory. */
+static bool may_start(Sensors *sensors, const Job *job)
+{
+    const Readings readings = report_readings(sensors, MOMENT_BEFORE_PROBE);
+    if (job->yields && readings.occupancy == OCCUPANCY_IN_USE)
+        return decline(OUTCOME_SKIPPED, "the device is in use", readings.user);
+    if (job->skips_exclusive && readings.exclusive)
+        return decline(OUTCOME_SKIPPED, "the device is in exclusive mode",
+                       "a probe could keep a job from starting; set probes.when_exclusive=run if "
+                       "jobs cannot start unannounced");
+    return true;
 }
 
 /* Asks the runtime to open only this device, so that a hung or busy neighbour is left alone.
  * Returns the variable that was set, if any. */
 static const char *pin_to(const DeviceFacts *device)
 {
+    const bool is_rocm = text_starts_with(device->platform, "AMD Accelerated");
     const char *variable = NULL;
     if (text_starts_with(device->platform, "NVIDIA") && *device->uuid)
         setenv(variable = "CUDA_VISIBLE_DEVICES", device->uuid, 1);
-    else if (text_starts_with(device->platform, "AMD Accelerated"))
+    else if (is_rocm && *device->uuid && !device->partition) /* partitions may share theirs */
+        setenv(variable = "ROCR_VISIBLE_DEVICES", device->uuid, 1);
+    else if (is_rocm)
         setenv(variable = "GPU_DEVICE_ORDINAL", format_u64(device->ordinal).text, 1);
     return variable;
 }
@@ -70,52 +120,65 @@ static const char *pin_to(const DeviceFacts *device)
 static void restart_unpinned(const char *pin, char *const argv[])
 {
     unsetenv(pin);
+    setenv(UNPINNED, "1", 1);
     set_descriptor_flags(0);
-    execl("/proc/self/exe", argv[0], argv[1], argv[2], argv[3], UNPINNED, NULL);
+    execv("/proc/self/exe", argv);
 }
 
-static int probe(char *const argv[], bool may_pin)
+static void probe(const DeviceFacts *wanted, const Job *job, Sensors *sensors, char *const argv[])
 {
-    AUTO_JSON json_t *device_json = json_loads(argv[2], 0, NULL);
-    AUTO_JSON json_t *job_json = json_loads(argv[3], 0, NULL);
-    DeviceFacts wanted;
+    if (!may_start(sensors, job))
+        return;
+    channel_stage(STAGE_ENUMERATE);
+    const char *pin = getenv(UNPINNED) ? NULL : pin_to(wanted);
+    const Enumeration found = enumerate();
+    const FoundDevice *device = enumeration_find(&found, wanted, pin != NULL);
+    if (device) {
+        channel_send(&(Message){.kind = MESSAGE_DEVICE, .device = device->facts});
+        run_probe(device->handle, &device->facts, job, watch_start(sensors));
+    } else {
+        if (pin && !wanted->position_is_guess)
+            restart_unpinned(pin, argv);
+        decline(OUTCOME_ERROR, wanted->icd,
+                found.listing.ok ? "it no longer lists this device; check the kernel log"
+                                 : found.listing.text);
+    }
+    free(found.devices);
+}
+
+static int work_on_device(Roots roots, char *const argv[])
+{
+    AUTO_JSON json_t *device_json = json_loads(argv[4], 0, NULL);
+    AUTO_JSON json_t *job_json = json_loads(argv[5], 0, NULL);
+    DeviceFacts device;
     Job job;
-    if (!facts_from_json(device_json, &wanted) || !job_from_json(job_json, &job)) {
+    if (!facts_from_json(device_json, &device) || !job_from_json(job_json, &job)) {
         fputs("the job is not understood; restart gpuwatchd after an upgrade\n", stderr);
         return EX_USAGE;
     }
-
-    const char *pin = may_pin ? pin_to(&wanted) : NULL;
-    const Enumeration found = enumerate();
-    const FoundDevice *device = enumeration_find(&found, &wanted, pin != NULL);
-    if (device) {
-        channel_send(&(Message){.kind = MESSAGE_DEVICE, .device = device->facts});
-        run_probe(device->handle, &device->facts, &job);
-    } else {
-        if (pin)
-            restart_unpinned(pin, argv);
-        const Result result =
-            result_make(OUTCOME_ERROR, BLAME_SETUP, "%s: %s", wanted.icd,
-                        found.listing.ok ? "it no longer lists this device; check the kernel log"
-                                         : found.listing.text);
-        channel_send(&(Message){.kind = MESSAGE_RESULT, .result = result});
-    }
-    free(found.devices);
+    Sensors *sensors = job.blind ? NULL : sensors_new(roots, &device, job.discount_load);
+    if (text_equal(argv[3], "sense"))
+        report_readings(sensors, MOMENT_TELEMETRY);
+    else
+        probe(&device, &job, sensors, argv);
+    sensors_free(sensors);
     return EXIT_SUCCESS;
 }
 
 int main(int argc, char *argv[])
 {
-    const bool discovers = argc == 2 && text_equal(argv[1], "discover");
-    const bool probes = (argc == 4 || argc == 5) && text_equal(argv[1], "probe");
-    if ((!discovers && !probes) || fcntl(WORKER_CHANNEL_FD, F_GETFD) < 0) {
+    const bool discovers = argc == 5 && text_equal(argv[3], "discover");
+    if ((!discovers && argc != 6) || fcntl(WORKER_CHANNEL_FD, F_GETFD) < 0) {
         fputs("gpuwatch-worker is started by gpuwatchd; try gpuwatchd --once\n", stderr);
         return EX_USAGE;
     }
     become_harmless();
     set_descriptor_flags(FD_CLOEXEC);
-    channel_stage(STAGE_ENUMERATE);
+    channel_stage(STAGE_START);
 
+    const Roots roots = {argv[1], argv[2]};
+    if (discovers)
+        discover(roots, argv[4]);
     /* Not exit(): drivers hang and crash in their destructors, and the kernel frees it all. */
-    _exit(discovers ? discover() : probe(argv, argc == 4));
+    _exit(discovers ? EXIT_SUCCESS : work_on_device(roots, argv));
 }

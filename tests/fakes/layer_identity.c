@@ -3,7 +3,7 @@
  *     hidden, type ("gpu" unless "cpu"), vendor_id, compute_units, memory, max_alloc,
  *     max_work_group, fp_config, name, driver, extensions, board (text; a code point below 256
  *     stands for that byte), uuid (32 hex digits), pci and amd_pci ([domain, bus, device,
- *     function]), sm ([major, minor]) */
+ *     function]), sm ([major, minor]), rocr_uuid (what ROCR_VISIBLE_DEVICES calls it) */
 #include "layer.h"
 
 #include <stdlib.h>
@@ -35,6 +35,8 @@ static bool is_visible(const json_t *device)
     if (json_is_true(json_object_get(device, "hidden")) ||
         (pin && is(layer.config, "pin", "refused")))
         return false;
+    if (getenv("ROCR_VISIBLE_DEVICES"))
+        return is(device, "rocr_uuid", getenv("ROCR_VISIBLE_DEVICES"));
     return !pin || !is(layer.config, "pin", "honoured") ||
            memmem(text_of(device, "uuid"), strlen(text_of(device, "uuid")), pin + strlen("GPU-"),
                   8);

@@ -39,7 +39,7 @@ def home(machine, prefix):
 
 
 def start(machine):
-    flags = set_flags({**SLOW, "paths.sysfs": machine.sysfs})
+    flags = set_flags({**SLOW, "paths.sysfs": machine.sysfs, "paths.kmsg": "off"})
     return machine.start_command([machine.program, "--listen", "127.0.0.1:0", *flags], **AS_USER)
 
 

@@ -56,7 +56,7 @@ def test_bad_icds_are_named_and_cost_only_themselves(machine):
                         "hollow": "no OpenCL platform", "blank": "empty"}.items():
         assert cause in sources.pop(f"opencl:{name}.icd")["message"]
         assert daemon.metrics()[f'gpuwatch_source_up{{source="opencl:{name}.icd"}}'] == 0
-    assert not sources and daemon.health()["status"] == "healthy"
+    assert list(sources) == ["telemetry"] and daemon.health()["status"] == "healthy"
 
 
 def test_with_no_icd_it_stays_up_and_finds_one_that_is_installed_later(machine):
@@ -81,8 +81,8 @@ def test_the_cpu_never_stands_in_for_a_gpu(machine):
     assert machine.once("correctness")[0] == 0
     machine.add_pci("0000:3b:00.0")
     code, report = machine.once("correctness")
-    assert (code, report["devices"]) == (2, []) and "PCI bus has one" in report["reasons"][0]["message"]
-    assert machine.once("correctness", settings={"devices.types": "all"})[0] == 0
+    assert code == 2 and [codes(device) for device in report["devices"]] == [["no_runtime"]]
+    assert machine.once("correctness", "--devices", "pocl-0", settings={"devices.types": "all"})[0] == 0
 
 
 def test_a_missing_device_is_remembered_until_it_returns_or_is_forgotten(machine):
@@ -113,7 +113,7 @@ def test_a_card_that_leaves_the_bus_is_noticed_between_probes(machine):
     daemon = machine.start(RESCAN)
     daemon.wait_node("healthy")
     machine.fake(gpu(hidden=True))
-    shutil.rmtree(card)
+    card.unlink()
     assert "PCI bus" in daemon.wait_reason("missing")["message"]
 
 

@@ -28,11 +28,13 @@ def test_every_route_tells_of_a_healthy_device(machine):
     daemon = machine.start(TINY_THROUGHPUT)
     device = daemon.wait_device(lambda d: len(d["probes"]) == 2 and d["activity"] == "idle")
     probes = device.pop("probes")
+    assert device.pop("telemetry")["temperature_celsius"] is None and "fp8" in device.pop("capabilities")
     assert device == {
         "id": gpu_id(), "index": 0, "name": "Fake H100", "vendor": "NVIDIA", "type": "gpu",
         "pci": "0000:10:00.0", "uuid": gpu_id(), "serial": None, "arch": "sm_90",
         "driver": "565.57.01", "platform": "NVIDIA CUDA", "compute_units": 1,
-        "memory_bytes": 80 << 30, "status": "healthy", "activity": "idle", "reasons": []}
+        "memory_bytes": 80 << 30, "status": "healthy", "activity": "idle", "reasons": [],
+        "occupancy": "unknown"}
     for result in probes.values():
         assert set(result) == {"outcome", "message", "finished_at", "age_seconds",
                                "duration_seconds", "seed", "values", "evidence"}
@@ -46,7 +48,8 @@ def test_every_route_tells_of_a_healthy_device(machine):
     assert re.search(rf"0 +{gpu_id()} +Fake H100 +healthy +idle +pass, .* GFLOP/s", daemon.get("/").text)
     system = daemon.get("/v1/system").json
     assert system["memory_bytes"] > 0 and system["cpu_cores"] > 0 and system["os"]
-    assert [(s["name"], s["up"]) for s in system["sources"]] == [("opencl:pocl.icd", True)]
+    assert [(s["name"], s["up"]) for s in system["sources"]] == [("opencl:pocl.icd", True),
+                                                                 ("telemetry", False)]
 
     assert daemon.get("/metrics").headers["Content-Type"] == "text/plain; version=0.0.4; charset=utf-8"
     metrics, who = daemon.metrics(), f'device="{gpu_id()}"'

@@ -13,9 +13,11 @@ Sim *sim_new(size_t n_gpus)
 {
     Sim *sim = xcalloc(1, sizeof *sim);
     settings_init(&sim->settings);
+    sim->settings.policy.telemetry_usec = USEC_NEVER;
     sim->now = (Instant){USEC_PER_MINUTE, 20000 * USEC_PER_DAY};
     sim->node = node_new(&sim->settings.policy, 1, sim->now);
-    sim->runtime = RUNTIME_UP;
+    sim->runtime = SOURCE_UP;
+    TEXT_COPY(sim->node->boot_id, "first");
     sim->n_gpus = n_gpus;
     for (uint32_t i = 0; i < SIM_MAX_GPUS; i++) {
         SimGpu *gpu = &sim->gpus[i];
@@ -44,13 +46,14 @@ void sim_free(Sim *sim)
 void sim_discover(Sim *sim)
 {
     DeviceFacts devices[SIM_MAX_GPUS];
-    PciAddress bus[SIM_MAX_GPUS];
-    Inventory inventory = {&(Runtime){ICD, sim->runtime, "down"}, 1, devices, 0, bus, 0};
+    Card bus[SIM_MAX_GPUS];
+    Inventory inventory = {
+        &(Source){ICD, sim->runtime, "down", true}, 1, devices, 0, bus, 0, .has_bus = true};
     for (const SimGpu *gpu = sim->gpus; gpu < sim->gpus + sim->n_gpus; gpu++) {
-        if (!gpu->unlisted && !gpu->off_bus && sim->runtime == RUNTIME_UP)
+        if (!gpu->unlisted && !gpu->off_bus && sim->runtime == SOURCE_UP)
             devices[inventory.n_devices++] = gpu->facts;
         if (!gpu->off_bus && gpu->facts.pci.known)
-            bus[inventory.n_bus++] = gpu->facts.pci;
+            bus[inventory.n_bus++] = (Card){gpu->facts.pci, .vendor_id = PCI_VENDOR_NVIDIA};
     }
     inventory_apply(sim->node, &inventory, sim->now);
 }
@@ -142,6 +145,7 @@ void sim_reboot(Sim *sim)
     node_free(sim->node);
     sim->now.boot_usec = USEC_PER_MINUTE;
     sim->node = node_new(&sim->settings.policy, rng_next(&sim->rng), sim->now);
+    TEXT_COPY(sim->node->boot_id, format_u64(rng_next(&sim->rng)).text);
     if (records_restore(sim->node, loaded, sim->now) != 0)
         abort();
     sim_discover(sim);

@@ -32,7 +32,7 @@ typedef struct Sim {
     Node *node;
     Instant now;
     Rng rng;
-    RuntimeState runtime;
+    SourceState runtime;
     SimGpu gpus[SIM_MAX_GPUS];
     size_t n_gpus;
     uint32_t ever; /* a bit for each reason that any device has had after a run */

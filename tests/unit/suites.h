@@ -10,6 +10,7 @@ TCase *settings_tests(void);
 TCase *inventory_tests(void);
 TCase *verdict_tests(void);
 TCase *speed_tests(void);
+TCase *hardware_tests(void);
 
 #define ck_assert_contains(text, part) \
     ck_assert_msg(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)

@@ -30,24 +30,27 @@ START_TEST(partitions_and_shared_uuids_stay_distinct_and_keep_their_ids)
     sim_free(sim);
 }
 
-START_TEST(cards_that_differ_only_in_an_unknown_domain_are_not_merged_or_guessed)
+START_TEST(cards_that_differ_only_in_an_unknown_domain_are_not_merged_guessed_or_missed)
 {
     Sim *sim = sim_new(0);
-    DeviceFacts devices[4];
-    PciAddress bus[4];
-    for (uint32_t i = 0; i < 4; i++) {
+    DeviceFacts devices[2];
+    Card bus[2];
+    for (uint32_t i = 0; i < 2; i++) {
         devices[i] = (DeviceFacts){.icd = "amd.icd",
                                    .ordinal = i,
                                    .platform = "AMD Accelerated",
+                                   .vendor_id = PCI_VENDOR_AMD,
                                    .pci = {true, 0, 2, 0, 0},
                                    .pci_lacks_domain = true};
-        bus[i] = (PciAddress){true, i, 2, 0, 0};
+        bus[i] = (Card){{true, i, 2, 0, 0}, .vendor_id = PCI_VENDOR_AMD};
     }
-    inventory_apply(sim->node,
-                    &(Inventory){&(Runtime){"amd.icd", RUNTIME_UP, ""}, 1, devices, 4, bus, 4},
-                    sim->now);
-    assert_ids(sim, "amd-0 amd-1 amd-2 amd-3");
-    ck_assert(!sim->node->devices[0]->facts.pci.known);
+    Inventory inventory = {
+        &(Source){"amd.icd", SOURCE_UP, "", true}, 1, devices, 2, bus, 2, .has_bus = true};
+    inventory_apply(sim->node, &inventory, sim->now);
+    assert_ids(sim, "pci-0000:02:00.0 pci-0001:02:00.0 amd-0 amd-1");
+    inventory.n_devices = 0; /* as when a permission is lost */
+    inventory_apply(sim->node, &inventory, sim->now);
+    ck_assert_str_eq(sim_reasons(sim, 2), "no_runtime");
     sim_free(sim);
 }
 
@@ -68,11 +71,11 @@ START_TEST(only_the_bus_or_a_working_runtime_says_missing)
 {
     Sim *sim = sim_new(3);
     sim_run(sim, USEC_PER_HOUR);
-    sim->runtime = RUNTIME_DOWN;
+    sim->runtime = SOURCE_DOWN;
     sim_reboot(sim);
     ck_assert_int_eq(node_status(sim->node), STATUS_UNKNOWN);
 
-    sim->runtime = RUNTIME_UP;
+    sim->runtime = SOURCE_UP;
     sim->gpus[0].off_bus = sim->gpus[1].unlisted = true;
     sim_reboot(sim);
     sim_run(sim, USEC_PER_DAY);
@@ -153,7 +156,8 @@ TCase *inventory_tests(void)
 {
     TCase *tests = tcase_create("inventory");
     tcase_add_test(tests, partitions_and_shared_uuids_stay_distinct_and_keep_their_ids);
-    tcase_add_test(tests, cards_that_differ_only_in_an_unknown_domain_are_not_merged_or_guessed);
+    tcase_add_test(tests,
+                   cards_that_differ_only_in_an_unknown_domain_are_not_merged_guessed_or_missed);
     tcase_add_loop_test(tests, one_card_under_two_runtimes_is_the_vendors, 0, 2);
     tcase_add_test(tests, only_the_bus_or_a_working_runtime_says_missing);
     tcase_add_test(tests, a_swapped_card_retires_the_old_one_whose_fault_returns_with_it);

@@ -169,13 +169,15 @@ static Stage start_and_run(Run *run, cl_device_id device, const DeviceFacts *fac
     return STAGE_RUN;
 }
 
-void run_probe(cl_device_id device, const DeviceFacts *facts, const Job *job)
+void run_probe(cl_device_id device, const DeviceFacts *facts, const Job *job, Watch *watch)
 {
     Session session;
-    Run run = {.job = job, .session = &session, .result = {.values = json_object()}};
+    Run run = {
+        .job = job, .session = &session, .watch = watch, .result = {.values = json_object()}};
     const Stage stage = start_and_run(&run, device, facts);
     if (session.error != CL_SUCCESS && run.result.outcome != OUTCOME_FAIL)
         conclude_from_session(&run, stage);
+    watch_finish(watch);
     channel_send(&(Message){.kind = MESSAGE_RESULT, .result = run.result});
 
     result_clear(&run.result);

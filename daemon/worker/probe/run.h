@@ -4,19 +4,22 @@
 #include "model/probe.h"
 #include "model/result.h"
 #include "worker/compute/exact.h"
+#include "worker/watch.h"
 
 typedef struct Run {
     const Job *job;
     Session *session;
     Exact *exact;
+    Watch *watch;          /* NULL if the device has no sensors */
     uint64_t started_usec; /* CLOCK_MONOTONIC, at the end of start-up */
     Series series;
     uint64_t elements_checked;
     Result result; /* a pass until something says otherwise; `values` is there to be filled */
 } Run;
 
-/* Opens the device, runs the job's probe and reports, before any teardown that could hang. */
-void run_probe(cl_device_id device, const DeviceFacts *facts, const Job *job);
+/* Opens the device, runs the job's probe and reports, before any teardown that could hang.
+ * Finishes the watch. */
+void run_probe(cl_device_id device, const DeviceFacts *facts, const Job *job, Watch *watch);
 
 /* For the probes. Those that return false have set the result, and the probe should return. */
 bool run_begin(Run *run, PatternKind kind, Shape shape, double max_launch_flops);

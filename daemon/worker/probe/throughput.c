@@ -148,6 +148,7 @@ void probe_throughput(Run *run)
     }
     if (!warm_up(run, &cycle_seconds))
         return;
+    watch_mark_load(run->watch);
 
     const double by_time = MIN(TIMED_SECONDS / cycle_seconds, MAX_CHOSEN_ITERATIONS);
     const uint32_t wanted =

@@ -1,0 +1,20 @@
+/* Turns sensor readings into reasons: wear, throttling, the link, and whether a job is running. */
+#pragma once
+
+#include "core/node.h"
+
+/* The outcome of a telemetry job. `unsafe` says that it hung or crashed. */
+void condition_record_telemetry(Node *node, Device *device, const Readings *readings, bool unsafe,
+                                Instant now);
+
+/* Readings that a probe took. Returns whether it must now give way to a job. */
+bool condition_record_probing(Node *node, Device *device, const Readings *readings, Instant now);
+
+/* Judges what a timed probe saw under its own load, and adds it to the result's values. */
+void condition_judge_load(Device *device, json_t *values, Instant now);
+
+/* Errors that ECC or the PCIe link mended. A few are normal; a stream is wear. */
+void condition_count_corrected(Device *device, double errors, const char *what, Instant now);
+
+/* Such as "thermal, power_brake". The caller frees it. */
+char *condition_name_throttle(uint32_t throttle);

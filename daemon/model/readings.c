@@ -1,0 +1,92 @@
+#include "model/readings.h"
+
+#include <math.h>
+
+#define COUNT 0, 1e15 /* drivers mark "none" with all ones */
+
+const GaugeInfo gauge_table[N_GAUGES] = {
+    [GAUGE_TEMPERATURE] = {"temperature_celsius", 1, 150},
+    [GAUGE_HOTSPOT_TEMPERATURE] = {"hotspot_temperature_celsius", 1, 150},
+    [GAUGE_MEMORY_TEMPERATURE] = {"memory_temperature_celsius", 1, 150},
+    [GAUGE_POWER] = {"power_watts", 0.001, 10000},
+    [GAUGE_POWER_LIMIT] = {"power_limit_watts", 1, 10000},
+    [GAUGE_CLOCK] = {"clock_hertz", 0, 2e10},
+    [GAUGE_MEMORY_CLOCK] = {"memory_clock_hertz", 0, 5e10},
+    [GAUGE_UTILIZATION] = {"utilization_ratio", 0, 1},
+    [GAUGE_MEMORY_USED] = {"memory_used_bytes", 0, 1e14},
+    [GAUGE_CORRECTED_ERRORS] = {"corrected_errors", COUNT},
+    [GAUGE_UNCORRECTED_ERRORS] = {"uncorrected_errors", COUNT},
+    [GAUGE_REMAPPED_ROWS] = {"remapped_rows", 0, 1e6},
+    [GAUGE_REMAP_PENDING] = {"remap_pending", 0, 1},
+    [GAUGE_REMAP_FAILED] = {"remap_failed", 0, 1},
+    [GAUGE_BAD_PAGES] = {"bad_pages", COUNT},
+    [GAUGE_BAD_PAGE_LIMIT] = {"bad_page_limit", 1, 1e9},
+    [GAUGE_RECOVERY_ACTION] = {"recovery_action", 0, 15},
+    [GAUGE_PCIE_REPLAYS] = {"pcie_replays", 0, 4e9},
+    [GAUGE_LINK_SPEED] = {"pcie_transfers_per_second", 1e9, 1e12},
+    [GAUGE_LINK_WIDTH] = {"pcie_lanes", 1, 32},
+    [GAUGE_LINK_MAX_SPEED] = {"pcie_max_transfers_per_second", 1e9, 1e12},
+    [GAUGE_LINK_MAX_WIDTH] = {"pcie_max_lanes", 1, 32},
+};
+
+const char *const throttle_names[N_THROTTLES] = {"power_cap", "thermal", "hardware_slowdown",
+                                                 "power_brake"};
+const char *const occupancy_names[N_OCCUPANCIES] = {"unknown", "free", "in_use"};
+
+void readings_set(Readings *readings, Gauge gauge, double value)
+{
+    if (!(value >= gauge_table[gauge].min && value <= gauge_table[gauge].max))
+        return;
+    readings->known |= 1U << gauge;
+    readings->values[gauge] = value;
+}
+
+double readings_get(const Readings *readings, Gauge gauge)
+{
+    return readings->known & (1U << gauge) ? readings->values[gauge] : NAN;
+}
+
+json_t *throttle_to_json(uint32_t throttle)
+{
+    return json_names_of_bits(throttle_names, N_THROTTLES, throttle);
+}
+
+json_t *readings_to_message(const Readings *readings)
+{
+    json_t *json = json_object();
+    for (Gauge gauge = 0; gauge < N_GAUGES; gauge++)
+        if (!isnan(readings_get(readings, gauge)))
+            json_put_real(json, gauge_table[gauge].name, readings->values[gauge]);
+    if (readings->knows_throttle)
+        json_put_u64(json, "throttle", readings->throttle);
+    json_put_text(json, "occupancy", occupancy_names[readings->occupancy]);
+    json_put_text(json, "user", readings->user);
+    json_put_bool(json, "exclusive", readings->exclusive);
+    json_put_bool(json, "mig", readings->mig);
+    json_put_bool(json, "asleep", readings->asleep);
+    json_put_bool(json, "under_load", readings->under_load);
+    json_put_text(json, "trouble", readings->trouble);
+    return json;
+}
+
+bool readings_from_message(const json_t *json, Readings *ret)
+{
+    const int occupancy = NAME_LOOKUP(occupancy_names, json_get_text(json, "occupancy"));
+    if (occupancy < 0)
+        return false;
+    *ret = (Readings){
+        .knows_throttle = json_object_get(json, "throttle") != NULL,
+        .throttle = json_get_u32(json, "throttle") & ((1U << N_THROTTLES) - 1),
+        .occupancy = (Occupancy)occupancy,
+        .exclusive = json_get_bool(json, "exclusive"),
+        .mig = json_get_bool(json, "mig"),
+        .asleep = json_get_bool(json, "asleep"),
+        .under_load = json_get_bool(json, "under_load"),
+    };
+    for (Gauge gauge = 0; gauge < N_GAUGES; gauge++)
+        if (json_is_number(json_object_get(json, gauge_table[gauge].name)))
+            readings_set(ret, gauge, json_get_real(json, gauge_table[gauge].name));
+    TEXT_COPY(ret->user, json_get_text(json, "user"));
+    TEXT_COPY(ret->trouble, json_get_text(json, "trouble"));
+    return true;
+}

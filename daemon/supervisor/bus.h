@@ -1,0 +1,17 @@
+/* The GPUs and accelerators on the PCI bus. Every attribute read here is the kernel's cached copy,
+ * so no card is woken and no driver is asked. */
+#pragma once
+
+#include "model/card.h"
+
+#include <stddef.h>
+
+typedef struct Bus {
+    bool exists;
+    Card *cards; /* in bus order; the caller frees it */
+    size_t count;
+    uint64_t fingerprint; /* of their addresses and drivers */
+} Bus;
+
+Bus bus_scan(const char *sysfs);
+bool bus_has_vendor(const Bus *bus, uint32_t vendor_id);

@@ -1,0 +1,141 @@
+#include "supervisor/log_reader.h"
+
+#include "base/clock.h"
+#include "base/timer.h"
+#include "core/kernel_log.h"
+#include "supervisor/journal.h"
+#include "supervisor/lines.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define MAX_RECORD_BYTES 8192
+#define POLL_USEC (250 * USEC_PER_MSEC) /* for a plain file, which epoll cannot watch */
+#define CHECK_USEC (10 * USEC_PER_SEC)  /* for a log that failed, or could not be opened */
+
+struct LogReader {
+    sd_event *event;
+    const Settings *settings;
+    Node *node;
+    void (*changed)(void *context);
+    void *context;
+    sd_event_source *timer;
+    Lines *lines;
+    bool is_file;
+    Journal *journal;
+};
+
+static void on_text(const char *text, void *context)
+{
+    LogReader *reader = context;
+    if (kernel_log_record(reader->node, text, clock_now()))
+        reader->changed(reader->context);
+}
+
+static void on_record(const char *line, size_t length, bool whole, void *context)
+{
+    (void)length, (void)whole;
+    LogReader *reader = context;
+    const uint64_t lost = reader->node->kernel_log.lost;
+    KernelRecord record;
+    if (!kernel_record_parse(line, &record) ||
+        !kernel_log_advance(reader->node, &record, clock_now()))
+        return;
+    if (reader->node->kernel_log.lost != lost)
+        reader->changed(reader->context);
+    if (record.from_kernel || reader->settings->accepts_user_lines)
+        on_text(record.text, reader);
+}
+
+static void set_state(LogReader *reader, SourceState state, const char *message)
+{
+    Source *source = &reader->node->kernel_log.source;
+    if (text_equal(source->message, message))
+        return;
+    *source = (Source){.name = "kernel_log", .state = state};
+    TEXT_COPY(source->message, message);
+    log_at(state == SOURCE_UP ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, "kernel log: %s", message);
+    reader->changed(reader->context);
+}
+
+/* Returns a negative errno on failure. */
+static int open_records(LogReader *reader, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return -errno;
+    /* Holding a FIFO's other end keeps it from ending whenever a writer leaves. */
+    const int fd =
+        open(path, (S_ISFIFO(status.st_mode) ? O_RDWR : O_RDONLY) | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    reader->is_file = !watch_is_possible(fd);
+    reader->lines =
+        lines_new(reader->is_file ? NULL : reader->event, fd, MAX_RECORD_BYTES, on_record, reader);
+    return 0;
+}
+
+static void report_failure(LogReader *reader, int code)
+{
+    char message[MESSAGE_SIZE];
+    TEXT_FORMAT(
+        message,
+        "cannot read %s: %s, so Xid and driver errors go unseen; give the daemon CAP_SYSLOG "
+        "or the systemd-journal group, or set paths.kmsg=off",
+        reader->settings->kmsg, strerror(code));
+    set_state(reader, SOURCE_DOWN, message);
+}
+
+static void try_to_open(LogReader *reader)
+{
+    const char *path = reader->settings->kmsg;
+    const int r = open_records(reader, path);
+    if (r < 0 && text_equal(path, "/dev/kmsg"))
+        reader->journal = journal_open(reader->event, reader->node->boot_id,
+                                       &reader->node->kernel_log.position, on_text, reader);
+    AUTO_FREE char *message = xasprintf("reading %s", reader->journal ? "the journal" : path);
+    if (reader->lines || reader->journal)
+        set_state(reader, SOURCE_UP, message);
+    else
+        report_failure(reader, -r);
+}
+
+static int on_timer(sd_event_source *source, uint64_t usec, void *context)
+{
+    (void)usec;
+    LogReader *reader = context;
+    if (!reader->lines && !reader->journal)
+        try_to_open(reader);
+    const bool more = reader->lines && lines_catch_up(reader->lines);
+    if (reader->lines && lines_error(reader->lines)) {
+        report_failure(reader, lines_error(reader->lines));
+        lines_free(reader->lines);
+        reader->lines = NULL;
+    }
+    timer_start(source, more ? 0 : reader->lines && reader->is_file ? POLL_USEC : CHECK_USEC);
+    return 0;
+}
+
+LogReader *log_reader_start(sd_event *event, const Settings *settings, Node *node,
+                            void (*changed)(void *context), void *context)
+{
+    LogReader *reader = xcalloc(1, sizeof *reader);
+    *reader = (LogReader){event,   settings,
+                          node,    changed,
+                          context, .timer = timer_new(event, CLOCK_MONOTONIC, on_timer, reader)};
+    if (strcasecmp(settings->kmsg, "off") != 0)
+        timer_start(reader->timer, 0);
+    return reader;
+}
+
+void log_reader_free(LogReader *reader)
+{
+    if (!reader)
+        return;
+    sd_event_source_disable_unref(reader->timer);
+    lines_free(reader->lines);
+    journal_free(reader->journal);
+    free(reader);
+}

@@ -1,0 +1,15 @@
+/* Follows the kernel log into the node: /dev/kmsg, a file or FIFO in its format, or else the
+ * journal. It only ever reads. */
+#pragma once
+
+#include "core/node.h"
+#include "supervisor/settings.h"
+
+#include <systemd/sd-event.h>
+
+typedef struct LogReader LogReader;
+
+/* Start it once the devices are known. `changed` is called when the node has. */
+LogReader *log_reader_start(sd_event *event, const Settings *settings, Node *node,
+                            void (*changed)(void *context), void *context);
+void log_reader_free(LogReader *reader);

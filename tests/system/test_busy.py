@@ -1,0 +1,124 @@
+"""Never disturb a job."""
+
+import shutil
+import time
+
+import pytest
+
+from harness import FAST, FLIP, SLOW, TINY_THROUGHPUT, codes, gpu, gpu_id, is_alive, wait_until, write_files
+from nodes import KFD, address, amd_card, h100s, nvml, rocm
+
+JOB = 4242
+
+
+def wait_busy(daemon, index=0):
+    return daemon.wait_device(lambda device: device["activity"] == "busy", index, "busy")
+
+
+def test_a_busy_gpu_is_left_alone_keeps_its_status_and_is_probed_once_free(machine):
+    h100s(machine, 2, processes=[0])
+    daemon = machine.start(FAST)
+    daemon.wait_node("healthy")
+    machine.vendor(nvml=[nvml(0, processes=[JOB]), nvml(1)])
+    wait_busy(daemon)
+    daemon.wait(lambda: daemon.runs(gpu_id(0), "skipped") == 1, "the skip")
+    passes = daemon.runs(gpu_id(0))
+    daemon.wait_runs(gpu_id(1), 4)  # well over three intervals
+    device = daemon.devices()[0]
+    assert (device["status"], device["probes"]["correctness"]["outcome"]) == ("healthy", "pass")
+    assert (daemon.runs(gpu_id(0)), daemon.runs(gpu_id(0), "skipped")) == (passes, 1)
+    machine.vendor(nvml=[nvml(0), nvml(1)])
+    daemon.wait_runs(gpu_id(0), 1)
+
+
+def test_once_skips_a_busy_gpu_without_opening_it(machine):
+    h100s(machine, 1, processes=[JOB])
+    code, report = machine.once()
+    results = report["devices"][0]["probes"].values()
+    assert code == 2 and [(r["outcome"], r["message"]) for r in results] == [
+        ("skipped", f"the device is in use: process {JOB}")] * 2
+    assert machine.layer_log("pinned") == []
+
+
+@pytest.mark.parametrize("stage", ["timing", "building"])
+def test_a_probe_gives_way_within_a_second_and_its_timing_is_dropped(machine, stage):
+    h100s(machine, 1)
+    machine.fake(gpu(mflops=1000) if stage == "timing" else gpu(fault={"do": "hang", "at": "build"}))
+    daemon = machine.start({**TINY_THROUGHPUT, "probe.throughput.iterations": 100000,
+                            "probe.correctness.interval": "off"})
+    wait_until(lambda: len(machine.layer_log("seconds")) > 5 or machine.layer_log("hang"), "the probe")
+    pid = machine.layer_log("pinned")[0][0]
+    machine.vendor(nvml=[nvml(processes=[0, JOB])])
+    start = time.monotonic()
+    wait_until(lambda: not is_alive(pid), "the worker to go")
+    assert time.monotonic() - start < 1
+    result = daemon.wait_device(lambda device: device["probes"])["probes"]["throughput"]
+    assert (result["outcome"], result["values"]) == ("skipped", {})
+
+
+def test_in_a_container_memory_and_load_tell_and_our_own_are_discounted(machine):
+    (machine.procfs / "self/ns/pid").unlink()
+    h100s(machine, 1, used=30 << 30)
+    assert "30GiB of memory" in machine.once("correctness")[1]["devices"][0]["probes"]["correctness"]["message"]
+    machine.vendor(nvml=[nvml(load=90)])
+    assert machine.once("correctness")[0] == 2
+    machine.vendor(nvml=[nvml(load=90, used=3 << 30, displays=[900])])
+    assert machine.once("correctness")[0] == 0
+
+    machine.vendor(nvml=[nvml()])
+    machine.fake(gpu(mflops=1000))
+    daemon = machine.start(SLOW)
+    wait_until(lambda: machine.layer_log("seconds"), "the probe")
+    machine.vendor(nvml=[nvml(load=100, processes=[77])])  # ourselves, by the host's pid
+    daemon.wait_status("healthy")
+    daemon.stop()
+
+    machine.vendor(nvml=[nvml()])
+    machine.fake(gpu())
+    daemon = machine.start(FAST)
+    daemon.wait_status("healthy")
+    machine.vendor(nvml=[nvml(load=100)])  # the echo of our last probe
+    daemon.wait_runs(gpu_id(), 2)
+    assert daemon.runs(gpu_id(), "skipped") == 0
+
+
+def test_when_busy_correctness_still_catches_wrong_answers_and_excuses_a_refusal(machine):
+    h100s(machine, 1, processes=[JOB])
+    machine.fake(gpu(fault={"do": "error", "at": "buffer", "code": -4}))
+    daemon = machine.start({**FAST, "probes.when_busy": "correctness"})
+    daemon.wait(lambda: daemon.runs(gpu_id(), "skipped"), "the skip")
+    assert codes(daemon.devices()[0]) == ["not_probed"]
+    machine.fake(gpu(fault=FLIP))
+    daemon.wait_reason("wrong_result")
+
+
+def test_exclusive_mode_follows_its_setting(machine):
+    h100s(machine, 1, mode=3)
+    daemon = machine.start(SLOW)
+    assert "when_exclusive" in daemon.wait_reason("cannot_probe")["message"]
+    assert machine.layer_log("pinned") == []
+    daemon.stop()
+    machine.start({**SLOW, "probes.when_exclusive": "run"}).wait_status("healthy")
+
+
+def test_kfd_tells_a_job_from_a_monitor_and_one_partition_from_another(machine):
+    amd_card(machine, address(0))
+    rocm(machine, [(0, 0x10, p, 1, 152) for p in range(2)])
+    write_files(machine.sysfs / KFD / "proc", {"50/vram_1007": 0, "50/vram_1008": 4096,
+                                               f"{JOB}/queues/0/gpuid": 1008})
+    daemon = machine.start(FAST)
+    daemon.wait_status("healthy", 0)
+    assert codes(wait_busy(daemon, 1)) == ["not_probed"]
+    shutil.rmtree(machine.sysfs / KFD / f"proc/{JOB}")
+    daemon.wait_status("healthy", 1)
+
+
+def test_drm_fdinfo_tells_compute_from_a_desktop(machine):
+    machine.add_pci(address(0), 0x8086, 0x030000, driver="xe")
+    machine.fake(gpu(vendor_id=0x8086), platform="Intel(R) OpenCL Graphics")
+    machine.add_drm_client(10, "Xorg", address(0), "drm-cycles-ccs:\t9")
+    machine.add_drm_client(11, "browser", address(0), "drm-cycles-rcs:\t9\ndrm-cycles-ccs:\t0")
+    machine.add_drm_client(12, "trainer", address(1), "drm-cycles-ccs:\t9")
+    assert machine.once("correctness")[0] == 0
+    machine.add_drm_client(JOB, "trainer", address(0), "drm-cycles-ccs:\t9")
+    assert machine.once("correctness")[0] == 2

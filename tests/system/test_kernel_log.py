@@ -1,0 +1,106 @@
+"""The kernel log, read from a file or FIFO of our own in /dev/kmsg's format."""
+
+import os
+
+from harness import SLOW, codes, gpu_id, write_files
+from nodes import h100s
+
+
+def xid(code, number=0, text="pid=41001, name=trainer"):
+    return f"NVRM: Xid (PCI:0000:{number + 0x10:02x}:00): {code}, {text}"
+
+
+class Log:
+    def __init__(self, machine):
+        self.path, self.sequence = machine.folder / "kmsg", 100
+        self.path.touch()
+        self.settings = {**SLOW, "paths.kmsg": self.path}
+
+    def write(self, *lines, priority=4):
+        """Time stamps far behind the uptime, and a continuation line, as real ones can have."""
+        with self.path.open("a") as log:
+            for line in lines:
+                self.sequence += 1
+                log.write(f"{priority},{self.sequence},{self.sequence},-;{line}\n SUBSYSTEM=pci\n")
+
+
+def count(daemon, code, device=gpu_id(), source="xid"):
+    return daemon.metrics().get(
+        f'gpuwatch_kernel_events_total{{device="{device}",source="{source}",code="{code}"}}', 0)
+
+
+def test_a_jobs_faults_are_counted_and_the_worst_fault_decides(machine):
+    h100s(machine, 2)
+    log = Log(machine)
+    daemon = machine.start({**log.settings, "xid.13": "replace", "xid.74": "ignore"})
+    daemon.wait_node("healthy")
+    log.write(xid(79), priority=12)  # from a program, not the kernel
+    log.write(xid(74), xid(31), xid(31, text="name=gpuwatch-worker"), *[xid(45)] * 3000, xid(43))
+    daemon.wait(lambda: count(daemon, 43), "the lines")
+    assert (count(daemon, 31), count(daemon, 45), daemon.health()["status"]) == (2, 3000, "healthy")
+    assert [(e["code"], e["class"]) for e in daemon.events() if e["source"] == "xid"] == [
+        ("43", "app"), ("45", "app"), ("31", "app")]
+
+    log.write(xid(94), xid(62), xid(45), xid(119), xid(13, 1))
+    daemon.wait_reason("replace_required", 1)
+    device = daemon.devices()[0]
+    assert codes(device) == ["reset_required", "driver_warning"] and ": 62," in device["reasons"][0]["message"]
+
+
+def test_a_fault_is_counted_once_across_restarts_and_a_new_boot_clears_it_after_a_pass(machine):
+    h100s(machine, 1)
+    log = Log(machine)
+    log.write(xid(48))
+    for restart in range(3):
+        daemon = machine.start(log.settings)
+        log.write(xid(43))
+        daemon.wait(lambda: count(daemon, 43) == restart + 1 and daemon.runs(gpu_id()), "a line and a pass")
+        assert (codes(daemon.devices()[0]), count(daemon, 48)) == (["reset_required"], 1)
+        daemon.kill()
+        if restart == 1:
+            log.path.write_text("")  # the line has left the ring
+
+    write_files(machine.procfs, {"sys/kernel/random/boot_id": "2" * 32})
+    log.path.write_text("")
+    log.sequence = 0
+    log.write(xid(31))
+    daemon = machine.start(log.settings)
+    daemon.wait_node("healthy")
+    daemon.wait(lambda: count(daemon, 31) == 1, "the new boot's line")
+
+
+def test_an_overrun_is_counted_and_reading_goes_on_from_a_fifo(machine):
+    h100s(machine, 1)
+    log = Log(machine)
+    log.path.unlink()
+    os.mkfifo(log.path)
+    daemon = machine.start({**log.settings, "kernel_log.user_lines": "accept"})
+    daemon.wait(lambda: daemon.metrics().get('gpuwatch_source_up{source="kernel_log"}'), "the log")
+    log.write("something else")
+    log.sequence += 40
+    log.write(xid(79), priority=12)
+    daemon.wait_reason("reboot_required")
+    assert daemon.metrics()["gpuwatch_kernel_lines_lost_total"] == 40
+    assert "overrun" in [event["code"] for event in daemon.events()]
+
+
+def test_an_unreadable_log_is_reported(machine):
+    for path in (machine.folder / "absent", machine.folder):
+        daemon = machine.start({**SLOW, "paths.kmsg": path})
+        daemon.wait(lambda: daemon.metrics().get('gpuwatch_source_up{source="kernel_log"}') == 0, "the source")
+        assert "go unseen" in daemon.log and "gpuwatch_kernel_lines_lost_total" not in daemon.metrics()
+        daemon.stop()
+
+
+def test_lines_reach_the_gpus_below_a_port_and_blame_no_other(machine):
+    h100s(machine, 2)
+    log = Log(machine)
+    daemon = machine.start(log.settings)
+    daemon.wait_node("healthy")
+    fatal = "PCIe Bus Error: severity=Uncorrected (Fatal), type=Transaction Layer, (Receiver ID)"
+    log.write(f"pcieport 0000:00:1f.0: {fatal}", "amdgpu: qcm fence wait loop timeout expired",
+              f"pcieport 0000:00:02.0: {fatal}",
+              "nvidia-nvswitch1: SXid (PCI:0000:c5:00.0): 20034, Fatal, Link 30 LTSSM Fault Up")
+    daemon.wait_node("unhealthy", "reset_required")
+    assert [codes(device) for device in daemon.devices()] == [[], ["reset_required"]]
+    assert (count(daemon, "kfd-timeout", "node", "amdgpu"), count(daemon, "fatal", "node", "aer")) == (1, 0)

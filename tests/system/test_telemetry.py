@@ -1,0 +1,112 @@
+"""Sensors that lie, move or refuse, and the reasons that honest ones raise."""
+
+import pytest
+
+from harness import SLOW, TINY_THROUGHPUT, codes, gpu, write_files
+from nodes import address, amd_card, h100s, nvml, rocm
+
+OFTEN = {**SLOW, "telemetry.interval": "50ms"}
+
+
+def telemetry(daemon, condition):
+    return daemon.wait_device(lambda device: condition(device["telemetry"]))["telemetry"]
+
+
+def test_placeholders_and_unsupported_readings_are_left_out(machine):
+    h100s(machine, 1, temperature=4278190080, memory_temperature=0, power=None, ecc=[-1, -1])
+    daemon = machine.start(OFTEN)
+    found = daemon.wait_status("healthy")["telemetry"]
+    assert found["power_limit_watts"] == 700
+    for key in ("temperature_celsius", "memory_temperature_celsius", "power_watts", "corrected_errors",
+                "pcie_replays"):
+        assert found[key] is None and not [name for name in daemon.metrics() if f"device_{key}" in name]
+
+
+@pytest.mark.parametrize("status, cause", [(9, "not loaded"), (18, "differ in version"), (999, "nvidia-smi")])
+def test_a_failing_nvml_is_shown_blames_no_gpu_and_recovers(machine, status, cause):
+    h100s(machine, 1)
+    daemon = machine.start(OFTEN)
+    daemon.wait_status("healthy")
+    machine.vendor(nvml=[nvml()], init=status)
+    found = telemetry(daemon, lambda t: t["error"])
+    assert cause in found["error"] and found["temperature_celsius"] is None
+    daemon.wait(lambda: daemon.metrics()['gpuwatch_source_up{source="nvml"}'] == 0, "the source")
+    assert daemon.health()["status"] == "healthy"
+    machine.vendor(nvml=[nvml()])
+    telemetry(daemon, lambda t: t["temperature_celsius"] == 30)
+    daemon.wait(lambda: daemon.metrics()['gpuwatch_source_up{source="nvml"}'] == 1, "the source")
+
+
+def test_a_hanging_nvml_does_not_stop_the_probes(machine):
+    h100s(machine, 1)
+    machine.vendor(nvml=[nvml()], init="hang")
+    device = machine.start({**SLOW, "probes.startup_timeout": "4s"}).wait_status("healthy")
+    assert "timed out" in device["telemetry"]["error"] and device["occupancy"] == "unknown"
+    assert "is not known" in device["probes"]["correctness"]["message"]
+
+
+@pytest.mark.parametrize("change, reason, clears", [
+    ({"throttle": 0x44}, "throttled", True), ({"rows": [0, 1, 1, 0]}, "reset_required", True),
+    ({"action": 4}, "reset_required", True), ({"action": 2}, "reboot_required", False),
+    ({"rows": [0, 9, 0, 1]}, "replace_required", False), ({"ecc": [500, 0]}, "corrected_errors", False),
+], ids=str)
+def test_what_the_driver_reports_becomes_a_reason(machine, change, reason, clears):
+    h100s(machine, 1, throttle=4)
+    daemon = machine.start(OFTEN)
+    daemon.wait_status("healthy")
+    machine.vendor(nvml=[nvml(**change)])
+    daemon.wait_reason(reason)
+    machine.vendor(nvml=[nvml(temperature=77)])
+    telemetry(daemon, lambda t: t["temperature_celsius"] == 77)
+    daemon.wait_device(lambda device: codes(device) == ([] if clears else [reason]))
+
+
+def test_amdgpu_files_that_refuse_a_card_that_sleeps_and_new_errors(machine):
+    card = amd_card(machine, address(0), **{"ras/umc_err_count": "ue: 4\nce: 0"})
+    (card / "gpu_busy_percent").unlink()
+    (card / "gpu_busy_percent").mkdir()  # there, but reading it fails
+    rocm(machine, [(0, 0x10, 0, 1, 304)])
+    daemon = machine.start(OFTEN)
+    found = daemon.wait_status("healthy")["telemetry"]
+    assert (found["utilization_ratio"], found["power_watts"], found["uncorrected_errors"]) == (None, 140, 4)
+
+    write_files(card, {"power/runtime_status": "suspended"})
+    assert telemetry(daemon, lambda t: t["asleep"])["power_watts"] is None
+    assert daemon.health()["status"] == "healthy"
+    write_files(card, {"ras/umc_err_count": "ue: 5\nce: 0"})
+    write_files(card, {"power/runtime_status": "active"})
+    daemon.wait_reason("reset_required")
+    write_files(machine.sysfs, {"module/amdgpu/parameters/bad_page_threshold": 1})
+    daemon.wait_reason("replace_required")
+
+
+def test_the_link_is_judged_only_under_load_and_along_its_whole_path(machine):
+    (card,) = h100s(machine, 1)
+    port = card.resolve().parent
+    write_files(card, {"current_link_speed": "2.5 GT/s PCIe"})
+    daemon = machine.start(OFTEN)
+    assert daemon.wait_status("healthy")["telemetry"]["pcie_transfers_per_second"] is None
+    daemon.stop()
+
+    write_files(card, {"current_link_speed": "16.0 GT/s PCIe"})
+    write_files(port, {"current_link_speed": "16.0 GT/s PCIe", "max_link_speed": "16.0 GT/s PCIe",
+                       "current_link_width": 4, "max_link_width": 16})
+    daemon = machine.start({**TINY_THROUGHPUT, "probe.throughput.interval": "10ms", "health.slow_percent": 99})
+    assert "16 GT/s x4, and can do 16 GT/s x16" in daemon.wait_reason("link_degraded")["message"]
+    assert len(daemon.history(0, "probe=throughput")) >= 2
+    write_files(port, {"current_link_width": 16})
+    daemon.wait_status("healthy")
+    telemetry(daemon, lambda t: t["pcie_lanes"] == 16)
+
+
+def test_slow_says_why(machine):
+    h100s(machine, 1)
+    machine.fake(gpu(mflops=2000))
+    daemon = machine.start({"probe.throughput.interval": "10ms", "probe.throughput.size": 256,
+                            "probe.throughput.iterations": 1, "health.baseline_samples": 1,
+                            "health.slow_percent": 30})
+    daemon.wait_device(lambda device: "throughput" in device["probes"])
+    machine.fake(gpu(mflops=250))
+    machine.vendor(nvml=[nvml(clocks=[600, 2619], limit=200000, throttle=4)])
+    assert ("its clock was 600 MHz, down from 1980; its power limit is 200 W, and was 700; under load it "
+            "was held back by power_cap") in daemon.wait_reason("slow")["message"]

@@ -1,0 +1,126 @@
+/* Capabilities, and the reading of kernel lines. */
+#include "sim.h"
+#include "suites.h"
+
+#include "base/file.h"
+#include "core/kernel_log.h"
+#include "model/capability.h"
+
+#include <string.h>
+
+START_TEST(fp8_goes_by_the_architecture)
+{
+    static const char *const cases[][2] = {
+        {"sm_89", "110"},   {"sm_90", "110"},
+        {"sm_100", "110"},  {"sm_121", "110"},
+        {"sm_130", "110"},  {"gfx950", "110"},
+        {"gfx942", "001"},  {"gfx950:sramecc+:xnack-", "110"},
+        {"gfx1200", "010"}, {"gfx1201", "010"},
+        {"sm_80", "000"},   {"sm_86", "000"},
+        {"gfx90a", "000"},  {"gfx1100", "000"},
+        {"gfx11", "000"},   {"9.5", "000"},
+        {"", "000"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        const uint32_t has = capabilities_of_arch(cases[i][0]);
+        char found[4];
+        TEXT_FORMAT(found, "%u%u%u", (has >> CAPABILITY_FP8) & 1, (has >> CAPABILITY_FP8_OCP) & 1,
+                    (has >> CAPABILITY_FP8_FNUZ) & 1);
+        ck_assert_msg(text_equal(found, cases[i][1]), "%s: %s", cases[i][0], found);
+    }
+}
+
+/* A row that is a whole record goes through the record's parser first. */
+static void check_row(char *const *row)
+{
+    static const XidOverrides none;
+    KernelRecord record = {.from_kernel = true, .text = row[0]};
+    kernel_record_parse(row[0], &record);
+    const KernelLine line = kernel_line_read(record.from_kernel ? record.text : "", &none);
+    char found[128], expected[128];
+    TEXT_FORMAT(found, "%s %s %s %s", line.pci.known ? pci_format(line.pci).text : "-",
+                line.source ? line.source : "none", *line.code ? line.code : "-",
+                line_class_names[line.class]);
+    TEXT_FORMAT(expected, "%s %s %s %s", row[1], row[2], row[3], row[4]);
+    ck_assert_msg(text_equal(found, expected), "%s: read as %s", row[0], found);
+
+    for (size_t cut = strlen(row[0]); cut-- > 0;) { /* for the sanitizers */
+        AUTO_FREE char *part = xasprintf("%.*s", (int)cut, row[0]);
+        kernel_line_read(part, &none);
+    }
+}
+
+START_TEST(every_line_reads_as_labelled)
+{
+    AUTO_STRBUF StrBuf file = {0};
+    ck_assert_int_eq(file_read(SOURCE_DIR "/tests/fixtures/kernel-lines.tsv", MIB, &file), 0);
+    size_t rows = 0;
+    for (char *rest = file.data; rest && *rest;) {
+        TextList row = {0};
+        text_list_split(&row, strsep(&rest, "\n"), "\t");
+        if (row.count == 5) {
+            check_row(row.items);
+            rows++;
+        }
+        text_list_clear(&row);
+    }
+    ck_assert_uint_gt(rows, 100);
+}
+
+static void say(Sim *sim, const char *text, int times, const char *reasons)
+{
+    while (times--)
+        kernel_log_record(sim->node, text, sim->now);
+    ck_assert_str_eq(sim_reasons(sim, 0), reasons);
+}
+
+START_TEST(warnings_expire_and_corrected_errors_need_a_rate)
+{
+    static const char corrected[] =
+        "nvidia 0000:01:00.0: PCIe Bus Error: severity=Corrected, type=x";
+    Sim *sim = sim_new(1);
+    for (int hour = 0; hour < 100; hour++) {
+        sim_run(sim, USEC_PER_HOUR);
+        say(sim, corrected, 60, "");
+    }
+    say(sim, corrected, 60, "corrected_errors");
+    say(sim, "NVRM: Xid (PCI:0000:01:00): 94, Contained", 1, "corrected_errors driver_warning");
+    sim_run(sim, 23 * USEC_PER_HOUR);
+    say(sim, "", 0, "corrected_errors driver_warning");
+    sim_run(sim, 2 * USEC_PER_HOUR);
+    say(sim, "", 0, "");
+    sim_free(sim);
+}
+
+START_TEST(a_remedy_and_then_a_pass_clear_a_fault_and_neither_does_alone)
+{
+    static const char recovered[] = "amdgpu 0000:01:00.0: amdgpu: GPU reset(2) succeeded!";
+    Sim *sim = sim_new(1);
+    sim_run(sim, USEC_PER_HOUR);
+    say(sim, "amdgpu 0000:01:00.0: amdgpu: GPU reset begin!", 1, "driver_warning");
+    say(sim, "amdgpu 0000:01:00.0: poison is consumed by client 10", 1,
+        "reset_required driver_warning");
+    sim_run(sim, 30 * USEC_PER_DAY);
+    say(sim, recovered, 1, "reset_required");
+    sim_run(sim, 0);
+    say(sim, "amdgpu 0000:01:00.0: device lost from bus!", 1, "reboot_required");
+    say(sim, "amdgpu 0000:01:00.0: Saved bad pages 9 reaches threshold value 9", 1,
+        "replace_required reboot_required");
+    say(sim, recovered, 1, "replace_required reboot_required");
+    sim_run(sim, USEC_PER_DAY);
+    sim_reboot(sim);
+    say(sim, "", 0, "replace_required reboot_required");
+    sim_run(sim, 0);
+    say(sim, "", 0, "replace_required");
+    sim_free(sim);
+}
+
+TCase *hardware_tests(void)
+{
+    TCase *tests = tcase_create("hardware");
+    tcase_add_test(tests, fp8_goes_by_the_architecture);
+    tcase_add_test(tests, every_line_reads_as_labelled);
+    tcase_add_test(tests, warnings_expire_and_corrected_errors_need_a_rate);
+    tcase_add_test(tests, a_remedy_and_then_a_pass_clear_a_fault_and_neither_does_alone);
+    return tests;
+}
