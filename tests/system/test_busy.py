@@ -59,7 +59,7 @@ def test_a_probe_gives_way_within_a_second_and_its_timing_is_dropped(machine, st
 def test_in_a_container_memory_and_load_tell_and_our_own_are_discounted(machine):
     (machine.procfs / "self/ns/pid").unlink()
     h100s(machine, 1, used=30 << 30)
-    assert "30GiB of memory" in machine.once("correctness")[1]["devices"][0]["probes"]["correctness"]["message"]
+    assert "in use: 30GiB of memory" in machine.run("--once", "correctness").stdout
     machine.vendor(nvml=[nvml(load=90)])
     assert machine.once("correctness")[0] == 2
     machine.vendor(nvml=[nvml(load=90, used=3 << 30, displays=[900])])

@@ -44,7 +44,8 @@ def test_a_jobs_faults_are_counted_and_the_worst_fault_decides(machine):
     log.write(xid(94), xid(62), xid(45), xid(119), xid(13, 1))
     daemon.wait_reason("replace_required", 1)
     device = daemon.devices()[0]
-    assert codes(device) == ["reset_required", "driver_warning"] and ": 62," in device["reasons"][0]["message"]
+    assert codes(device) == ["reset_required", "driver_warning"]
+    assert ": 62," in device["reasons"][0]["message"]
 
 
 def test_a_fault_is_counted_once_across_restarts_and_a_new_boot_clears_it_after_a_pass(machine):
@@ -87,7 +88,7 @@ def test_an_overrun_is_counted_and_reading_goes_on_from_a_fifo(machine):
 def test_an_unreadable_log_is_reported(machine):
     for path in (machine.folder / "absent", machine.folder):
         daemon = machine.start({**SLOW, "paths.kmsg": path})
-        daemon.wait(lambda: daemon.metrics().get('gpuwatch_source_up{source="kernel_log"}') == 0, "the source")
+        daemon.wait(lambda: daemon.metrics().get('gpuwatch_source_up{source="kernel_log"}') == 0, "a report")
         assert "go unseen" in daemon.log and "gpuwatch_kernel_lines_lost_total" not in daemon.metrics()
         daemon.stop()
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -213,9 +214,10 @@ def test_nvidias_library_is_used_without_its_icd_file(machine):
     h100s(machine, 1)
     (machine.vendors / "pocl.icd").unlink()
     assert machine.once("correctness", settings={"devices.expect": 1})[0] == 2
-    (pocl,) = Path("/usr/lib").glob(f"*/{Path(POCL_ICD.read_text().strip()).name}")
+    # A library of that name which leads to PoCL. A link would not do: PoCL finds its parts by its path.
     (machine.libraries / "libnvidia-opencl.so.1").unlink()
-    (machine.libraries / "libnvidia-opencl.so.1").symlink_to(pocl)
+    subprocess.run(["cc", "-shared", "-o", machine.libraries / "libnvidia-opencl.so.1", "-Wl,--no-as-needed",
+                    f"-l:{Path(POCL_ICD.read_text().strip()).name}"], check=True)
     assert machine.once("correctness")[0] == 0
 
 

@@ -91,7 +91,8 @@ def test_the_link_is_judged_only_under_load_and_along_its_whole_path(machine):
     write_files(card, {"current_link_speed": "16.0 GT/s PCIe"})
     write_files(port, {"current_link_speed": "16.0 GT/s PCIe", "max_link_speed": "16.0 GT/s PCIe",
                        "current_link_width": 4, "max_link_width": 16})
-    daemon = machine.start({**TINY_THROUGHPUT, "probe.throughput.interval": "10ms", "health.slow_percent": 99})
+    daemon = machine.start({**TINY_THROUGHPUT, "probe.throughput.interval": "10ms",
+                            "health.slow_percent": 99})
     assert "16 GT/s x4, and can do 16 GT/s x16" in daemon.wait_reason("link_degraded")["message"]
     assert len(daemon.history(0, "probe=throughput")) >= 2
     write_files(port, {"current_link_width": 16})
