@@ -86,7 +86,7 @@ endif
 NVML_INCLUDE = /usr/local/cuda/include
 
 check-abi:
-	$(COMPILE) -Werror -Wno-deprecated-declarations -isystem "$(NVML_INCLUDE)" -fsyntax-only \
+	$(COMPILE) -Werror -isystem "$(NVML_INCLUDE)" -fsyntax-only \
 		$(srcdir)/tests/abi/nvml_abi.c
 
 tidy:

@@ -77,6 +77,7 @@ json_t *document_device(const Device *device, Instant now)
     json_put_text(json, "vendor", facts->vendor);
     json_put_text(json, "type", device_type_names[facts->type]);
     json_put_text(json, "pci", pci_format(facts->pci).text);
+    json_put_bool(json, "pci_is_guess", facts->pci_is_guess);
     json_put_text(json, "uuid", facts->uuid);
     json_put_text(json, "serial", facts->serial);
     json_put_text(json, "arch", facts->arch);

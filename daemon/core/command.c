@@ -18,12 +18,11 @@ static json_t *clear_device(Device *device, bool relearn_baseline, Instant now)
     device_cancel_rerun(device);
     device_start_afresh(device, now);
     device->sensing.due_usec = 0; /* what the driver still demands must come back before a pass */
-    device->sensing.corrected_level = 0;
+    device->sensing.counted = device->sensing.logged = (Bucket){0};
     if (relearn_baseline)
         device->n_baselines = 0;
     /* Clearing brings no device back and ends no process. */
-    const bool keep[N_REASONS] = {
-        [REASON_MISSING] = !device->present, [REASON_HUNG] = device->stuck};
+    const bool keep[N_REASONS] = {[REASON_MISSING] = device->gone, [REASON_HUNG] = device->stuck};
     return drop_standing(&device->reasons, keep);
 }
 

@@ -8,6 +8,7 @@
 
 #define CORRECTED_PER_HOUR 100
 #define WARNING_USEC USEC_PER_DAY
+#define SETBACKS_TO_FORGET_A_JOB 5
 #define NARROW_LINKS_TO_RAISE 2
 #define ABNORMAL_THROTTLE (~(1U << THROTTLE_POWER_CAP))
 
@@ -20,17 +21,14 @@ char *condition_name_throttle(uint32_t throttle)
     return strbuf_take(&names);
 }
 
-void condition_count_corrected(Device *device, double errors, const char *what, Instant now)
+void condition_count_corrected(Device *device, Bucket *bucket, double errors, uint64_t at_usec,
+                               const char *what, Instant now)
 {
-    Sensing *sensing = &device->sensing;
-    const double hours = (double)(now.boot_usec - sensing->corrected_usec) / (double)USEC_PER_HOUR;
-    sensing->corrected_level =
-        fmax(sensing->corrected_level - hours * CORRECTED_PER_HOUR, 0) + errors;
-    sensing->corrected_usec = now.boot_usec;
-    if (sensing->corrected_level <= CORRECTED_PER_HOUR)
+    const double hours = (double)(at_usec - MIN(bucket->usec, at_usec)) / (double)USEC_PER_HOUR;
+    *bucket = (Bucket){fmax(bucket->level - hours * CORRECTED_PER_HOUR, 0) + errors, at_usec};
+    if (bucket->level <= CORRECTED_PER_HOUR)
         return;
-    sensing->corrected_level =
-        CORRECTED_PER_HOUR; /* so that one burst is not held against it for ever */
+    bucket->level = CORRECTED_PER_HOUR; /* so that one burst is not held against it for ever */
     reason_hold_until(
         reasons_raise(&device->reasons, REASON_CORRECTED_ERRORS, now,
                       "more than %d corrected errors an hour, the last in %s; no data "
@@ -64,17 +62,33 @@ static void judge_demands(Device *device, const Readings *readings, Instant now)
     if (action == RECOVERY_REBOOT)
         remedy_demand(reasons, REASON_REBOOT_REQUIRED,
                       *readings->trouble ? readings->trouble : "the driver asks for a reboot", now);
+}
 
+static void judge_reset_flags(Device *device, const Readings *readings, Instant now)
+{
+    const double action = readings_get(readings, GAUGE_RECOVERY_ACTION);
     const bool remap = readings_get(readings, GAUGE_REMAP_PENDING) > 0;
-    if (remap || action == RECOVERY_RESET || action == RECOVERY_DRAIN_AND_RESET)
-        reason_hold(remedy_demand(reasons, REASON_RESET_REQUIRED,
+    const bool asked = action == RECOVERY_RESET || action == RECOVERY_DRAIN_AND_RESET;
+    uint32_t *flags = &device->sensing.reset_flags;
+    if (remap || asked) {
+        if (!*readings->trouble)
+            *flags |= (uint32_t)remap << GAUGE_REMAP_PENDING | (uint32_t)asked
+                                                                   << GAUGE_RECOVERY_ACTION;
+        reason_hold(remedy_demand(&device->reasons, REASON_RESET_REQUIRED,
                                   remap ? "bad memory is waiting to be remapped; reset the GPU"
                                         : "the driver asks for a GPU reset",
                                   now),
                     HOLDER_TELEMETRY);
-    else if (readings->known && !*readings->trouble &&
-             reason_is_held(&reasons->of[REASON_RESET_REQUIRED], HOLDER_TELEMETRY))
+        return;
+    }
+    /* A flag that cannot be read has not cleared. */
+    const uint32_t answered =
+        readings->known & (1U << GAUGE_REMAP_PENDING | 1U << GAUGE_RECOVERY_ACTION);
+    if (answered && (answered & *flags) == *flags && !*readings->trouble &&
+        reason_is_held(&device->reasons.of[REASON_RESET_REQUIRED], HOLDER_TELEMETRY)) {
+        *flags = 0;
         remedy_reset_done(device, now);
+    }
 }
 
 /* Totals outlive resets, so only growth is news. A comparison with an unknown is false. */
@@ -84,7 +98,8 @@ static void judge_counters(Device *device, const Readings *before, const Reading
     const double corrected = readings_get(readings, GAUGE_CORRECTED_ERRORS) -
                              readings_get(before, GAUGE_CORRECTED_ERRORS);
     if (corrected > 0)
-        condition_count_corrected(device, corrected, "its memory", now);
+        condition_count_corrected(device, &device->sensing.counted, corrected, now.boot_usec,
+                                  "its memory", now);
     /* NVIDIA's driver contains most of these, and says itself when one needs a reset. */
     if (device->facts.vendor_id != PCI_VENDOR_NVIDIA &&
         readings_get(readings, GAUGE_UNCORRECTED_ERRORS) >
@@ -108,16 +123,27 @@ static Reason *judge_throttle(Device *device, const Readings *readings, Holder h
     return reason;
 }
 
+static void judge_wear(Device *device, const Readings *readings, Instant now)
+{
+    judge_demands(device, readings, now);
+    judge_reset_flags(device, readings, now);
+    judge_counters(device, &device->sensing.totals, readings, now);
+    for (Gauge gauge = GAUGE_CORRECTED_ERRORS; gauge <= GAUGE_UNCORRECTED_ERRORS; gauge++)
+        readings_set(&device->sensing.totals, gauge, readings_get(readings, gauge));
+}
+
 void condition_record_telemetry(Node *node, Device *device, const Readings *readings, bool unsafe,
                                 Instant now)
 {
     Sensing *sensing = &device->sensing;
-    judge_demands(device, readings, now);
-    judge_counters(device, &sensing->totals, readings, now);
-    for (Gauge gauge = GAUGE_CORRECTED_ERRORS; gauge <= GAUGE_UNCORRECTED_ERRORS; gauge++)
-        readings_set(&sensing->totals, gauge, readings_get(readings, gauge));
+    judge_wear(device, readings, now);
     judge_throttle(device, readings, HOLDER_TELEMETRY, now);
-    note_occupancy(node, device, readings, now);
+    /* The next probe would be blind, so a job that we knew of is given the benefit of the doubt. */
+    if (unsafe && sensing->occupancy == OCCUPANCY_IN_USE &&
+        sensing->setbacks < SETBACKS_TO_FORGET_A_JOB)
+        device->hold_off_usec = USEC_NEVER;
+    else
+        note_occupancy(node, device, readings, now);
 
     sensing->latest = *readings;
     sensing->taken = now;
@@ -142,6 +168,7 @@ static void add_to_load(Readings *load, const Readings *sample)
 
 bool condition_record_probing(Node *node, Device *device, const Readings *readings, Instant now)
 {
+    judge_wear(device, readings, now);
     note_occupancy(node, device, readings, now);
     if (readings->under_load && !device->sensing.contended)
         add_to_load(&device->sensing.load, readings);

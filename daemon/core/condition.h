@@ -13,8 +13,10 @@ bool condition_record_probing(Node *node, Device *device, const Readings *readin
 /* Judges what a timed probe saw under its own load, and adds it to the result's values. */
 void condition_judge_load(Device *device, json_t *values, Instant now);
 
-/* Errors that ECC or the PCIe link mended. A few are normal; a stream is wear. */
-void condition_count_corrected(Device *device, double errors, const char *what, Instant now);
+/* Errors that ECC or the PCIe link mended. A few are normal; a stream is wear. `at_usec` is when
+ * they happened, on any clock that is the same for the whole bucket. */
+void condition_count_corrected(Device *device, Bucket *bucket, double errors, uint64_t at_usec,
+                               const char *what, Instant now);
 
 /* Such as "thermal, power_brake". The caller frees it. */
 char *condition_name_throttle(uint32_t throttle);

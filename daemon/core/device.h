@@ -26,6 +26,12 @@ typedef enum Work {
     WORK_PROBE,
 } Work;
 
+/* Recent errors, draining at the rate that we tolerate. */
+typedef struct Bucket {
+    double level;
+    uint64_t usec;
+} Bucket;
+
 typedef struct Sensing {
     Readings latest; /* of the last telemetry job */
     Instant taken;   /* zero before the first */
@@ -38,8 +44,8 @@ typedef struct Sensing {
     bool contended;         /* it was in use at some point of the current probe */
     Readings load;          /* what the current or last timed probe saw at full speed */
     uint32_t narrow_links;  /* timed probes in a row that saw the link below its best */
-    double corrected_level; /* recent corrected errors, draining at the rate that we tolerate */
-    uint64_t corrected_usec;
+    uint32_t reset_flags;   /* the gauges, by bit, through which the driver asked for a reset */
+    Bucket counted, logged; /* corrected errors, by the counters and by the kernel log */
 } Sensing;
 
 typedef enum SpeedRule {

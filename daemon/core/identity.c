@@ -26,8 +26,8 @@ static bool is_shadow(const Node *node, const Inventory *inventory, const Sighti
     for (size_t i = 0; i < node->n_listed; i++) {
         const Device *device = node->devices[i];
         if (pci_equal(device->facts.pci, sighting->facts.pci) &&
-            (sighting->bare ||
-             (device->on_bus && !inventory_find_card(inventory, device->facts.pci))))
+            (sighting->bare || (device->on_bus && inventory->has_bus &&
+                                !inventory_find_card(inventory, device->facts.pci))))
             return true;
     }
     return false;
@@ -39,8 +39,10 @@ static void number_shared_addresses(Sighting *all, size_t count)
     for (size_t first = 0; first < count; first++) {
         uint32_t sharing = 1;
         for (size_t i = first + 1; i < count && !all[first].facts.partition; i++)
-            if (pci_equal(all[i].facts.pci, all[first].facts.pci) && !all[i].facts.partition)
-                all[i].facts.partition = ++sharing;
+            if (pci_equal(all[i].facts.pci, all[first].facts.pci)) {
+                sharing++;
+                all[i].facts.partition = all[i].facts.partition ? all[i].facts.partition : sharing;
+            }
         if (sharing > 1)
             all[first].facts.partition = 1;
     }
@@ -115,7 +117,22 @@ static void follow_predecessor(Node *node, Sighting *all, size_t count, Sighting
         if (*old->facts.uuid)
             TEXT_COPY(sighting->facts.uuid, old->facts.uuid);
     } else if (!node_find(node, sighting->id))
-        TEXT_COPY(old->id, sighting->id);
+        node_rename(node, old, sighting->id);
+}
+
+/* When a card drops out at boot, a neighbour can be given its address. That replaces nothing: the
+ * first card is missing, and no longer has one. */
+static void note_move(const Node *node, const Sighting *sighting)
+{
+    const Device *mover = node_find(node, sighting->id);
+    if (!mover || !mover->listed || !mover->facts.pci.known ||
+        pci_equal(mover->facts.pci, sighting->facts.pci))
+        return;
+    for (size_t i = 0; i < node->n_listed; i++) {
+        DeviceFacts *facts = &node->devices[i]->facts;
+        if (*facts->uuid && pci_equal(facts->pci, sighting->facts.pci))
+            facts->pci = (PciAddress){0};
+    }
 }
 
 void identity_assign(Node *node, const Inventory *inventory, Sightings *sightings)
@@ -132,4 +149,6 @@ void identity_assign(Node *node, const Inventory *inventory, Sightings *sighting
         name(all, count, i);
     for (size_t i = 0; i < count; i++)
         follow_predecessor(node, all, count, &all[i]);
+    for (size_t i = 0; i < count; i++)
+        note_move(node, &all[i]);
 }

@@ -72,6 +72,7 @@ static void reconcile(const Node *node, const Inventory *inventory, const Sighti
 {
     Evidence evidence = {
         .runtime = find_source(node, device->facts.icd),
+        .has_bus = inventory->has_bus,
         .card = inventory_find_card(inventory, device->facts.pci),
     };
     bool replaced = false;

@@ -70,7 +70,7 @@ static bool equal_but_for_domain(PciAddress a, PciAddress b)
 /* ROCm's OpenCL gives no domain and no UUID, but lists devices in KFD's order. So of several that
  * look alike, the n-th is taken for the n-th, and a probe then makes sure by UUID. */
 static const Unit *match_without_domain(const Inventory *inventory, const Units *units, size_t self,
-                                        bool *ret_guessed)
+                                        DeviceFacts *facts)
 {
     const DeviceFacts *device = &inventory->devices[self];
     size_t alike = 0, rank = 0, candidates = 0;
@@ -86,7 +86,8 @@ static const Unit *match_without_domain(const Inventory *inventory, const Units 
             match = unit;
 
     const bool can_verify = match && *match->facts.uuid && !match->facts.partition;
-    *ret_guessed = candidates > 1 && can_verify;
+    facts->position_is_guess = candidates > 1 && can_verify;
+    facts->pci_is_guess = candidates > 1 && candidates == alike && !can_verify;
     return candidates == alike || can_verify ? match : NULL;
 }
 
@@ -99,21 +100,30 @@ static const Unit *match_by_identity(const Units *units, const DeviceFacts *devi
     return NULL;
 }
 
-/* With no unit to go by, take the bus's domain if just one card fits: a guess could put one card's
- * fault on another. False if the bus has AMD cards and none fits, for then the listing is out of
- * date. */
-static bool complete_from_bus(const Inventory *inventory, DeviceFacts *facts)
+static size_t count_cards_like(const Inventory *inventory, PciAddress address, PciAddress *ret_last)
 {
-    PciAddress match = {0};
     size_t matches = 0;
     for (size_t i = 0; i < inventory->n_bus; i++)
-        if (equal_but_for_domain(inventory->bus[i].pci, facts->pci)) {
-            match = inventory->bus[i].pci;
+        if (equal_but_for_domain(inventory->bus[i].pci, address)) {
+            *ret_last = inventory->bus[i].pci;
             matches++;
         }
-    const bool is_partition = facts->pci.function != 0;
+    return matches;
+}
+
+/* With no unit to go by, take the bus's domain if just one card fits: a guess could put one card's
+ * fault on another. False if none fits, for then the listing is out of date. */
+static bool complete_from_bus(const Inventory *inventory, DeviceFacts *facts)
+{
+    PciAddress match = {0}, card = facts->pci;
+    size_t matches = count_cards_like(inventory, card, &match);
+    if (matches == 0) {
+        card.function = 0;
+        matches = count_cards_like(inventory, card, &match);
+        facts->partition = matches == 1 ? 1U + facts->pci.function : 0;
+    }
     facts->pci = matches == 1 ? match : (PciAddress){0};
-    return matches > 0 || is_partition || !inventory->has_bus;
+    return matches > 0 || !inventory->has_bus;
 }
 
 static bool is_vendor_runtime(const DeviceFacts *facts)
@@ -143,9 +153,8 @@ static bool resolve(const Inventory *inventory, const Units *units, size_t self,
 {
     *facts = inventory->devices[self];
     const bool lacks_domain = facts->pci_lacks_domain;
-    const Unit *unit = lacks_domain
-                           ? match_without_domain(inventory, units, self, &facts->position_is_guess)
-                           : match_by_identity(units, facts);
+    const Unit *unit = lacks_domain ? match_without_domain(inventory, units, self, facts)
+                                    : match_by_identity(units, facts);
     facts->pci_lacks_domain = false;
     if (!is_vendor_runtime(facts)) /* other runtimes make a UUID up, from the address say */
         *facts->uuid = '\0';

@@ -2,6 +2,7 @@
 
 #include "core/condition.h"
 #include "core/remedy.h"
+#include "core/schedule.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -71,20 +72,24 @@ static void raise_for_class(Reasons *reasons, LineClass class, const char *messa
         remedy_demand(reasons, REASON_REPLACE_REQUIRED, message, now);
 }
 
-static void apply(Device *device, const KernelLine *line, const char *message, Instant now)
+static void apply(const Node *node, Device *device, const KernelLine *line, const char *message,
+                  Instant now)
 {
     if (line->corrected)
-        condition_count_corrected(device, (double)line->corrected,
+        condition_count_corrected(device, &device->sensing.logged, (double)line->corrected,
+                                  node->kernel_log.position.usec,
                                   text_equal(line->source, "aer") ? "its PCIe link" : "its memory",
                                   now);
     else if (line->class == LINE_HANG)
         remedy_await_probe(device, message, now);
-    else if (line->class == LINE_RECOVERED)
-        remedy_reset_done(device, now);
-    else {
-        /* Look again soon, but not once for each line of a flood. */
+    else if (line->class == LINE_RECOVERED) {
+        /* While one of the driver's flags asks for a reset, only that flag can say it is done. */
+        if (!reason_is_held(&device->reasons.of[REASON_RESET_REQUIRED], HOLDER_TELEMETRY))
+            remedy_reset_done(device, now);
+    } else {
+        /* Look again, but not for every line of a flood. */
         if (line->class == LINE_WARN && !reasons_have(&device->reasons, REASON_DRIVER_WARNING))
-            device->probes[PROBE_CORRECTNESS].due_usec = 0;
+            schedule_check_soon(device);
         raise_for_class(&device->reasons, line->class, message, now);
     }
 }
@@ -116,7 +121,7 @@ bool kernel_log_record(Node *node, const char *text, Instant now)
         if (concerns(&line, node->devices[i])) {
             placed = true;
             count_line(node, node->devices[i]->id, &line, message, now);
-            apply(node->devices[i], &line, message, now);
+            apply(node, node->devices[i], &line, message, now);
         }
     if (placed || is_of_the_bus(&line)) /* a port with no GPU below it is not our business */
         return placed;

@@ -64,6 +64,18 @@ void node_remove(Node *node, Device *device)
     device_free(device);
 }
 
+void node_rename(Node *node, Device *device, const char *id)
+{
+    KernelLog *log = &node->kernel_log;
+    bool id_has_counts = false; /* left by a device that was forgotten; two would make one series */
+    for (size_t i = 0; i < log->n_counts; i++)
+        id_has_counts |= text_equal(log->counts[i].device, id);
+    for (size_t i = 0; i < log->n_counts && !id_has_counts; i++)
+        if (text_equal(log->counts[i].device, device->id))
+            TEXT_COPY(log->counts[i].device, id);
+    TEXT_COPY(device->id, id);
+}
+
 static int compare_devices(const void *left, const void *right)
 {
     const Device *a = *(Device *const *)left, *b = *(Device *const *)right;

@@ -72,6 +72,8 @@ void node_add(Node *node, Device *device);
 void node_remove(Node *node, Device *device);
 void node_reindex(Node *node);
 
+void node_rename(Node *node, Device *device, const char *id);
+
 void node_add_news(Node *node, const Event *event);
 
 /* Discovery's sources, the kernel log, and telemetry as a whole. The caller frees the array. */

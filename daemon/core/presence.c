@@ -50,7 +50,7 @@ static void set_present(Device *device, bool present, Instant now)
     device->present = present;
     if (!present)
         reasons_drop(&device->reasons, REASON_CANNOT_PROBE);
-    if (present && reasons_have(&device->reasons, REASON_MISSING))
+    if (!device->gone && reasons_have(&device->reasons, REASON_MISSING))
         reasons_raise(&device->reasons, REASON_MISSING, now, "it is back, and has yet to pass");
 }
 
@@ -88,7 +88,7 @@ static bool is_gone(const Device *device, const Evidence *evidence)
 {
     if (evidence->card || evidence->sighting)
         return false;
-    if (device->on_bus)
+    if (device->on_bus && evidence->has_bus)
         return true;
     /* With no address of its own, it may be any of its vendor's cards. */
     return evidence->runtime && evidence->runtime->state == SOURCE_UP &&

@@ -8,7 +8,7 @@ typedef struct Evidence {
     const Sighting *sighting;
     const Source *runtime; /* the ICD that last offered it */
     const Card *card;
-    bool vendor_on_bus;
+    bool has_bus, vendor_on_bus;
 } Evidence;
 
 void presence_judge(Device *device, const Evidence *evidence, Instant now);

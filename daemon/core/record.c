@@ -132,6 +132,8 @@ static json_t *device_to_record(const Device *device)
     const ReasonCode standby = presence_standby(device);
     json_put_text(json, "standby", standby == N_REASONS ? "" : reason_table[standby].code);
     json_put(json, "reasons", reasons_to_record(&device->reasons));
+    json_put_real(json, "uncorrected_errors",
+                  readings_get(&device->sensing.totals, GAUGE_UNCORRECTED_ERRORS));
     json_put_u64(json, "clean_usec", device->clean_usec);
     json_put(json, "rerun", rerun_to_record(&device->rerun));
     json_put(json, "probes", probes);
@@ -150,6 +152,9 @@ static Device *device_from_record(const char *id, const json_t *json, Instant no
     for (ReasonCode code = 0; code < N_REASONS; code++)
         if (text_equal(reason_table[code].code, json_get_text(json, "standby")))
             presence_set_standby(device, code, now);
+    if (json_is_number(json_object_get(json, "uncorrected_errors")))
+        readings_set(&device->sensing.totals, GAUGE_UNCORRECTED_ERRORS,
+                     json_get_real(json, "uncorrected_errors"));
     device->clean_usec = json_get_u64(json, "clean_usec");
     reasons_from_record(&device->reasons, json_get_object(json, "reasons"));
     rerun_from_record(json_get_object(json, "rerun"), &device->rerun);

@@ -1,5 +1,7 @@
 #include "core/remedy.h"
 
+#include "core/schedule.h"
+
 static const ReasonCode mendable[] = {REASON_RESET_REQUIRED, REASON_REBOOT_REQUIRED};
 
 Reason *remedy_demand(Reasons *reasons, ReasonCode code, const char *cause, Instant now)
@@ -25,7 +27,7 @@ void remedy_reset_done(Device *device, Instant now)
     reason->lifted = reason->raised;
     reason->not_before_usec = now.boot_usec;
     reason->holders = 0;
-    device->probes[PROBE_CORRECTNESS].due_usec = 0;
+    schedule_check_soon(device);
     remedy_waive_pass(device);
 }
 
@@ -51,7 +53,7 @@ void remedy_await_probe(Device *device, const char *cause, Instant now)
     Reason *reason = reasons_raise(&device->reasons, REASON_DRIVER_WARNING, now, "%s", cause);
     reason_hold(reason, PROBE_CORRECTNESS);
     reason->not_before_usec = now.boot_usec;
-    device->probes[PROBE_CORRECTNESS].due_usec = 0;
+    schedule_check_soon(device);
     remedy_waive_pass(device);
 }
 
@@ -77,5 +79,5 @@ void remedy_keep_probing(Device *device)
 {
     if (!counts_for(device, &device->reasons.of[REASON_DRIVER_WARNING]) ||
         !counts_for(device, &device->reasons.of[REASON_RESET_REQUIRED]))
-        device->probes[PROBE_CORRECTNESS].due_usec = 0;
+        schedule_check_soon(device);
 }

@@ -21,7 +21,8 @@ static uint64_t probe_due_usec(const Node *node, const Device *device, ProbeKind
         (!is_rerun && node->policy->probes[probe].interval_usec == USEC_NEVER))
         return USEC_NEVER;
     const uint64_t due_usec = is_rerun ? 0 : device->probes[probe].due_usec;
-    return yields(node, probe) ? MAX(due_usec, device->hold_off_usec) : due_usec;
+    const bool waits = yields(node, probe) || (is_rerun && device->probes[probe].deferred);
+    return waits ? MAX(due_usec, device->hold_off_usec) : due_usec;
 }
 
 /* The probe that has been due longest. */
@@ -98,6 +99,8 @@ void schedule_release(Device *device, Instant now)
 {
     if (device->activity == ACTIVITY_PROBING)
         device->probed_until_usec = now.boot_usec;
+    if (device->stuck && device->work == WORK_TELEMETRY && !device->present) /* it cannot pass */
+        reasons_let_go(&device->reasons, REASON_HUNG, PROBE_CORRECTNESS);
     device->work = WORK_NONE;
     device->stuck = false;
     device_update_activity(device, now);
@@ -115,6 +118,14 @@ void schedule_plan_telemetry(Node *node, Device *device, Instant now)
     device->sensing.due_usec = node->policy->once
                                    ? USEC_NEVER
                                    : after(node, intervals * node->policy->telemetry_usec, now);
+}
+
+void schedule_check_soon(Device *device)
+{
+    ProbeState *state = &device->probes[PROBE_CORRECTNESS];
+    const uint64_t soonest_usec =
+        state->last.finished.boot_usec + (RETRY_USEC << MIN(state->setbacks, 20));
+    state->due_usec = MIN(state->due_usec, soonest_usec);
 }
 
 void schedule_hold_off(const Node *node, Device *device, Instant now)

@@ -16,6 +16,10 @@ void schedule_plan(Node *node, Device *device, ProbeKind probe, Instant now);
 /* Likewise for telemetry. */
 void schedule_plan_telemetry(Node *node, Device *device, Instant now);
 
+/* Something calls for a fresh `correctness` result. It may be the probe itself that provokes that
+ * something, so this never goes below the back-off. */
+void schedule_check_soon(Device *device);
+
 /* The device was found in use, so its overdue probes wait a little. */
 void schedule_hold_off(const Node *node, Device *device, Instant now);
 

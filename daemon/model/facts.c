@@ -23,6 +23,7 @@ json_t *facts_to_json(const DeviceFacts *facts)
     json_put_u64(json, "compute_units", facts->compute_units);
     json_put_u64(json, "memory_bytes", facts->memory_bytes);
     json_put_bool(json, "position_is_guess", facts->position_is_guess);
+    json_put_bool(json, "pci_is_guess", facts->pci_is_guess);
     json_put_text(json, "runtime_uuid", facts->runtime_uuid);
     json_put_u64(json, "partition", facts->partition);
     json_put_u64(json, "slice_units", facts->slice_units);
@@ -46,6 +47,7 @@ bool facts_from_json(const json_t *json, DeviceFacts *ret)
         .compute_units = json_get_u32(json, "compute_units"),
         .memory_bytes = json_get_u64(json, "memory_bytes"),
         .position_is_guess = json_get_bool(json, "position_is_guess"),
+        .pci_is_guess = json_get_bool(json, "pci_is_guess"),
         .partition = json_get_u32(json, "partition"),
         .slice_units = json_get_u32(json, "slice_units"),
         .kfd_id = json_get_u32(json, "kfd_id"),

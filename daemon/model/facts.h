@@ -31,6 +31,7 @@ typedef struct DeviceFacts {
     uint32_t vendor_id;
     PciAddress pci;
     bool pci_lacks_domain; /* AMD's query has none */
+    bool pci_is_guess;     /* OpenCL's device was matched to this address by its position alone */
     uint32_t partition;    /* of the card at that address, from 1; 0 for a whole card */
     uint32_t slice_units;  /* KFD's count of its compute units, which repartitioning changes */
     uint32_t kfd_id;

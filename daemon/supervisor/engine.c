@@ -61,11 +61,9 @@ static void on_result(Result *result, void *context)
 
 static void on_probe_readings(Errand *errand, const Readings *readings)
 {
-    const Activity before = errand->device->activity;
     if (condition_record_probing(errand->engine->node, errand->device, readings, clock_now()))
         child_interrupt(errand->child);
-    if (errand->device->activity != before)
-        engine_poke(errand->engine);
+    engine_poke(errand->engine);
 }
 
 static void record_telemetry(Errand *errand, const Readings *readings, bool unsafe)

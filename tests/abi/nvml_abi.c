@@ -14,8 +14,14 @@
     SAME(sizeof(ours), sizeof(theirs))                             \
     SAME(offsetof(ours, our_field), offsetof(theirs, their_field)) \
     SAME(sizeof(((ours *)0)->our_field), sizeof(((theirs *)0)->their_field))
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declarator */
 #define FUNCTION(name, parameters) \
     static_assert(__builtin_types_compatible_p(__typeof__(name), unsigned parameters), #name);
+
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Two of them have newer forms, which the older drivers in service lack. */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 /* clang-format off */
 NVML_FUNCTIONS(FUNCTION)

@@ -58,8 +58,10 @@ static void note(const char *what, double number)
 
 static _Noreturn void hang(const json_t *fault)
 {
-    if (json_is_true(json_object_get(fault, "orphan")))
+    if (json_is_true(json_object_get(fault, "orphan"))) {
         prctl(PR_SET_PDEATHSIG, 0);
+        dup2(open("/dev/null", O_WRONLY), 3); /* or its next message would end it */
+    }
     note("hang", 0);
     for (int seconds = 0; seconds < 300; seconds++) /* bounded, should a test die first */
         sleep(1);

@@ -35,8 +35,9 @@ static bool is_visible(const json_t *device)
     if (json_is_true(json_object_get(device, "hidden")) ||
         (pin && is(layer.config, "pin", "refused")))
         return false;
-    if (getenv("ROCR_VISIBLE_DEVICES"))
-        return is(device, "rocr_uuid", getenv("ROCR_VISIBLE_DEVICES"));
+    const char *rocr_pin = getenv("ROCR_VISIBLE_DEVICES");
+    if (rocr_pin)
+        return is(device, "rocr_uuid", rocr_pin);
     return !pin || !is(layer.config, "pin", "honoured") ||
            memmem(text_of(device, "uuid"), strlen(text_of(device, "uuid")), pin + strlen("GPU-"),
                   8);

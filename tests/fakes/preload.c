@@ -4,12 +4,15 @@
  *     unkillable   signals to workers go nowhere, as with a process blocked in a driver
  *     slow_disk    syncs do not return
  *     sluggish_disk  syncs take a second
+ *     overrun      the next read of the file "kmsg" there fails as /dev/kmsg does, and ends this
  *     clock_step   the wall clock is ten years behind */
+#include <errno.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -32,6 +35,17 @@ __attribute__((constructor)) static void spare_the_workers(void)
 int kill(pid_t pid, int signal)
 {
     return is_on("unkillable") ? 0 : (int)syscall(SYS_kill, pid, signal);
+}
+
+ssize_t read(int fd, void *out, size_t size)
+{
+    struct stat ours, log; /* the daemon runs in that folder */
+    if (is_on("overrun") && fstat(fd, &ours) == 0 && stat("kmsg", &log) == 0 &&
+        ours.st_ino == log.st_ino && ours.st_dev == log.st_dev && unlink("overrun") == 0) {
+        errno = EPIPE;
+        return -1;
+    }
+    return syscall(SYS_read, fd, out, size);
 }
 
 int fsync(int fd)

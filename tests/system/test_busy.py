@@ -92,6 +92,17 @@ def test_when_busy_correctness_still_catches_wrong_answers_and_excuses_a_refusal
     daemon.wait_reason("wrong_result")
 
 
+def test_one_hang_in_nvml_does_not_send_a_blind_probe_onto_a_job(machine):
+    h100s(machine, 1, processes=[JOB])
+    daemon = machine.start({**SLOW, "telemetry.interval": "50ms", "probes.startup_timeout": "3s"})
+    wait_busy(daemon)
+    machine.vendor(nvml=[nvml()], init="hang")
+    daemon.wait_device(lambda device: device["telemetry"]["error"])
+    machine.vendor(nvml=[nvml(processes=[JOB])])
+    assert daemon.wait_device(lambda device: not device["telemetry"]["error"])["activity"] == "busy"
+    assert machine.layer_log("pinned") == []
+
+
 def test_exclusive_mode_follows_its_setting(machine):
     h100s(machine, 1, mode=3)
     daemon = machine.start(SLOW)

@@ -75,13 +75,17 @@ def test_an_overrun_is_counted_and_reading_goes_on_from_a_fifo(machine):
     log = Log(machine)
     log.path.unlink()
     os.mkfifo(log.path)
+    overrun = machine.trouble("overrun")
     daemon = machine.start({**log.settings, "kernel_log.user_lines": "accept"})
     daemon.wait(lambda: daemon.metrics().get('gpuwatch_source_up{source="kernel_log"}'), "the log")
     log.write("something else")
+    overrun.touch()
     log.sequence += 40
     log.write(xid(79), priority=12)
     daemon.wait_reason("reboot_required")
-    assert daemon.metrics()["gpuwatch_kernel_lines_lost_total"] == 40
+    log.write(xid(31))
+    daemon.wait(lambda: count(daemon, 31), "a later line")
+    assert daemon.metrics()["gpuwatch_kernel_lines_lost_total"] == 40 and not overrun.exists()
     assert "overrun" in [event["code"] for event in daemon.events()]
 
 

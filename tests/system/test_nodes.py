@@ -101,6 +101,28 @@ def test_four_mi300a_that_differ_only_in_domain(machine, unique):
     assert [(d["id"], d["pci"], d["status"]) for d in daemon.devices()] == [
         (f"GPU-{n + 1:016x}" if unique else f"pci-{n:04x}:02:00.0", f"{n:04x}:02:00.0",
          "unhealthy" if n == 2 else "healthy") for n in range(4)]
+    assert {device["pci_is_guess"] for device in daemon.devices()} == {not unique}
+
+
+def test_partitions_keep_their_ids_without_kfd(machine):
+    amd_card(machine, address(0))
+    rocm(machine, [(0, 0x10, p, BIG, 152) for p in range(2)])
+    before = states(settled(machine))
+    machine.daemons[-1].stop()
+    shutil.rmtree(machine.sysfs / KFD)
+    machine.vendor()
+    assert states(settled(machine)) == before == [(f"pci-{address(0)}-p{p}", "healthy") for p in range(2)]
+
+
+def test_a_gpu_lost_from_the_start_or_a_masked_sysfs_costs_no_other(machine):
+    h100s(machine, 2)
+    machine.vendor(nvml=[nvml(0, status=15), nvml(1)])
+    machine.fake(gpu(0, hidden=True), gpu(1))
+    daemon = settled(machine)
+    assert [s[1:3] for s in states(daemon)] == [("unhealthy", "reboot_required"), ("healthy",)]
+    daemon.stop()
+    daemon = settled(machine, {**SLOW, "paths.sysfs": "nowhere"})
+    assert states(daemon)[1] == (gpu_id(1), "healthy") and "missing" not in daemon.log
 
 
 def test_libhsa_stands_in_for_kfd_if_it_was_built_in(machine):

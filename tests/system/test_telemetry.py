@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import SLOW, TINY_THROUGHPUT, codes, gpu, write_files
+from harness import SLOW, TINY_THROUGHPUT, codes, gpu, gpu_id, write_files
 from nodes import address, amd_card, h100s, nvml, rocm
 
 OFTEN = {**SLOW, "telemetry.interval": "50ms"}
@@ -22,7 +22,8 @@ def test_placeholders_and_unsupported_readings_are_left_out(machine):
         assert found[key] is None and not [name for name in daemon.metrics() if f"device_{key}" in name]
 
 
-@pytest.mark.parametrize("status, cause", [(9, "not loaded"), (18, "differ in version"), (999, "nvidia-smi")])
+@pytest.mark.parametrize("status, cause", [(9, "not loaded"), (18, "differ in version"),
+                                           (4, "no permission"), (999, "nvidia-smi")])
 def test_a_failing_nvml_is_shown_blames_no_gpu_and_recovers(machine, status, cause):
     h100s(machine, 1)
     daemon = machine.start(OFTEN)
@@ -78,6 +79,33 @@ def test_amdgpu_files_that_refuse_a_card_that_sleeps_and_new_errors(machine):
     daemon.wait_reason("reset_required")
     write_files(machine.sysfs, {"module/amdgpu/parameters/bad_page_threshold": 1})
     daemon.wait_reason("replace_required")
+
+
+def test_a_flag_that_cannot_be_read_has_not_cleared(machine):
+    h100s(machine, 1, rows=[0, 1, 1, 0])
+    daemon = machine.start({**OFTEN, "probe.correctness.interval": "100ms"})
+    daemon.wait_reason("reset_required")
+    machine.vendor(nvml=[nvml(rows=None)])
+    telemetry(daemon, lambda t: t["remap_pending"] is None)
+    daemon.wait_runs(gpu_id(), 2)
+    assert codes(daemon.devices()[0]) == ["reset_required"]
+
+
+def test_a_sleeping_card_has_its_flags_read_when_a_probe_wakes_it(machine):
+    (card,) = h100s(machine, 1, rows=[0, 9, 0, 1])
+    write_files(card, {"power/runtime_status": "suspended"})
+    code, report = machine.once("correctness")
+    assert (code, codes(report["devices"][0])) == (1, ["replace_required"])
+
+
+def test_an_uncorrected_error_while_the_daemon_was_down_is_noticed(machine):
+    card = amd_card(machine, address(0))
+    rocm(machine, [(0, 0x10, 0, 1, 304)])
+    daemon = machine.start(SLOW)
+    daemon.wait_status("healthy")
+    daemon.stop()
+    write_files(card, {"ras/umc_err_count": "ue: 1\nce: 2"})
+    machine.start(SLOW).wait_reason("reset_required")
 
 
 def test_the_link_is_judged_only_under_load_and_along_its_whole_path(machine):

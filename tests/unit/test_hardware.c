@@ -69,6 +69,7 @@ START_TEST(every_line_reads_as_labelled)
 
 static void say(Sim *sim, const char *text, int times, const char *reasons)
 {
+    sim->node->kernel_log.position.usec = sim->now.boot_usec;
     while (times--)
         kernel_log_record(sim->node, text, sim->now);
     ck_assert_str_eq(sim_reasons(sim, 0), reasons);
@@ -102,7 +103,7 @@ START_TEST(a_remedy_and_then_a_pass_clear_a_fault_and_neither_does_alone)
         "reset_required driver_warning");
     sim_run(sim, 30 * USEC_PER_DAY);
     say(sim, recovered, 1, "reset_required");
-    sim_run(sim, 0);
+    sim_run(sim, 10 * USEC_PER_SEC);
     say(sim, "amdgpu 0000:01:00.0: device lost from bus!", 1, "reboot_required");
     say(sim, "amdgpu 0000:01:00.0: Saved bad pages 9 reaches threshold value 9", 1,
         "replace_required reboot_required");
@@ -115,6 +116,22 @@ START_TEST(a_remedy_and_then_a_pass_clear_a_fault_and_neither_does_alone)
     sim_free(sim);
 }
 
+START_TEST(a_probe_that_provokes_a_hang_line_backs_off_and_a_pass_decides)
+{
+    Sim *sim = sim_new(1);
+    sim->settings.policy.probes[PROBE_THROUGHPUT].interval_usec = USEC_NEVER;
+    sim->gpus[0].behaviour = CRASHES;
+    for (int runs = 0; runs < 20; runs++) {
+        sim_step(sim);
+        kernel_log_record(sim->node, "NVRM: Xid (PCI:0000:01:00): 109, x", sim->now);
+    }
+    ck_assert_uint_gt(sim->now.boot_usec, 3 * USEC_PER_HOUR);
+    sim->gpus[0].behaviour = WORKS;
+    sim_step(sim);
+    say(sim, "", 0, "device_error");
+    sim_free(sim);
+}
+
 TCase *hardware_tests(void)
 {
     TCase *tests = tcase_create("hardware");
@@ -122,5 +139,6 @@ TCase *hardware_tests(void)
     tcase_add_test(tests, every_line_reads_as_labelled);
     tcase_add_test(tests, warnings_expire_and_corrected_errors_need_a_rate);
     tcase_add_test(tests, a_remedy_and_then_a_pass_clear_a_fault_and_neither_does_alone);
+    tcase_add_test(tests, a_probe_that_provokes_a_hang_line_backs_off_and_a_pass_decides);
     return tests;
 }

@@ -111,6 +111,19 @@ START_TEST(a_swapped_card_retires_the_old_one_whose_fault_returns_with_it)
     sim_free(sim);
 }
 
+START_TEST(a_neighbour_that_takes_a_lost_cards_address_does_not_replace_it)
+{
+    Sim *sim = sim_new(2);
+    sim->gpus[0].off_bus = true;
+    sim->gpus[1].facts.pci = sim->gpus[0].facts.pci;
+    for (int boots = 0; boots < 2; boots++) {
+        sim_reboot(sim);
+        assert_ids(sim, "GPU-1 GPU-0");
+        ck_assert_str_eq(sim_reasons(sim, 1), "missing");
+    }
+    sim_free(sim);
+}
+
 START_TEST(a_remembered_gpu_keeps_the_cpu_from_standing_in_until_it_is_forgotten)
 {
     Sim *sim = sim_new(0);
@@ -163,5 +176,6 @@ TCase *inventory_tests(void)
     tcase_add_test(tests, a_swapped_card_retires_the_old_one_whose_fault_returns_with_it);
     tcase_add_test(tests, a_remembered_gpu_keeps_the_cpu_from_standing_in_until_it_is_forgotten);
     tcase_add_test(tests, too_few_is_unhealthy_and_all_excluded_is_not_healthy);
+    tcase_add_test(tests, a_neighbour_that_takes_a_lost_cards_address_does_not_replace_it);
     return tests;
 }

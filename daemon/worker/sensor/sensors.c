@@ -46,6 +46,7 @@ Readings sensors_read(Sensors *sensors, Moment moment)
     if (text_equal(sysfs_text(look->folder, "power/runtime_status").text, "suspended")) {
         if (moment == MOMENT_TELEMETRY)
             return (Readings){.asleep = true, .occupancy = OCCUPANCY_FREE};
+        look->thorough = moment == MOMENT_BEFORE_PROBE; /* telemetry never gets to */
         look->discount_load = true; /* a card that has just been woken shows a false load */
     }
 
