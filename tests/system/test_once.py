@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import FAKE_NAME, FLIP, TINY_THROUGHPUT, codes, gpu, gpu_id, wait_until
-from nodes import h100s
+from nodes import nvml
 
 
 def values(report, probe, index=0):
@@ -171,7 +171,8 @@ def test_with_no_icd_it_exits_2_and_says_what_to_install(machine):
 
 
 def test_output_records_the_versions(machine):
-    h100s(machine, 1)
+    machine.fake(gpu())
+    machine.vendor(nvml=[nvml()])
     (machine.folder / "record.json").write_text("old")
     (machine.sysfs / "class/dmi/id").mkdir(parents=True)
     (machine.sysfs / "class/dmi/id/product_name").write_text("Rack 9000\n")
