@@ -1,6 +1,7 @@
 """Real full and read-only file systems. Needs root, for a tmpfs."""
 
 import errno
+import os
 import subprocess
 
 import pytest
@@ -17,6 +18,9 @@ def disk(machine):
 
 
 def fill(disk):
+    """SQLite removes its log when it closes, which would make room. A second name prevents that."""
+    for path in disk.glob("state.db-*"):
+        os.link(path, disk / f"held-{path.name}")
     with open(disk / "filler", "wb", buffering=0) as filler, pytest.raises(OSError) as full:
         while True:
             filler.write(bytes(4096))
