@@ -72,7 +72,7 @@ static Answer as_text(const json_t *value)
     for (size_t i = 0; i < json_string_length(value); i++) {
         const bool is_byte = text[i] == 0xc2 || text[i] == 0xc3;
         answer.bytes[answer.size++] =
-            is_byte ? (uint8_t)(text[i] << 6 | (text[i + 1] & 0x3f)) : text[i];
+            (uint8_t)(is_byte ? text[i] << 6 | (text[i + 1] & 0x3f) : text[i]);
         i += is_byte;
     }
     answer.size += text != NULL;
