@@ -151,7 +151,7 @@ kernels.c: $(KERNELS) build-aux/embed
 	$(AM_V_GEN)$(SHELL) $(srcdir)/build-aux/embed $(KERNELS:%=$(srcdir)/%) >$@.tmp && mv $@.tmp $@
 
 dist_doc_DATA = README.md LICENSE etc/gpuwatchd.conf
-EXTRA_DIST = $(KERNELS) bootstrap build-aux/embed
+EXTRA_DIST = $(KERNELS) bootstrap build-aux/embed docs
 CLEANFILES = kernels.c
 
 # An operator's settings are never overwritten, and are removed only if they were never edited.
