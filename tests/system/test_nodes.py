@@ -243,6 +243,14 @@ def test_nvidias_library_is_used_without_its_icd_file(machine):
     assert machine.once("correctness")[0] == 0
 
 
+def test_with_no_usable_libopencl_the_cards_are_still_listed_with_the_cause(machine):
+    h100s(machine, 1)
+    (machine.libraries / "libOpenCL.so.1").write_text("not a library")
+    code, report = machine.once("correctness")
+    assert code == 2 and [codes(device) for device in report["devices"]] == [["no_runtime"]]
+    assert "libOpenCL.so.1" in report["system"]["sources"][0]["message"]
+
+
 def test_the_system_document(machine):
     h100s(machine, 1)
     write_files(machine.procfs, {"cpuinfo": "model name\t: Chip 9\nmicrocode\t: 0x2b", "meminfo": "x"})
