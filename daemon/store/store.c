@@ -89,9 +89,11 @@ uint64_t store_dropped(const Store *store)
     return store->dropped;
 }
 
+/* A write under way counts: it may hold the very rows that a commit is asked for. */
 static bool is_pending(const Store *store)
 {
-    return store->backlog.count > 0 || !json_equal(store->records, store->written);
+    return store->writing || store->backlog.count > 0 ||
+           !json_equal(store->records, store->written);
 }
 
 /* Moves the backlog into the task, with the records that differ from those written, or all. */
