@@ -36,8 +36,10 @@ libcommon_a_SOURCES = \
 	daemon/base/table.c daemon/base/table.h \
 	daemon/base/text.c daemon/base/text.h \
 	daemon/base/timer.c daemon/base/timer.h \
+	daemon/base/token.c daemon/base/token.h \
 	daemon/base/units.c daemon/base/units.h \
 	daemon/base/util.c daemon/base/util.h \
+	daemon/model/bus.c daemon/model/bus.h \
 	daemon/model/capability.c daemon/model/capability.h \
 	daemon/model/card.h \
 	daemon/model/event.h \
@@ -48,7 +50,8 @@ libcommon_a_SOURCES = \
 	daemon/model/query.h \
 	daemon/model/readings.c daemon/model/readings.h \
 	daemon/model/reason.c daemon/model/reason.h \
-	daemon/model/result.c daemon/model/result.h
+	daemon/model/result.c daemon/model/result.h \
+	daemon/model/survey.c daemon/model/survey.h
 
 libsupervisor_a_SOURCES = \
 	daemon/api/access.c daemon/api/access.h \
@@ -56,15 +59,28 @@ libsupervisor_a_SOURCES = \
 	daemon/api/call.c daemon/api/call.h \
 	daemon/api/documents.c daemon/api/documents.h \
 	daemon/api/http.c daemon/api/http.h \
+	daemon/api/lobby.c daemon/api/lobby.h \
 	daemon/api/metrics.c daemon/api/metrics.h \
 	daemon/api/overview.c daemon/api/overview.h \
 	daemon/api/parameters.c daemon/api/parameters.h \
 	daemon/api/report.c daemon/api/report.h \
+	daemon/api/request.c daemon/api/request.h \
+	daemon/api/route/commands.c \
+	daemon/api/route/handlers.h \
+	daemon/api/route/history.c \
+	daemon/api/route/holds.c \
+	daemon/api/route/preflight.c \
+	daemon/api/route/runs.c \
+	daemon/api/route/state.c \
 	daemon/api/routes.c daemon/api/routes.h \
 	daemon/core/announce.c daemon/core/announce.h \
+	daemon/core/batch.c daemon/core/batch.h \
 	daemon/core/command.c daemon/core/command.h \
 	daemon/core/condition.c daemon/core/condition.h \
 	daemon/core/device.c daemon/core/device.h \
+	daemon/core/device_set.c daemon/core/device_set.h \
+	daemon/core/hold.c daemon/core/hold.h \
+	daemon/core/hold_record.c daemon/core/hold_record.h \
 	daemon/core/identity.c daemon/core/identity.h \
 	daemon/core/inventory.c daemon/core/inventory.h \
 	daemon/core/join.c daemon/core/join.h \
@@ -73,6 +89,7 @@ libsupervisor_a_SOURCES = \
 	daemon/core/mismatch.c daemon/core/mismatch.h \
 	daemon/core/node.c daemon/core/node.h \
 	daemon/core/policy.h \
+	daemon/core/preflight.c daemon/core/preflight.h \
 	daemon/core/presence.c daemon/core/presence.h \
 	daemon/core/reasons.c daemon/core/reasons.h \
 	daemon/core/record.c daemon/core/record.h \
@@ -86,7 +103,6 @@ libsupervisor_a_SOURCES = \
 	daemon/store/store.c daemon/store/store.h \
 	daemon/store/tables.c daemon/store/tables.h \
 	daemon/store/thread.c daemon/store/thread.h \
-	daemon/supervisor/bus.c daemon/supervisor/bus.h \
 	daemon/supervisor/child.c daemon/supervisor/child.h \
 	daemon/supervisor/claim.c daemon/supervisor/claim.h \
 	daemon/supervisor/discovery.c daemon/supervisor/discovery.h \
@@ -104,9 +120,7 @@ libsupervisor_a_SOURCES = \
 	daemon/supervisor/service.c daemon/supervisor/service.h \
 	daemon/supervisor/settings.c daemon/supervisor/settings.h \
 	daemon/supervisor/settings_file.c daemon/supervisor/settings_file.h \
-	daemon/supervisor/spawn.c daemon/supervisor/spawn.h \
-	daemon/supervisor/survey.c daemon/supervisor/survey.h \
-	daemon/supervisor/token.c daemon/supervisor/token.h
+	daemon/supervisor/spawn.c daemon/supervisor/spawn.h
 
 libworker_a_SOURCES = \
 	daemon/worker/channel.c daemon/worker/channel.h \

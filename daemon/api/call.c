@@ -16,6 +16,11 @@ void call_reply_json(Call *call, HttpStatus status, const json_t *json)
     call_reply(call, status, CONTENT_JSON);
 }
 
+json_t *call_error(const char *code, const char *message)
+{
+    return json_pack("{s:{s:s, s:s}}", "error", "code", code, "message", message);
+}
+
 bool call_fail(Call *call, HttpStatus status, const char *code, const char *format, ...)
 {
     char message[640];
@@ -23,7 +28,12 @@ bool call_fail(Call *call, HttpStatus status, const char *code, const char *form
     va_start(args, format);
     text_vformat(message, sizeof message, format, args);
     va_end(args);
-    AUTO_JSON json_t *json = json_pack("{s:{s:s, s:s}}", "error", "code", code, "message", message);
+    AUTO_JSON json_t *json = call_error(code, message);
     call_reply_json(call, status, json);
     return false;
+}
+
+void call_fail_as_stopping(Call *call)
+{
+    call_fail(call, HTTP_UNAVAILABLE, "stopping", "the daemon is stopping; try again shortly");
 }

@@ -6,6 +6,7 @@
 
 typedef enum HttpStatus {
     HTTP_OK = 200,
+    HTTP_ACCEPTED = 202,
     HTTP_BAD_REQUEST = 400,
     HTTP_UNAUTHORIZED = 401,
     HTTP_FORBIDDEN = 403,
@@ -47,6 +48,10 @@ typedef struct Call {
 void call_reply(Call *call, HttpStatus status, const char *content_type);
 void call_reply_json(Call *call, HttpStatus status, const json_t *json);
 
-/* Replies {"error": {"code", "message"}}, and returns false for `return call_fail(...)`. */
+/* {"error": {"code", "message"}} */
+json_t *call_error(const char *code, const char *message);
+
+/* Replies with that, and returns false for `return call_fail(...)`. */
 bool call_fail(Call *call, HttpStatus status, const char *code, const char *format, ...)
     PRINTF_LIKE(4, 5);
+void call_fail_as_stopping(Call *call);

@@ -96,6 +96,30 @@ json_t *document_device(const Device *device, Instant now)
     return json;
 }
 
+json_t *document_devices(const Node *node, Instant now)
+{
+    json_t *all = json_array();
+    for (size_t i = 0; i < node->n_listed; i++)
+        json_array_append_new(all, document_device(node->devices[i], now));
+    return all;
+}
+
+json_t *document_hold(const Node *node, const Hold *hold, Instant now)
+{
+    const uint64_t left_usec = hold->expires_usec - MIN(now.boot_usec, hold->expires_usec);
+    AUTO_TEXT_LIST TextList ids = node_list_ids(node, &hold->devices);
+    json_t *json = json_object();
+    if (*hold->name)
+        json_put_text(json, "name", hold->name);
+    json_put(json, "devices", json_from_texts(&ids));
+    json_put_bool(json, "whole_node", hold->devices.whole_node);
+    json_put_text(json, "reason", hold->reason);
+    json_put_text(json, "since", format_time(hold->since_wall_usec).text);
+    json_put_text(json, "expires_at", format_time(now.wall_usec + left_usec).text);
+    json_put_real(json, "expires_in_seconds", usec_to_seconds(left_usec));
+    return json;
+}
+
 json_t *document_health(const Node *node)
 {
     char summary[MESSAGE_SIZE];

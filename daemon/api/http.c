@@ -194,7 +194,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     }
 
     if (!call->replied && !exchange->server->backend)
-        call_fail(call, HTTP_UNAVAILABLE, "stopping", "the daemon is stopping; try again shortly");
+        call_fail_as_stopping(call);
     if (!call->replied)
         dispatch(exchange);
     if (call->replied)

@@ -229,7 +229,7 @@ static void write_last_run(Writer *writer)
 
 static void write_last_success(Writer *writer)
 {
-    if (writer->state->runs[OUTCOME_PASS])
+    if (writer->state->last_pass.wall_usec)
         write_sample(writer, usec_to_seconds(writer->state->last_pass.wall_usec), NULL);
 }
 

@@ -1,12 +1,12 @@
 #include "api/parameters.h"
 
-#include "base/units.h"
+#include "core/node.h"
 
+#include <ctype.h>
 #include <microhttpd.h>
 #include <string.h>
 #include <strings.h>
 
-#define BAD_PARAMETER(call, ...) call_fail(call, HTTP_BAD_REQUEST, "bad_parameter", __VA_ARGS__)
 #define BAD_BODY(call, ...) call_fail(call, HTTP_BAD_REQUEST, "bad_body", __VA_ARGS__)
 
 bool parameters_add(Call *call, const char *name, size_t name_length, const char *value,
@@ -43,6 +43,29 @@ static bool add_form(Call *call, const char *body)
     return true;
 }
 
+static char *scalar_to_parameter(const json_t *value)
+{
+    if (json_is_object(value) || json_is_array(value) || json_is_null(value))
+        return NULL;
+    return json_is_string(value) ? xstrdup(json_string_value(value))
+                                 : json_dumps(value, JSON_ENCODE_ANY | JSON_DIGITS);
+}
+
+/* As it would stand in a query, where a list has commas. NULL if it could not. */
+static char *json_to_parameter(const json_t *value)
+{
+    if (!json_is_array(value))
+        return scalar_to_parameter(value);
+    AUTO_STRBUF StrBuf list = {0};
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        AUTO_FREE char *item = scalar_to_parameter(json_array_get(value, i));
+        if (!item)
+            return NULL;
+        strbuf_printf(&list, "%s%s", i ? "," : "", item);
+    }
+    return xstrdup(strbuf_text(&list));
+}
+
 static bool add_json(Call *call, const char *body)
 {
     json_error_t error;
@@ -54,10 +77,10 @@ static bool add_json(Call *call, const char *body)
     const char *name;
     json_t *value;
     json_object_foreach (json, name, value) {
-        if (json_is_object(value) || json_is_array(value) || json_is_null(value))
-            return BAD_PARAMETER(call, "\"%.64s\" must be a string, a number or a boolean", name);
-        AUTO_FREE char *text = json_is_string(value) ? xstrdup(json_string_value(value))
-                                                     : json_dumps(value, JSON_ENCODE_ANY);
+        AUTO_FREE char *text = json_to_parameter(value);
+        if (!text)
+            return BAD_PARAMETER(
+                call, "\"%.64s\" must be a string, a number, a boolean or a list of them", name);
         if (!parameters_add(call, name, strlen(name), text, strlen(text)))
             return false;
     }
@@ -102,14 +125,14 @@ bool parameters_check_names(Call *call, const char *known)
                                  unknown, *known ? "these: " : "none", known);
 }
 
-static const char *get(const Call *call, const char *name)
+const char *parameter_get(const Call *call, const char *name)
 {
     return json_string_value(json_object_get(call->parameters, name));
 }
 
 bool parameter_bool(Call *call, const char *name, bool *out)
 {
-    const char *text = get(call, name);
+    const char *text = parameter_get(call, name);
     if (!text)
         return true;
     *out = strcasecmp(text, "true") == 0 || text_equal(text, "1");
@@ -119,7 +142,7 @@ bool parameter_bool(Call *call, const char *name, bool *out)
 
 bool parameter_count(Call *call, const char *name, uint32_t max, uint32_t *out)
 {
-    const char *text = get(call, name);
+    const char *text = parameter_get(call, name);
     uint64_t number;
     if (!text)
         return true;
@@ -131,7 +154,7 @@ bool parameter_count(Call *call, const char *name, uint32_t max, uint32_t *out)
 
 bool parameter_text(Call *call, const char *name, char *out, size_t size)
 {
-    const char *text = get(call, name);
+    const char *text = parameter_get(call, name);
     if (!text)
         return true;
     if (strlen(text) >= size)
@@ -142,7 +165,7 @@ bool parameter_text(Call *call, const char *name, char *out, size_t size)
 
 bool parameter_since(Call *call, const char *name, uint64_t now_wall_usec, uint64_t *out)
 {
-    const char *text = get(call, name);
+    const char *text = parameter_get(call, name);
     uint64_t ago_usec;
     if (!text || parse_time(text, out))
         return true;
@@ -154,4 +177,77 @@ bool parameter_since(Call *call, const char *name, uint64_t now_wall_usec, uint6
                              name, text);
     *out = now_wall_usec - MIN(ago_usec, now_wall_usec);
     return true;
+}
+
+bool parameter_u64(Call *call, const char *name, uint64_t *out)
+{
+    const char *text = parameter_get(call, name);
+    return !text || parse_u64(text, out) ||
+           BAD_PARAMETER(call, "%s must be a whole number below 2^64, not \"%.64s\"", name, text);
+}
+
+bool parameter_number(Call *call, const char *name, double *out)
+{
+    const char *text = parameter_get(call, name);
+    return !text || parse_decimal(text, out) ||
+           BAD_PARAMETER(call, "%s must be a number such as 12.5, not \"%.64s\"", name, text);
+}
+
+bool parameter_size(Call *call, const char *name, uint64_t *out)
+{
+    const char *text = parameter_get(call, name);
+    return !text || parse_size(text, out) ||
+           BAD_PARAMETER(call, "%s must be a size such as 512MiB or 40GB, not \"%.64s\"", name,
+                         text);
+}
+
+bool parameter_duration(Call *call, const char *name, uint64_t max_usec, uint64_t *out)
+{
+    const char *text = parameter_get(call, name);
+    return !text || (parse_duration(text, out) && *out <= max_usec) ||
+           BAD_PARAMETER(call, "%s must be a duration such as 90s or 5m, up to %s, not \"%.64s\"",
+                         name, format_duration(max_usec).text, text);
+}
+
+bool parameter_ttl(Call *call, uint64_t *out)
+{
+    return !parameter_get(call, "ttl") ||
+           (parameter_duration(call, "ttl", MAX_DURATION_USEC, out) &&
+            (*out > 0 ||
+             BAD_PARAMETER(call, "ttl must be above 0; DELETE ends a hold or a pause")));
+}
+
+bool parameter_match(Call *call, const char *name, const char *text, const char *const *choices,
+                     size_t count, size_t *out)
+{
+    AUTO_STRBUF StrBuf all = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (strcasecmp(choices[i], text) == 0) {
+            *out = i;
+            return true;
+        }
+        strbuf_printf(&all, "%s%s", i == 0 ? "" : i + 1 < count ? ", " : " or ", choices[i]);
+    }
+    BAD_PARAMETER(call, "%s takes %s, not \"%.64s\"", name, strbuf_text(&all), text);
+    return false;
+}
+
+bool parameter_choice(Call *call, const char *name, const char *const *choices, size_t count,
+                      size_t *out)
+{
+    const char *text = parameter_get(call, name);
+    return !text || parameter_match(call, name, text, choices, count, out);
+}
+
+bool parameter_check_hold_name(Call *call, const char *name)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)name[length]) ||
+           (length && name[length] && strchr("._:@+-", name[length])))
+        length++;
+    return (length > 0 && length <= HOLD_NAME_MAX && !name[length]) ||
+           BAD_PARAMETER(call,
+                         "a hold's name is a letter or digit and then up to %d more or any of "
+                         "._:@+-, not \"%.64s\"",
+                         HOLD_NAME_MAX - 1, name);
 }

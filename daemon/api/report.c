@@ -10,11 +10,6 @@ static Decision decide_status(Status status)
                                       : DECISION_GO;
 }
 
-static Decision worse(Decision a, Decision b)
-{
-    return a == DECISION_NO_GO || b == DECISION_GO ? a : b;
-}
-
 /* Stricter than the daemon: here any mismatch is a no, whoever is to blame for it. */
 static Decision decide_device(const Node *node, const Device *device)
 {
@@ -25,7 +20,7 @@ static Decision decide_device(const Node *node, const Device *device)
             return DECISION_NO_GO;
         if (node->policy->probes[probe].interval_usec != USEC_NEVER &&
             !(state->has_result && state->last.outcome == OUTCOME_PASS))
-            decision = worse(decision, DECISION_CANNOT_TELL);
+            decision = decision_worse(decision, DECISION_CANNOT_TELL);
     }
     return decision;
 }
@@ -35,7 +30,7 @@ Decision report_decide(const Node *node)
     Decision decision = decide_status(reasons_status(&node->reasons));
     for (size_t i = 0; i < node->n_listed; i++)
         if (device_is_monitored(node->devices[i]))
-            decision = worse(decision, decide_device(node, node->devices[i]));
+            decision = decision_worse(decision, decide_device(node, node->devices[i]));
     return decision;
 }
 

@@ -93,3 +93,25 @@ json_t *json_names_of_bits(const char *const *names, size_t count, uint32_t bits
             json_array_append_new(array, json_string(names[i]));
     return array;
 }
+
+json_t *json_from_texts(const TextList *texts)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < texts->count; i++)
+        json_array_append_new(array, json_string(texts->items[i]));
+    return array;
+}
+
+TextList json_to_texts(const json_t *array)
+{
+    TextList texts = {0};
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const json_t *item = json_array_get(array, i);
+        char text[256];
+        if (!json_is_string(item))
+            continue;
+        TEXT_COPY(text, json_string_value(item));
+        text_list_add(&texts, text);
+    }
+    return texts;
+}

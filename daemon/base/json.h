@@ -32,5 +32,9 @@ json_t *json_get_object(const json_t *object, const char *key);
 void json_put_u64_string(json_t *object, const char *key, uint64_t number);
 uint64_t json_get_u64_string(const json_t *object, const char *key);
 
+/* An array of strings, and back. Reading leaves out what is no string, and cleans the rest. */
+json_t *json_from_texts(const TextList *texts);
+TextList json_to_texts(const json_t *array);
+
 /* An array of names[n] for each bit n that is set. */
 json_t *json_names_of_bits(const char *const *names, size_t count, uint32_t bits);

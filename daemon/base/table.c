@@ -1,6 +1,7 @@
 #include "base/table.h"
 
 #include <stdint.h>
+#include <string.h>
 
 #define GAP 2
 
@@ -14,11 +15,24 @@ void table_add(Table *table, const char *format, ...)
     text_list_add(&table->cells, cell);
 }
 
+void table_paint(Table *table, const char *colour)
+{
+    char **cell = &table->cells.items[table->cells.count - 1];
+    if (!colour)
+        return;
+    AUTO_FREE char *plain = *cell;
+    *cell = xasprintf("\033[%sm%s\033[0m", colour, plain);
+}
+
+/* Cells are cleaned, so the only escape sequences in them are table_paint()'s. */
 static size_t count_characters(const char *text)
 {
     size_t count = 0;
     for (; *text; text++)
-        count += ((uint8_t)*text & 0xc0) != 0x80;
+        if (*text == '\033')
+            text = strchr(text, 'm');
+        else
+            count += ((uint8_t)*text & 0xc0) != 0x80;
     return count;
 }
 
@@ -34,9 +48,11 @@ void table_flush(Table *table, const char *indent, StrBuf *out)
     for (size_t i = 0; i < cells->count; i++) {
         const size_t column = i % table->columns;
         strbuf_printf(out, "%s%s", column == 0 ? indent : "", cells->items[i]);
-        if (column + 1 == table->columns)
+        if (column + 1 == table->columns) {
+            while (out->length && out->data[out->length - 1] == ' ') /* before empty cells */
+                out->length--;
             strbuf_add(out, "\n");
-        else
+        } else
             strbuf_printf(out, "%*s",
                           (int)(widths[column] - count_characters(cells->items[i]) + GAP), "");
     }

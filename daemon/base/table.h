@@ -13,5 +13,8 @@ typedef struct Table {
 /* Fills the next cell, row by row. */
 void table_add(Table *table, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Gives the cell that was just added a terminal colour, such as "31". NULL does nothing. */
+void table_paint(Table *table, const char *colour);
+
 /* Appends the rows, each after `indent`, and empties the table. */
 void table_flush(Table *table, const char *indent, StrBuf *out);

@@ -33,6 +33,8 @@ typedef struct TextList {
     size_t count;
 } TextList;
 
+#define AUTO_TEXT_LIST __attribute__((cleanup(text_list_clear)))
+
 void text_list_add(TextList *list, const char *text);
 bool text_list_contains(const TextList *list, const char *text);
 void text_list_clear(TextList *list);

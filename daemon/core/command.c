@@ -41,14 +41,13 @@ static Event describe(const Command *command, Instant now)
     return event;
 }
 
-CommandStatus command_apply(Node *node, const Command *command, Instant now, json_t **ret_answer,
-                            Event *ret_event)
+CommandStatus command_apply(Node *node, const Command *command, Instant now, json_t **ret_answer)
 {
     Device *device = node_find(node, command->device);
     if (!device && command->kind != COMMAND_CLEAR_NODE)
         return COMMAND_NO_DEVICE;
-    if (command->kind == COMMAND_FORGET &&
-        (!node->ready || device->present || device->card.pci.known || device->work != WORK_NONE))
+    if (command->kind == COMMAND_FORGET && (!node->ready || device->paused || device->present ||
+                                            device->card.pci.known || device->work != WORK_NONE))
         return COMMAND_STILL_PRESENT;
 
     json_t *answer = json_object();
@@ -67,6 +66,7 @@ CommandStatus command_apply(Node *node, const Command *command, Instant now, jso
         break;
     }
     *ret_answer = answer;
-    *ret_event = describe(command, now);
+    const Event event = describe(command, now);
+    node_add_news(node, &event);
     return COMMAND_APPLIED;
 }

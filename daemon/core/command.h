@@ -2,9 +2,6 @@
 #pragma once
 
 #include "core/node.h"
-#include "model/event.h"
-
-#define COMMAND_REASON_MAX 200
 
 typedef enum CommandKind {
     COMMAND_CLEAR_DEVICE,
@@ -16,7 +13,7 @@ typedef struct Command {
     CommandKind kind;
     char device[DEVICE_ID_SIZE];
     bool relearn_baseline;
-    char reason[COMMAND_REASON_MAX + 1];
+    char reason[OPERATOR_REASON_MAX + 1];
     char caller[32];
 } Command;
 
@@ -24,9 +21,7 @@ typedef enum CommandStatus {
     COMMAND_APPLIED,
     COMMAND_NO_DEVICE,
     COMMAND_STILL_PRESENT, /* forgetting it would only erase its faults */
-    COMMAND_TOO_MANY,
 } CommandStatus;
 
-/* If it applies, returns the answer for the operator and the event for the log. */
-CommandStatus command_apply(Node *node, const Command *command, Instant now, json_t **ret_answer,
-                            Event *ret_event);
+/* If it applies, returns the answer for the operator. */
+CommandStatus command_apply(Node *node, const Command *command, Instant now, json_t **ret_answer);

@@ -1,6 +1,6 @@
 #include "core/device.h"
 
-const char *const activity_names[N_ACTIVITIES] = {"idle", "probing", "busy"};
+const char *const activity_names[N_ACTIVITIES] = {"idle", "probing", "busy", "held", "paused"};
 
 Device *device_new(const char *id, const DeviceFacts *facts, Instant now)
 {
@@ -48,9 +48,11 @@ void device_update_activity(Device *device, Instant now)
 {
     if (device->activity == ACTIVITY_IDLE)
         device->unproven_usec += now.boot_usec - device->activity_since_usec;
-    device->activity = device->sensing.occupancy == OCCUPANCY_IN_USE ? ACTIVITY_BUSY
-                       : device->work == WORK_PROBE                  ? ACTIVITY_PROBING
-                                                                     : ACTIVITY_IDLE;
+    device->activity = device->paused                                  ? ACTIVITY_PAUSED
+                       : device->held                                  ? ACTIVITY_HELD
+                       : device->sensing.occupancy == OCCUPANCY_IN_USE ? ACTIVITY_BUSY
+                       : device->work == WORK_PROBE                    ? ACTIVITY_PROBING
+                                                                       : ACTIVITY_IDLE;
     device->activity_since_usec = now.boot_usec;
 }
 

@@ -14,6 +14,8 @@ typedef enum Activity {
     ACTIVITY_IDLE,
     ACTIVITY_PROBING,
     ACTIVITY_BUSY, /* with someone else's work */
+    ACTIVITY_HELD,
+    ACTIVITY_PAUSED,
     N_ACTIVITIES,
 } Activity;
 
@@ -25,6 +27,21 @@ typedef enum Work {
     WORK_TELEMETRY,
     WORK_PROBE,
 } Work;
+
+/* Why a probe was started. */
+typedef enum Origin {
+    ORIGIN_SCHEDULE,
+    ORIGIN_RERUN,
+    ORIGIN_PREFLIGHT,
+    ORIGIN_BATCH,
+} Origin;
+
+/* A call for `correctness` ahead of its schedule. Its next result meets it. */
+typedef enum Demand {
+    DEMAND_NONE,
+    DEMAND_SOON,
+    DEMAND_NOW, /* a pre-flight is waiting */
+} Demand;
 
 /* Recent errors, draining at the rate that we tolerate. */
 typedef struct Bucket {
@@ -111,11 +128,20 @@ typedef struct Device {
     Status announced_status;
 
     Work work;
-    Job job;    /* of that work */
-    bool stuck; /* its worker has outlived SIGKILL */
+    Job job; /* of that work */
+    Origin origin;
+    double progress;     /* 0 to 1 */
+    bool answered;       /* the probe's result is in, and its worker has only to exit */
+    const char *stopped; /* why the worker was told to stop; static, or NULL */
+    bool stuck;          /* its worker has outlived SIGKILL */
     uint64_t work_since_usec, probed_until_usec;
     uint64_t hold_off_usec; /* while it is busy, when to look again */
     Sensing sensing;
+
+    bool held, paused;  /* see holds_apply() */
+    bool inherits_pass; /* from the daemon before, until discovery has had its say */
+    Demand demand;
+    uint64_t checked_usec; /* when `correctness` last ended by itself, however it went */
 
     Activity activity;
     uint64_t activity_since_usec;
@@ -135,7 +161,7 @@ void device_free(Device *device);
 Status device_status(const Device *device);
 bool device_is_monitored(const Device *device);
 
-/* Call after changing its work or its occupancy. */
+/* Call after changing its work, its occupancy or its holds. */
 void device_update_activity(Device *device, Instant now);
 void device_make_probes_due(Device *device);
 void device_cancel_rerun(Device *device);

@@ -1,5 +1,6 @@
 #include "core/inventory.h"
 
+#include "core/hold.h"
 #include "core/identity.h"
 #include "core/presence.h"
 #include "core/selector.h"
@@ -150,6 +151,7 @@ static void check_count(Node *node, Instant now)
 void inventory_settle(Node *node, Instant now)
 {
     node_reindex(node);
+    holds_apply(node, now);
     if (apply_exclusions(node, now) > 0)
         reasons_drop(&node->reasons, REASON_NO_DEVICES);
     else if (!reasons_have(&node->reasons, REASON_NO_DEVICES))
@@ -169,8 +171,10 @@ void inventory_apply(Node *node, const Inventory *inventory, Instant now)
     node->cpu_fallback = node->policy->types == TYPES_AUTO && !has_sign_of_gpu(node, &sightings);
     for (size_t i = 0; i < sightings.count; i++)
         adopt(node, &sightings.items[i], now);
+    /* A device that is being reset may leave the bus for a while. */
     for (size_t i = 0; i < node->n_known; i++)
-        reconcile(node, inventory, &sightings, node->devices[i], now);
+        if (!node->devices[i]->paused)
+            reconcile(node, inventory, &sightings, node->devices[i], now);
     free(sightings.items);
 
     inventory_settle(node, now);

@@ -1,5 +1,7 @@
 #include "core/node.h"
 
+#include "core/batch.h"
+
 #include <string.h>
 
 Node *node_new(const Policy *policy, uint64_t seed, Instant now)
@@ -23,6 +25,10 @@ Node *node_copy(const Node *node)
     copy->sources = xmemdup(node->sources, node->n_sources, sizeof(Source));
     copy->kernel_log.counts =
         xmemdup(node->kernel_log.counts, node->kernel_log.n_counts, sizeof(KernelCount));
+    copy->holds = xmemdup(node->holds, node->n_holds, sizeof(Hold));
+    for (size_t i = 0; i < node->n_holds; i++)
+        copy->holds[i].devices = device_set_copy(&node->holds[i].devices);
+    copy->batches = NULL;
     copy->news = NULL;
     copy->n_news = 0;
     return copy;
@@ -35,6 +41,10 @@ void node_free(Node *node)
     for (size_t i = 0; i < node->n_known; i++)
         device_free(node->devices[i]);
     reasons_release(&node->reasons);
+    for (size_t i = 0; i < node->n_holds; i++)
+        device_set_clear(&node->holds[i].devices);
+    free(node->holds);
+    batches_free(node->batches);
     free(node->devices);
     free(node->sources);
     free(node->kernel_log.counts);
@@ -73,7 +83,17 @@ void node_rename(Node *node, Device *device, const char *id)
     for (size_t i = 0; i < log->n_counts && !id_has_counts; i++)
         if (text_equal(log->counts[i].device, device->id))
             TEXT_COPY(log->counts[i].device, id);
+    for (size_t i = 0; i < node->n_holds; i++)
+        device_set_rename(&node->holds[i].devices, device->id, id);
     TEXT_COPY(device->id, id);
+}
+
+TextList node_list_ids(const Node *node, const DeviceSet *set)
+{
+    TextList ids = device_set_copy(set).ids;
+    for (size_t i = 0; set->whole_node && i < node->n_listed; i++)
+        text_list_add(&ids, node->devices[i]->id);
+    return ids;
 }
 
 static int compare_devices(const void *left, const void *right)
@@ -172,5 +192,5 @@ void node_summary(const Node *node, char *out, size_t size)
     if (worst < N_REASONS)
         text_format(out, size, "%s; %s: %s", out, culprit, reason_table[worst].code);
     if (cpus && cpus == monitored)
-        text_format(out, size, "%s (no GPU, so probing the CPU)", out);
+        text_format(out, size, "%s" SUMMARY_CPU_NOTE, out);
 }

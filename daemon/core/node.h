@@ -3,8 +3,12 @@
 #pragma once
 
 #include "base/rng.h"
-#include "core/device.h"
+#include "core/device_set.h"
 #include "model/event.h"
+
+#define HOLD_NAME_MAX 128
+#define OPERATOR_REASON_MAX 200
+#define SUMMARY_CPU_NOTE " (no GPU, so probing the CPU)"
 
 typedef enum SourceState {
     SOURCE_PENDING, /* it has not answered yet */
@@ -42,6 +46,15 @@ typedef struct KernelLog {
     size_t n_counts;
 } KernelLog;
 
+typedef struct Hold {
+    char name[HOLD_NAME_MAX + 1]; /* empty for a pause */
+    char reason[OPERATOR_REASON_MAX + 1];
+    DeviceSet devices;
+    uint64_t since_wall_usec, ttl_usec, expires_usec;
+} Hold;
+
+typedef struct Batch Batch;
+
 typedef struct Node {
     const Policy *policy;
     Rng rng;
@@ -52,6 +65,10 @@ typedef struct Node {
     size_t n_sources;
     KernelLog kernel_log;
     Reasons reasons;
+    Hold *holds; /* oldest first */
+    size_t n_holds;
+    Batch *batches;    /* oldest first; a copy has none */
+    bool discovering;  /* a worker is listing devices */
     bool ready;        /* the first discovery has ended */
     bool cpu_fallback; /* CPU devices are probed because there is no sign of a GPU */
     uint64_t history_dropped;
@@ -73,6 +90,9 @@ void node_remove(Node *node, Device *device);
 void node_reindex(Node *node);
 
 void node_rename(Node *node, Device *device, const char *id);
+
+/* The set's ids, or for the whole node those that are listed. The caller clears the list. */
+TextList node_list_ids(const Node *node, const DeviceSet *set);
 
 void node_add_news(Node *node, const Event *event);
 

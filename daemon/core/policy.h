@@ -30,7 +30,8 @@ typedef struct Policy {
     XidOverrides xids;
     uint32_t baseline_samples;
     double slow_percent, peer_percent;
-    double min_gflops; /* 0: not set */
+    double min_gflops;                    /* 0: not set */
+    uint64_t max_age_usec, hold_ttl_usec; /* for requests that name none */
 
     bool once; /* run each probe that is not off one time, and judge on that alone */
     bool has_seed;

@@ -43,10 +43,11 @@ static ReasonCode find_standby(const Device *device, const Evidence *evidence)
 
 static void set_present(Device *device, bool present, Instant now)
 {
-    if (device->present != present) {
+    if (present != (device->present || device->inherits_pass)) {
         device_start_afresh(device, now);
         device->sensing.due_usec = 0;
     }
+    device->inherits_pass = false;
     device->present = present;
     if (!present)
         reasons_drop(&device->reasons, REASON_CANNOT_PROBE);

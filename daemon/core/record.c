@@ -1,5 +1,6 @@
 #include "core/record.h"
 
+#include "core/hold_record.h"
 #include "core/inventory.h"
 #include "core/presence.h"
 #include "core/remedy.h"
@@ -138,6 +139,7 @@ static json_t *device_to_record(const Device *device)
     json_put(json, "rerun", rerun_to_record(&device->rerun));
     json_put(json, "probes", probes);
     json_put(json, "baselines", baselines);
+    json_put(json, "while_held", held_results_to_record(device));
     return json;
 }
 
@@ -225,6 +227,7 @@ json_t *records_from_node(const Node *node)
     json_put(own, "reasons", reasons_to_record(&node->reasons));
     json_put_text(own, "boot_id", node->boot_id);
     json_put(own, "kernel_log", kernel_log_to_record(&node->kernel_log));
+    json_put(own, "holds", holds_to_record(node));
     json_put(records, NODE_KEY, own);
     for (size_t i = 0; i < node->n_known; i++) {
         AUTO_FREE char *key = xasprintf(DEVICE_PREFIX "%s", node->devices[i]->id);
@@ -235,6 +238,12 @@ json_t *records_from_node(const Node *node)
 
 size_t records_restore(Node *node, json_t *records, Instant now)
 {
+    const json_t *own = json_get_object(records, NODE_KEY);
+    const char *boot_id = json_get_text(own, "boot_id");
+    const bool is_new_boot = *boot_id && *node->boot_id && !text_equal(boot_id, node->boot_id);
+    if (!is_new_boot)
+        holds_from_record(node, json_object_get(own, "holds"), now);
+
     size_t skipped = 0;
     const char *key;
     json_t *record;
@@ -242,18 +251,18 @@ size_t records_restore(Node *node, json_t *records, Instant now)
         if (!text_starts_with(key, DEVICE_PREFIX))
             continue;
         Device *device = device_from_record(key + strlen(DEVICE_PREFIX), record, now);
-        if (device)
-            node_add(node, device);
-        else
-            skipped++;
+        skipped += !device;
+        if (!device)
+            continue;
+        node_add(node, device);
+        if (*boot_id && text_equal(boot_id, node->boot_id))
+            held_results_from_record(device, json_get_object(record, "while_held"));
     }
     inventory_settle(node, now);
 
-    const json_t *own = json_get_object(records, NODE_KEY);
-    const char *boot_id = json_get_text(own, "boot_id");
     reasons_from_record(&node->reasons, json_get_object(own, "reasons"));
     kernel_log_from_record(json_get_object(own, "kernel_log"), &node->kernel_log);
-    if (*boot_id && *node->boot_id && !text_equal(boot_id, node->boot_id))
+    if (is_new_boot)
         remedy_new_boot(node);
     return skipped;
 }

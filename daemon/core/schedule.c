@@ -1,5 +1,6 @@
 #include "core/schedule.h"
 
+#include "core/batch.h"
 #include "core/speed.h"
 
 #define RETRY_USEC (10 * USEC_PER_SEC) /* after a first setback; doubles with each further one */
@@ -14,33 +15,76 @@ static bool yields(const Node *node, ProbeKind probe)
     return probe != PROBE_CORRECTNESS || !node->policy->checks_when_busy;
 }
 
-static uint64_t probe_due_usec(const Node *node, const Device *device, ProbeKind probe)
+const char *schedule_obstacle(const Device *device)
 {
-    const bool is_rerun = device->rerun.pending && device->rerun.job.probe == probe;
-    if (!device->present || !device_is_monitored(device) || (device->rerun.pending && !is_rerun) ||
-        (!is_rerun && node->policy->probes[probe].interval_usec == USEC_NEVER))
-        return USEC_NEVER;
-    const uint64_t due_usec = is_rerun ? 0 : device->probes[probe].due_usec;
-    const bool waits = yields(node, probe) || (is_rerun && device->probes[probe].deferred);
-    return waits ? MAX(due_usec, device->hold_off_usec) : due_usec;
+    if (!device_is_monitored(device))
+        return "the device is not monitored";
+    if (device->paused || device->held)
+        return device->paused ? "the device is paused" : "the device is held";
+    if (!device->present)
+        return "no OpenCL driver offers the device";
+    if (device->stuck)
+        return "a worker is stuck on the device";
+    if (device->hold_off_usec == USEC_NEVER)
+        return "the device was in use when its sensors last answered";
+    if (device->rerun.pending && device->activity == ACTIVITY_BUSY)
+        return "the device is in use, and a mismatch has to be run again first";
+    return NULL;
+}
+
+typedef struct Plan {
+    uint64_t due_usec;
+    ProbeKind probe;
+    Origin origin;
+    const Batch *batch; /* of ORIGIN_BATCH */
+} Plan;
+
+static uint64_t after_hold_off(const Node *node, const Device *device, ProbeKind probe,
+                               uint64_t due_usec)
+{
+    return yields(node, probe) ? MAX(due_usec, device->hold_off_usec) : due_usec;
 }
 
 /* The probe that has been due longest. */
-static ProbeKind next_probe(const Node *node, const Device *device)
+static Plan plan_by_interval(const Node *node, const Device *device)
 {
-    ProbeKind next = 0;
-    for (ProbeKind probe = 1; probe < N_PROBES; probe++)
-        if (probe_due_usec(node, device, probe) < probe_due_usec(node, device, next))
-            next = probe;
-    return next;
+    Plan plan = {.due_usec = USEC_NEVER};
+    for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
+        const bool demanded = probe == PROBE_CORRECTNESS && device->demand != DEMAND_NONE;
+        const uint64_t due_usec =
+            after_hold_off(node, device, probe, demanded ? 0 : device->probes[probe].due_usec);
+        if (due_usec < plan.due_usec &&
+            (demanded || node->policy->probes[probe].interval_usec != USEC_NEVER))
+            plan = (Plan){.due_usec = due_usec, .probe = probe};
+    }
+    return plan;
+}
+
+/* Those who are waiting do not wait out a hold-off: the worker looks whether the job has ended. */
+static Plan plan_probe(const Node *node, const Device *device)
+{
+    if (!device->present || !device_is_monitored(device) || device->held || device->paused)
+        return (Plan){.due_usec = USEC_NEVER};
+    if (device->rerun.pending) {
+        const ProbeKind probe = device->rerun.job.probe;
+        const bool waits = yields(node, probe) || device->probes[probe].deferred;
+        return (Plan){waits ? device->hold_off_usec : 0, probe, ORIGIN_RERUN, NULL};
+    }
+    if (schedule_obstacle(device))
+        return plan_by_interval(node, device);
+    if (device->demand == DEMAND_NOW)
+        return (Plan){0, PROBE_CORRECTNESS, ORIGIN_PREFLIGHT, NULL};
+    Plan plan = {.origin = ORIGIN_BATCH};
+    plan.batch = batches_next(node, device, &plan.probe);
+    return plan.batch ? plan : plan_by_interval(node, device);
 }
 
 static uint64_t telemetry_due_usec(const Node *node, const Device *device)
 {
-    const bool wanted = device->listed && (device->present || device->card.pci.known) &&
-                        facts_have_sensors(&device->facts) &&
-                        !reasons_have(&device->reasons, REASON_EXCLUDED) &&
-                        !reasons_have(&device->reasons, REASON_PASSED_THROUGH);
+    const bool wanted =
+        device->listed && !device->paused && (device->present || device->card.pci.known) &&
+        facts_have_sensors(&device->facts) && !reasons_have(&device->reasons, REASON_EXCLUDED) &&
+        !reasons_have(&device->reasons, REASON_PASSED_THROUGH);
     return wanted && node->policy->telemetry_usec != USEC_NEVER ? device->sensing.due_usec
                                                                 : USEC_NEVER;
 }
@@ -49,7 +93,7 @@ uint64_t schedule_next_usec(const Node *node, const Device *device)
 {
     if (device->work != WORK_NONE)
         return USEC_NEVER;
-    const uint64_t probe_usec = probe_due_usec(node, device, next_probe(node, device));
+    const uint64_t probe_usec = plan_probe(node, device).due_usec;
     const uint64_t telemetry_usec = telemetry_due_usec(node, device);
     return MIN(probe_usec, telemetry_usec);
 }
@@ -67,12 +111,16 @@ static Job fresh_job(Node *node, const Device *device, ProbeKind probe)
     };
 }
 
-static Job probe_job(Node *node, const Device *device, ProbeKind probe)
+static Job probe_job(Node *node, const Device *device, Plan plan)
 {
-    Job job = device->rerun.pending ? device->rerun.job : fresh_job(node, device, probe);
-    job.yields = yields(node, probe);
-    /* Whoever runs --once has asked for the device. */
-    job.skips_exclusive = !node->policy->runs_when_exclusive && !node->policy->once;
+    Job job = plan.origin == ORIGIN_RERUN ? device->rerun.job : fresh_job(node, device, plan.probe);
+    if (plan.batch && plan.batch->has_seed)
+        job.seed = plan.batch->seed;
+    job.yields = yields(node, plan.probe);
+    /* Whoever asks for a probe has asked for the device, and for a second look at a mismatch. */
+    if (plan.origin != ORIGIN_RERUN)
+        job.skips_exclusive = plan.origin == ORIGIN_SCHEDULE &&
+                              !node->policy->runs_when_exclusive && !node->policy->once;
     job.blind = device->sensing.unsafe;
     return job;
 }
@@ -82,9 +130,10 @@ bool schedule_take(Node *node, Device *device, Instant now)
     const uint64_t due_usec = schedule_next_usec(node, device);
     if (due_usec > now.boot_usec)
         return false;
+    const Plan plan = plan_probe(node, device);
     device->work = due_usec == telemetry_due_usec(node, device) ? WORK_TELEMETRY : WORK_PROBE;
-    device->job =
-        device->work == WORK_PROBE ? probe_job(node, device, next_probe(node, device)) : (Job){0};
+    device->job = device->work == WORK_PROBE ? probe_job(node, device, plan) : (Job){0};
+    device->origin = plan.origin;
     device->job.discount_load =
         device->probed_until_usec && now.boot_usec < device->probed_until_usec + LOAD_LAG_USEC;
     device->work_since_usec = now.boot_usec;
@@ -95,14 +144,41 @@ bool schedule_take(Node *node, Device *device, Instant now)
     return true;
 }
 
+static const char *why_stop(const Node *node, const Device *device)
+{
+    if (device->paused)
+        return "it was stopped for a pause";
+    if (device->work == WORK_TELEMETRY)
+        return NULL;
+    if (device->held)
+        return "it was stopped for a hold";
+    const bool is_awaited = device->demand == DEMAND_NOW && device->job.probe == PROBE_CORRECTNESS;
+    if (device->answered || is_awaited || batches_want_job(node, device))
+        return NULL;
+    if (device->origin == ORIGIN_BATCH)
+        return "its run was cancelled";
+    return device->origin == ORIGIN_SCHEDULE && device->demand == DEMAND_NOW
+               ? "it was stopped for a pre-flight"
+               : NULL;
+}
+
+bool schedule_stop(const Node *node, Device *device)
+{
+    if (device->work == WORK_NONE || device->stopped)
+        return false;
+    device->stopped = why_stop(node, device);
+    return device->stopped != NULL;
+}
+
 void schedule_release(Device *device, Instant now)
 {
-    if (device->activity == ACTIVITY_PROBING)
+    if (device->work == WORK_PROBE && device->sensing.occupancy != OCCUPANCY_IN_USE)
         device->probed_until_usec = now.boot_usec;
     if (device->stuck && device->work == WORK_TELEMETRY && !device->present) /* it cannot pass */
         reasons_let_go(&device->reasons, REASON_HUNG, PROBE_CORRECTNESS);
     device->work = WORK_NONE;
-    device->stuck = false;
+    device->stuck = device->answered = false;
+    device->stopped = NULL;
     device_update_activity(device, now);
 }
 

@@ -7,6 +7,12 @@
  * `device->job`, and schedule_release() is owed. */
 bool schedule_take(Node *node, Device *device, Instant now);
 
+/* Whether the device's worker must now be told to stop. True at most once for each worker. */
+bool schedule_stop(const Node *node, Device *device);
+
+/* Why no probe can be started on the device, whoever asks. NULL if one can. */
+const char *schedule_obstacle(const Device *device);
+
 /* The worker is gone, so the device is free again. */
 void schedule_release(Device *device, Instant now);
 

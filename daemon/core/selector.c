@@ -36,6 +36,11 @@ bool selectors_parse(const char *text, TextList *out, Error *error)
     return true;
 }
 
+bool selector_is_all(const char *selector)
+{
+    return strcasecmp(selector, "all") == 0;
+}
+
 bool selector_matches(const char *selector, const Device *device)
 {
     const char *name = after_prefix(selector, "name:"), *arch = after_prefix(selector, "arch:");
@@ -51,7 +56,7 @@ bool selector_matches(const char *selector, const Device *device)
         return device->index == index;
     if (pci_parse(selector, &address))
         return pci_equal(address, device->facts.pci);
-    return strcasecmp(selector, "all") == 0 || strcasecmp(selector, device->id) == 0;
+    return selector_is_all(selector) || strcasecmp(selector, device->id) == 0;
 }
 
 bool selectors_match(const TextList *selectors, const Device *device)
@@ -60,4 +65,16 @@ bool selectors_match(const TextList *selectors, const Device *device)
         if (selector_matches(selectors->items[i], device))
             return true;
     return false;
+}
+
+const char *selectors_find_unmatched(const TextList *selectors, const Node *node)
+{
+    for (size_t s = 0; s < selectors->count; s++) {
+        bool matched = selector_is_all(selectors->items[s]);
+        for (size_t i = 0; !matched && i < node->n_listed; i++)
+            matched = selector_matches(selectors->items[s], node->devices[i]);
+        if (!matched)
+            return selectors->items[s];
+    }
+    return NULL;
 }

@@ -3,10 +3,14 @@
 #pragma once
 
 #include "base/error.h"
-#include "core/device.h"
+#include "core/node.h"
 
 /* Adds the items of a comma-separated list. An empty list or item is an error, never "all". */
 bool selectors_parse(const char *text, TextList *out, Error *error);
 
+bool selector_is_all(const char *selector);
 bool selector_matches(const char *selector, const Device *device);
 bool selectors_match(const TextList *selectors, const Device *device);
+
+/* The first selector, "all" aside, that matches none of the listed devices, or NULL. */
+const char *selectors_find_unmatched(const TextList *selectors, const Node *node);

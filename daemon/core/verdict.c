@@ -1,6 +1,8 @@
 #include "core/verdict.h"
 
+#include "core/batch.h"
 #include "core/condition.h"
+#include "core/hold.h"
 #include "core/mismatch.h"
 #include "core/remedy.h"
 #include "core/schedule.h"
@@ -100,11 +102,13 @@ static void remember(const Node *node, ProbeState *state, const Result *result)
     state->has_result = true;
 }
 
-/* Beside a job, only a checked answer means anything: not a time, nor a failure to get one. */
+/* Beside a job, only a checked answer means anything: not a time, nor a failure to get one. Nor
+ * does the way that a worker ends once we have told it to. */
 static bool gave_way(const Device *device, const Result *result)
 {
-    return device->sensing.contended && result->outcome != OUTCOME_FAIL &&
-           (result->outcome != OUTCOME_PASS || probe_table[device->job.probe].timed);
+    if (result->outcome == OUTCOME_PASS)
+        return device->sensing.contended && probe_table[device->job.probe].timed;
+    return result->outcome != OUTCOME_FAIL && (device->sensing.contended || device->stopped);
 }
 
 /* The probe stays due, and the last result stands and ages. */
@@ -113,10 +117,13 @@ static bool record_skip(Node *node, Device *device, Result *result, Instant now)
     ProbeState *state = &device->probes[device->job.probe];
     result_clear(result);
     result->outcome = OUTCOME_SKIPPED;
-    TEXT_FORMAT(result->message, "the device is in use: %s", device->sensing.user);
+    if (device->stopped)
+        TEXT_COPY(result->message, device->stopped);
+    else
+        TEXT_FORMAT(result->message, "the device is in use: %s", device->sensing.user);
     if (node->policy->once)
         device_cancel_rerun(device);
-    if (node->policy->once || !device->job.yields)
+    if (node->policy->once || (!device->job.yields && !device->stopped))
         schedule_plan(node, device, device->job.probe, now);
     if (state->deferred)
         return false;
@@ -129,14 +136,9 @@ static bool record_skip(Node *node, Device *device, Result *result, Instant now)
     return true;
 }
 
-bool verdict_record(Node *node, Device *device, Result *result, Instant now)
+static void record_outcome(Node *node, Device *device, Result *result, Instant now)
 {
     const ProbeKind probe = device->job.probe;
-    result->finished = now;
-    result->seed = device->job.seed;
-    if (gave_way(device, result))
-        return record_skip(node, device, result, now);
-
     device->probes[probe].deferred = false;
     if (result->outcome == OUTCOME_PASS)
         judge_pass(node, device, result, now);
@@ -146,7 +148,33 @@ bool verdict_record(Node *node, Device *device, Result *result, Instant now)
     remember(node, &device->probes[probe], result);
     schedule_plan(node, device, probe, now);
     remedy_keep_probing(device);
-    return true;
+}
+
+static void tell_those_waiting(Node *node, Device *device, const Result *result, Instant now)
+{
+    batches_record(node, device, result);
+    if (device->job.probe != PROBE_CORRECTNESS)
+        return;
+    device->checked_usec = now.boot_usec;
+    /* A job's processes may linger after its hold, and the check that it earned must still come. */
+    const bool is_owed = device->demand != DEMAND_NONE && result->outcome == OUTCOME_SKIPPED &&
+                         device->sensing.contended && device->job.yields;
+    device->demand = is_owed ? DEMAND_SOON : DEMAND_NONE;
+}
+
+bool verdict_record(Node *node, Device *device, Result *result, Instant now)
+{
+    result->finished = now;
+    result->seed = device->job.seed;
+    device->answered = true;
+    device->progress = 0;
+    const bool skipped = gave_way(device, result);
+    const bool is_news = !skipped || record_skip(node, device, result, now);
+    if (!skipped)
+        record_outcome(node, device, result, now);
+    if (!skipped || !device->stopped)
+        tell_those_waiting(node, device, result, now);
+    return is_news;
 }
 
 void verdict_worker_stuck(Device *device, Instant now)
@@ -181,7 +209,9 @@ static uint64_t check_staleness(const Node *node, Device *device, Instant now)
 
 uint64_t verdict_tick(Node *node, Instant now)
 {
+    const uint64_t hold_usec = holds_expire(node, now);
     uint64_t next_usec = reasons_expire(&node->reasons, now);
+    next_usec = MIN(next_usec, hold_usec);
     for (size_t i = 0; i < node->n_listed; i++) {
         Device *device = node->devices[i];
         const uint64_t times[] = {reasons_expire(&device->reasons, now),

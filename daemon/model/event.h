@@ -7,6 +7,7 @@
 #define EVENT_SOURCE_REASON "reason"     /* a reason was raised or cleared */
 #define EVENT_SOURCE_STATUS "status"     /* a device's status changed */
 #define EVENT_SOURCE_OPERATOR "operator" /* never dropped, and never expires */
+#define EVENT_SOURCE_HOLD "hold"         /* a hold was taken, released or ran out */
 
 /* A line of the kernel log has its emitter for a source, such as "xid". */
 

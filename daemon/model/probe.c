@@ -19,12 +19,46 @@ bool probe_from_name(const char *name, ProbeKind *ret)
     return false;
 }
 
-char *probe_names(void)
+bool probe_parse(const char *name, ProbeKind *ret, Error *error)
 {
-    StrBuf names = {0};
+    if (probe_from_name(name, ret))
+        return true;
+    AUTO_STRBUF StrBuf names = {0};
     for (ProbeKind probe = 0; probe < N_PROBES; probe++)
         strbuf_printf(&names, "%s%s", probe ? ", " : "", probe_table[probe].name);
-    return strbuf_take(&names);
+    return FAIL(error, "there is no probe \"%.80s\"; choose from %s", name, strbuf_text(&names));
+}
+
+bool probe_choose(const TextList *names, ProbeChoice *ret, Error *error)
+{
+    ProbeChoice choice = {.named =
+                              names->count ? 0 : 1U << PROBE_CORRECTNESS | 1U << PROBE_THROUGHPUT};
+    for (size_t i = 0; i < names->count; i++) {
+        ProbeKind probe;
+        if (strcasecmp(names->items[i], "all") == 0)
+            choice.chosen = (1U << N_PROBES) - 1;
+        else if (probe_parse(names->items[i], &probe, error))
+            choice.named |= 1U << probe;
+        else
+            return FAIL(error, "%s or all", error->text);
+    }
+    choice.chosen |= choice.named;
+    *ret = choice;
+    return true;
+}
+
+bool probe_is_chosen(ProbeChoice choice, ProbeKind probe)
+{
+    return choice.chosen & (1U << probe);
+}
+
+Decision probe_decision(ProbeChoice choice, ProbeKind probe, Outcome outcome)
+{
+    /* A device that cannot be checked at all must not pass for that. */
+    const bool is_needed = probe == PROBE_CORRECTNESS || (choice.named & (1U << probe));
+    if (outcome == OUTCOME_PASS || (outcome == OUTCOME_UNSUPPORTED && !is_needed))
+        return DECISION_GO;
+    return outcome == OUTCOME_FAIL ? DECISION_NO_GO : DECISION_CANNOT_TELL;
 }
 
 json_t *job_to_json(const Job *job)

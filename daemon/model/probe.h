@@ -1,7 +1,10 @@
 /* The catalogue of probes, and one order to run one. */
 #pragma once
 
+#include "base/error.h"
 #include "model/facts.h"
+#include "model/reason.h"
+#include "model/result.h"
 
 typedef enum ProbeKind {
     PROBE_CORRECTNESS,
@@ -19,8 +22,21 @@ extern const ProbeInfo probe_table[N_PROBES];
 /* Ignores letter case. */
 bool probe_from_name(const char *name, ProbeKind *ret);
 
-/* The names, comma-separated, for error messages. The caller frees it. */
-char *probe_names(void);
+/* The same, with an error that lists the probes. */
+bool probe_parse(const char *name, ProbeKind *ret, Error *error);
+
+/* The probes that someone has asked for. Each field has a bit for each probe. */
+typedef struct ProbeChoice {
+    uint32_t chosen;
+    uint32_t named; /* rather than taken in by "all" */
+} ProbeChoice;
+
+/* `names` may hold "all". With none, it is correctness and throughput. */
+bool probe_choose(const TextList *names, ProbeChoice *ret, Error *error);
+bool probe_is_chosen(ProbeChoice choice, ProbeKind probe);
+
+/* What one result means to whoever made that choice. */
+Decision probe_decision(ProbeChoice choice, ProbeKind probe, Outcome outcome);
 
 /* Everything that decides a probe's inputs, so equal jobs compute the same products. */
 typedef struct Job {

@@ -13,6 +13,9 @@ typedef struct Query {
     char device[DEVICE_ID_SIZE]; /* results only */
     ProbeKind probe;             /* results only; N_PROBES for all */
     uint64_t since_wall_usec;
+    bool has_after; /* events only: the oldest that follow `after_id`, rather than the newest */
+    uint64_t after_id;
+    bool skips_holds; /* events only */
     uint32_t limit;
 } Query;
 

@@ -34,3 +34,10 @@ const ReasonInfo reason_table[N_REASONS] = {
     [REASON_STATE_LOST] = {"state_lost", STATUS_DEGRADED, ACTION_WATCH, true},
     [REASON_STORE_ERROR] = {"store_error", STATUS_DEGRADED, ACTION_CHECK_SOFTWARE, false},
 };
+
+const char *const decision_names[N_DECISIONS] = {"go", "no_go", "unknown"};
+
+Decision decision_worse(Decision a, Decision b)
+{
+    return a == DECISION_NO_GO || b == DECISION_GO ? a : b;
+}

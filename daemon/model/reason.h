@@ -65,3 +65,16 @@ typedef struct ReasonInfo {
 extern const char *const status_names[N_STATUSES];
 extern const char *const action_names[N_ACTIONS];
 extern const ReasonInfo reason_table[N_REASONS];
+
+/* Whether work may start. The values are the exit codes, and what node-problem-detector expects of
+ * a plugin. */
+typedef enum Decision {
+    DECISION_GO = 0,
+    DECISION_NO_GO = 1,
+    DECISION_CANNOT_TELL = 2,
+    N_DECISIONS,
+} Decision;
+
+extern const char *const decision_names[N_DECISIONS];
+
+Decision decision_worse(Decision a, Decision b);

@@ -32,7 +32,7 @@ static void finalize(sqlite3_stmt **statement)
 
 /* Every statement draws on the same few parameters; binding one that it lacks does nothing. */
 typedef struct Parameters {
-    uint64_t at, limit;
+    uint64_t at, after, limit;
     const char *key, *probe, *body;
 } Parameters;
 
@@ -42,6 +42,7 @@ static sqlite3_stmt *prepare(Database *database, const char *sql, Parameters wit
     if (!database_check(database, sqlite3_prepare_v2(database->handle, sql, -1, &s, NULL), error))
         return NULL;
     sqlite3_bind_int64(s, sqlite3_bind_parameter_index(s, ":at"), (int64_t)with.at);
+    sqlite3_bind_int64(s, sqlite3_bind_parameter_index(s, ":after"), (int64_t)with.after);
     sqlite3_bind_int64(s, sqlite3_bind_parameter_index(s, ":limit"), (int64_t)with.limit);
     sqlite3_bind_text(s, sqlite3_bind_parameter_index(s, ":key"), with.key, -1, NULL);
     sqlite3_bind_text(s, sqlite3_bind_parameter_index(s, ":probe"), with.probe, -1, NULL);
@@ -145,8 +146,11 @@ bool tables_prune(Database *database, Retention retention, bool *ret_more, Error
 
 static const char *query_sql(const Query *query)
 {
+    if (query->kind == QUERY_EVENTS && query->has_after)
+        return "SELECT * FROM (SELECT body, at, id FROM events WHERE id > :after AND +at >= :at"
+               " ORDER BY id LIMIT :limit) ORDER BY id DESC";
     if (query->kind == QUERY_EVENTS)
-        return "SELECT body, at, id FROM events WHERE at >= :at"
+        return "SELECT body, at, id FROM events WHERE at >= :at AND source != :key"
                " ORDER BY at DESC, id DESC LIMIT :limit";
     if (query->probe == N_PROBES)
         return "SELECT body, at, probe FROM results WHERE device = :key AND at >= :at"
@@ -179,7 +183,8 @@ bool tables_query(Database *database, const Query *query, StrBuf *out, Error *er
     const Parameters with = {
         .at = query->since_wall_usec,
         .limit = query->limit,
-        .key = query->device,
+        .after = MIN(query->after_id, INT64_MAX),
+        .key = query->skips_holds ? EVENT_SOURCE_HOLD : query->device,
         .probe = query->probe == N_PROBES ? NULL : probe_table[query->probe].name,
     };
     AUTO_STATEMENT sqlite3_stmt *statement = prepare(database, query_sql(query), with, error);

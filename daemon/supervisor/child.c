@@ -33,6 +33,7 @@ struct Child {
     Phase phase;
     Stage stage;
     bool concluded; /* the owner has had its last message or failure, or wants none */
+    bool unwanted;  /* it was interrupted before it could start */
     uint64_t claim_wait_usec;
     pid_t pid; /* 0 unless it has started and is not yet reaped */
     sd_event_source *timer, *exit_watch;
@@ -176,7 +177,7 @@ static void claim_and_start(Child *child)
         return;
     }
 
-    const int r = child->concluded ? -ECANCELED : start(child, claim_fd);
+    const int r = child->concluded || child->unwanted ? -ECANCELED : start(child, claim_fd);
     if (r >= 0)
         return;
     AUTO_FREE char *advice = xasprintf("%s: %s", child->argv.items[0], strerror(-r));
@@ -249,7 +250,10 @@ Child *child_start(const Launcher *launcher, const ChildOrder *order)
 
 void child_interrupt(Child *child)
 {
-    terminate(child);
+    if (child->phase == PHASE_CLAIMING)
+        child->unwanted = true;
+    else
+        terminate(child);
 }
 
 void child_cancel(Child *child)

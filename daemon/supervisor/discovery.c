@@ -2,8 +2,9 @@
 
 #include "base/clock.h"
 #include "base/timer.h"
+#include "core/hold.h"
 #include "core/inventory.h"
-#include "supervisor/survey.h"
+#include "model/survey.h"
 
 /* Ids are best given with every source heard from, but a hung one must not hold up the others. */
 #define PATIENCE_USEC (5 * USEC_PER_SEC)
@@ -36,7 +37,7 @@ struct Discovery {
     Survey survey;
     Lister *listers; /* every one ever seen, since a removed one's worker may linger */
     sd_event_source *rescan, *patience;
-    bool impatient, cancelled;
+    bool impatient, cancelled, paused;
 };
 
 static void list_add(DeviceList *list, const DeviceFacts *facts)
@@ -184,6 +185,12 @@ static void list_devices(Lister *lister)
     if (lister->child || discovery->cancelled ||
         !text_list_contains(&discovery->survey.sources, name))
         return;
+    if (discovery->paused) {
+        /* At a start, this lets the remembered devices that are not paused be probed. */
+        if (lister->source.state == SOURCE_PENDING)
+            conclude(lister, SOURCE_DOWN, "it is not asked while a device is paused");
+        return;
+    }
     if (library && !*library) {
         conclude(lister, SOURCE_DOWN, "the file is unreadable or empty; reinstall the driver");
         return;
@@ -224,7 +231,7 @@ static bool resurvey(Discovery *discovery)
 void discovery_recheck(Discovery *discovery, const char *icd)
 {
     const Survey *survey = &discovery->survey;
-    if (discovery->settings->policy.once || resurvey(discovery))
+    if (discovery->settings->policy.once || discovery->paused || resurvey(discovery))
         return;
     for (size_t i = 0; i < survey->sources.count; i++)
         if (i >= survey->libraries.count || text_equal(survey->sources.items[i], icd)) {
@@ -253,7 +260,7 @@ static int on_rescan(sd_event_source *source, uint64_t usec, void *context)
     (void)usec;
     Discovery *discovery = context;
     const Settings *settings = discovery->settings;
-    if (!resurvey(discovery))
+    if ((!discovery->paused || !discovery->survey.fingerprint) && !resurvey(discovery))
         for (Lister *lister = discovery->listers; lister; lister = lister->next)
             retry_if_in_doubt(lister);
     if (!settings->policy.once && settings->rescan_usec != USEC_NEVER)
@@ -280,6 +287,7 @@ Discovery *discovery_start(const Launcher *launcher, const Settings *settings, N
         .node = node,
         .changed = changed,
         .context = context,
+        .paused = holds_have_pause(node),
         .rescan = timer_new(launcher->event, CLOCK_MONOTONIC, on_rescan, discovery),
         .patience = timer_new(launcher->event, CLOCK_MONOTONIC, on_patience, discovery),
     };
@@ -293,6 +301,32 @@ bool discovery_is_working(const Discovery *discovery)
         if (lister->child && !lister->stuck)
             return true;
     return false;
+}
+
+bool discovery_has_workers(const Discovery *discovery)
+{
+    for (const Lister *lister = discovery->listers; lister; lister = lister->next)
+        if (lister->child)
+            return true;
+    return false;
+}
+
+void discovery_set_paused(Discovery *discovery, bool paused)
+{
+    if (discovery->paused == paused)
+        return;
+    discovery->paused = paused;
+    if (!paused) {
+        discovery->survey.fingerprint = 0;
+        resurvey(discovery);
+        return;
+    }
+    for (Lister *lister = discovery->listers; lister; lister = lister->next)
+        if (lister->child) {
+            child_cancel(lister->child);
+            list_clear(&lister->incoming);
+            lister->again = true;
+        }
 }
 
 void discovery_cancel(Discovery *discovery)

@@ -17,6 +17,13 @@ void discovery_free(Discovery *discovery);
 /* Whether a worker that can be expected to exit is still there. */
 bool discovery_is_working(const Discovery *discovery);
 
+/* Whether any is, stuck or not. */
+bool discovery_has_workers(const Discovery *discovery);
+
+/* Listing one device opens its neighbours, so a pause of any stops all of it. Every source is asked
+ * again afterwards. */
+void discovery_set_paused(Discovery *discovery, bool paused);
+
 /* A worker has hinted that this ICD's devices have changed. Asks the vendors' interfaces too. */
 void discovery_recheck(Discovery *discovery, const char *icd);
 

@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "base/timer.h"
+#include "core/batch.h"
 #include "core/condition.h"
+#include "core/hold.h"
 #include "core/schedule.h"
 #include "core/verdict.h"
 #include "supervisor/discovery.h"
@@ -18,7 +20,6 @@ typedef struct Errand {
     Device *device; /* cannot be forgotten while it has a worker */
     Child *child;
     uint64_t started_usec;
-    double progress;
 } Errand;
 
 struct Engine {
@@ -48,7 +49,6 @@ static void on_result(Result *result, void *context)
     Device *device = errand->device;
     const Instant now = clock_now();
     result->duration_usec = now.boot_usec - errand->started_usec;
-    errand->progress = 0;
     if (verdict_record(engine->node, device, result, now))
         engine->hooks.result(device, result, engine->hooks.context);
 
@@ -104,7 +104,7 @@ static void on_message(Message *message, void *context)
     if (message->kind == MESSAGE_RESULT)
         on_result(&message->result, errand);
     else if (message->kind == MESSAGE_PROGRESS)
-        errand->progress = message->progress;
+        errand->device->progress = message->progress;
     else if (message->kind == MESSAGE_READINGS)
         on_probe_readings(errand, &message->readings);
     else if (message->kind == MESSAGE_DEVICE && !text_equal(message->device.driver, known->driver))
@@ -162,19 +162,44 @@ static void start_work(Engine *engine, Device *device, Instant now)
     errand->child = child_start(&engine->launcher, &order);
 }
 
+static void stop_unwanted_work(Engine *engine)
+{
+    for (const Errand *errand = engine->errands; errand; errand = errand->next) {
+        if (!schedule_stop(engine->node, errand->device))
+            continue;
+        /* A probe is heard out, since it may have found a mismatch. */
+        if (errand->device->work == WORK_PROBE)
+            child_interrupt(errand->child);
+        else
+            child_cancel(errand->child);
+    }
+}
+
+/* Returns when to come back. */
+static uint64_t direct_work(Engine *engine, Instant now)
+{
+    Node *node = engine->node;
+    discovery_set_paused(engine->discovery, holds_have_pause(node));
+    node->discovering = discovery_has_workers(engine->discovery);
+    batches_tick(node, now);
+    const uint64_t attend_usec =
+        engine->hooks.attend ? engine->hooks.attend(now, engine->hooks.context) : USEC_NEVER;
+    stop_unwanted_work(engine);
+    for (size_t i = 0; i < node->n_listed; i++)
+        if (schedule_take(node, node->devices[i], now))
+            start_work(engine, node->devices[i], now);
+    const uint64_t tick_usec = verdict_tick(node, now);
+    return MIN(attend_usec, tick_usec);
+}
+
 static int on_wake(sd_event_source *source, uint64_t usec, void *context)
 {
     (void)usec;
     Engine *engine = context;
-    Node *node = engine->node;
     const Instant now = clock_now();
-    verdict_tick(node, now);
-    if (!engine->stopping) {
-        for (size_t i = 0; i < node->n_listed; i++)
-            if (schedule_take(node, node->devices[i], now))
-                start_work(engine, node->devices[i], now);
-        timer_start_at(source, verdict_tick(node, now));
-    }
+    verdict_tick(engine->node, now);
+    if (!engine->stopping)
+        timer_start_at(source, direct_work(engine, now));
     engine->hooks.changed(engine->hooks.context);
     return 0;
 }
@@ -205,14 +230,6 @@ bool engine_is_working(const Engine *engine)
         if (!errand->device->stuck)
             return true;
     return discovery_is_working(engine->discovery);
-}
-
-double engine_progress(const Engine *engine)
-{
-    double sum = 0;
-    for (const Errand *errand = engine->errands; errand; errand = errand->next)
-        sum += errand->progress;
-    return sum;
 }
 
 void engine_free(Engine *engine)

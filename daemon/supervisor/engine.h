@@ -10,6 +10,9 @@
 typedef struct EngineHooks {
     /* Of `device->job`, already judged. */
     void (*result)(const Device *device, const Result *result, void *context);
+    /* May change the node before work is started or stopped. Returns when it next wants to. May be
+     * NULL. */
+    uint64_t (*attend)(Instant now, void *context);
     /* The node may have changed, and is up to date with the clock. */
     void (*changed)(void *context);
     void *context;
@@ -30,6 +33,3 @@ void engine_poke(Engine *engine);
 
 /* Whether any worker is under way, stuck workers aside. */
 bool engine_is_working(const Engine *engine);
-
-/* The running probes' progress, summed: 1.5 for one that is done and one that is halfway. */
-double engine_progress(const Engine *engine);

@@ -2,9 +2,9 @@
 #include "api/report.h"
 #include "base/clock.h"
 #include "base/sysfs.h"
+#include "base/token.h"
 #include "supervisor/once.h"
 #include "supervisor/service.h"
-#include "supervisor/token.h"
 
 #include <stdio.h>
 #include <sys/random.h>

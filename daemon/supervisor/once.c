@@ -44,13 +44,14 @@ static int on_redraw(sd_event_source *source, uint64_t usec, void *context)
     Once *once = context;
     const Node *node = once->node;
     const char *doing = "finding devices";
-    double total = 0, done = engine_progress(once->engine);
+    double total = 0, done = 0;
     for (size_t i = 0; i < node->n_listed; i++) {
         const Device *device = node->devices[i];
         for (ProbeKind probe = 0; probe < N_PROBES && device_is_monitored(device); probe++) {
             total += node->policy->probes[probe].interval_usec != USEC_NEVER;
             done += device->probes[probe].has_result;
         }
+        done += device->progress;
         if (device->activity == ACTIVITY_PROBING)
             doing = probe_table[device->job.probe].name;
     }
@@ -67,7 +68,7 @@ static int on_redraw(sd_event_source *source, uint64_t usec, void *context)
 static bool run_probes(Loop *loop, const Settings *settings, Node *node, Error *error)
 {
     Once once = {.loop = loop, .node = node};
-    const EngineHooks hooks = {on_result, on_changed, &once};
+    const EngineHooks hooks = {on_result, NULL, on_changed, &once};
     once.engine = engine_new(loop->event, settings, node, NULL, hooks, error);
     if (!once.engine)
         return false;

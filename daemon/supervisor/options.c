@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <getopt.h>
 #include <string.h>
-#include <strings.h>
 
 #define DEFAULT_CONFIG SYSCONFDIR "/gpuwatchd.conf"
 
@@ -159,25 +158,16 @@ static bool load_settings(Options *options, const TextList *assignments, Error *
 }
 
 /* A single run is a schedule on which the chosen probes are on and the others off. */
-static bool plan_once(Options *options, char *const names[], Error *error)
+static bool plan_once(Options *options, const TextList *names, Error *error)
 {
-    bool chosen[N_PROBES] = {[PROBE_CORRECTNESS] = !*names, [PROBE_THROUGHPUT] = !*names};
-    for (; *names; names++) {
-        ProbeKind probe;
-        if (strcasecmp(*names, "all") == 0)
-            memset(chosen, true, sizeof chosen);
-        else if (probe_from_name(*names, &probe))
-            chosen[probe] = true;
-        else {
-            AUTO_FREE char *known = probe_names();
-            return FAIL(error, "there is no probe \"%.80s\"; choose from %s or all", *names, known);
-        }
-    }
+    ProbeChoice choice;
+    if (!probe_choose(names, &choice, error))
+        return false;
 
     Policy *policy = &options->settings.policy;
     policy->once = true;
     for (ProbeKind probe = 0; probe < N_PROBES; probe++)
-        policy->probes[probe].interval_usec = chosen[probe] ? 0 : USEC_NEVER;
+        policy->probes[probe].interval_usec = probe_is_chosen(choice, probe) ? 0 : USEC_NEVER;
     if (options->devices.count)
         text_list_clear(&policy->include);
     for (size_t i = 0; i < options->devices.count; i++)
@@ -199,8 +189,9 @@ static bool parse(Options *options, Pending *pending, int argc, char *argv[], Er
     options->mode = pending->check_config ? MODE_CHECK_CONFIG
                     : pending->once       ? MODE_ONCE
                                           : MODE_DAEMON;
+    const TextList probes = {argv + optind, (size_t)(argc - optind)};
     return load_settings(options, &pending->assignments, error) &&
-           (!pending->once || plan_once(options, argv + optind, error));
+           (!pending->once || plan_once(options, &probes, error));
 }
 
 bool options_parse(Options *options, int argc, char *argv[], Error *error)

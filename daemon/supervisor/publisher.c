@@ -7,27 +7,18 @@
 
 #include <systemd/sd-daemon.h>
 
-#define MAX_WAITING_COMMANDS 16
-
-typedef struct Receipt {
-    json_t *answer;
-    CommandDone done;
-    void *context;
-} Receipt;
-
 /* What one commit releases. */
 typedef struct Edition {
     Node *node;
     Event *events;
     size_t n_events;
-    Receipt receipts[MAX_WAITING_COMMANDS];
-    size_t n_receipts;
 } Edition;
 
 struct Publisher {
     Node *node;
     Node *view;
     Store *store;
+    Lobby lobby;
     void (*poke)(void *context);
     void *context;
     Edition next;       /* gathering */
@@ -45,17 +36,11 @@ static void on_event(const Event *event, void *context)
     next->events[next->n_events++] = *event;
 }
 
-static void release(Edition *edition, bool durable)
+static void release(Edition *edition)
 {
     for (const Event *e = edition->events; edition->n_events > 0; edition->n_events--, e++)
         log_at(e->is_warning ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "%s: %s: %s",
                *e->device ? e->device : "node", e->code, e->message);
-    for (size_t i = 0; i < edition->n_receipts; i++) {
-        const Receipt *receipt = &edition->receipts[i];
-        json_put_bool(receipt->answer, "durable", durable);
-        receipt->done(receipt->answer, receipt->context);
-        json_decref(receipt->answer);
-    }
     node_free(edition->node);
     free(edition->events);
     *edition = (Edition){0};
@@ -76,7 +61,8 @@ static void on_committed(bool durable, void *context)
     node_free(publisher->view);
     publisher->view = publisher->committing.node;
     publisher->committing.node = NULL;
-    release(&publisher->committing, durable);
+    release(&publisher->committing);
+    lobby_end_commit(&publisher->lobby, durable);
     tell_systemd(publisher);
     if (publisher->behind)
         publisher->poke(publisher->context);
@@ -99,6 +85,7 @@ void publisher_update(Publisher *publisher)
     publisher->committing = publisher->next;
     publisher->committing.node = node_copy(publisher->node);
     publisher->next = (Edition){0};
+    lobby_begin_commit(&publisher->lobby);
 
     const Commit commit = store_commit(publisher->store);
     if (commit != COMMIT_STARTED)
@@ -167,8 +154,9 @@ void publisher_free(Publisher *publisher)
         return;
     hand_to_store(publisher);
     const bool durable = store_close(publisher->store);
-    release(&publisher->committing, durable);
-    release(&publisher->next, durable);
+    release(&publisher->committing);
+    release(&publisher->next);
+    lobby_close(&publisher->lobby, durable);
     node_free(publisher->view);
     free(publisher);
 }
@@ -185,28 +173,14 @@ static bool run_query(const Query *query, QueryDone done, void *done_context, vo
     return store_query(publisher->store, query, done, done_context);
 }
 
-static CommandStatus run_command(const Command *command, CommandDone done, void *done_context,
-                                 void *context)
+static void poke_engine(void *context)
 {
-    Publisher *publisher = context;
-    Edition *next = &publisher->next;
-    if (next->n_receipts == MAX_WAITING_COMMANDS)
-        return COMMAND_TOO_MANY;
-
-    json_t *answer;
-    Event event;
-    const CommandStatus status =
-        command_apply(publisher->node, command, clock_now(), &answer, &event);
-    if (status != COMMAND_APPLIED)
-        return status;
-    on_event(&event, publisher);
-    next->receipts[next->n_receipts++] = (Receipt){answer, done, done_context};
+    const Publisher *publisher = context;
     publisher->poke(publisher->context);
-    return COMMAND_APPLIED;
 }
 
 Backend publisher_backend(Publisher *publisher)
 {
-    return (Backend){
-        .view = get_view, .query = run_query, .command = run_command, .context = publisher};
+    return (Backend){get_view,        run_query,         poke_engine, publisher,
+                     publisher->node, &publisher->lobby, .host = NULL};
 }

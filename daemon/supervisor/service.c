@@ -31,6 +31,12 @@ static void poke(void *context)
     engine_poke(service->engine);
 }
 
+static uint64_t on_attend(Instant now, void *context)
+{
+    const Service *service = context;
+    return lobby_attend(service->backend.lobby, service->node, now);
+}
+
 static void on_changed(void *context)
 {
     Service *service = context;
@@ -98,7 +104,7 @@ static bool start(Service *service, Error *error)
     if (!serve_control_socket(service, error))
         return false;
 
-    const EngineHooks hooks = {on_result, on_changed, service};
+    const EngineHooks hooks = {on_result, on_attend, on_changed, service};
     service->engine = engine_new(service->event, settings, node, service->state_dir, hooks, error);
     return service->engine != NULL;
 }

@@ -8,7 +8,6 @@
 #include <string.h>
 #include <strings.h>
 
-#define MAX_DURATION_USEC (3650 * USEC_PER_DAY)
 #define MAX_SOCKET_PATH 107
 #define MAX_MATRIX_SIZE 32768
 
@@ -178,6 +177,8 @@ static const Setting table[] = {
     {"probe.throughput.timeout",     as_duration,  THROUGHPUT(timeout_usec),    "2m",     DURATION(BRIEF), NULL},
     {"probe.throughput.size",        as_count,     THROUGHPUT(size),            "auto",   1, MAX_MATRIX_SIZE, "auto"},
     {"probe.throughput.iterations",  as_count,     THROUGHPUT(iterations),      "auto",   1, 1000000, "auto"},
+    {"preflight.max_age",            as_duration,  AT(policy.max_age_usec),     "1h",     DURATION(BRIEF), NULL},
+    {"preflight.ttl",                as_duration,  AT(policy.hold_ttl_usec),    "24h",    DURATION(BRIEF), NULL},
     {"health.baseline_samples",      as_count,     AT(policy.baseline_samples), "30",     1, BASELINE_MAX_SAMPLES, NULL},
     {"health.slow_percent",          as_number,    AT(policy.slow_percent),     "5",      1, 99, NULL},
     {"health.peer_percent",          as_number,    AT(policy.peer_percent),     "15",     1, 99, NULL},

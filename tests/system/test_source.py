@@ -12,6 +12,7 @@ BELOW = {
     "api": {"base", "model", "core"},
     "supervisor": {"base", "model", "core", "store", "api"},
     "worker": {"base", "model"},
+    "ctl": {"base", "model"},
 }
 
 
@@ -43,4 +44,4 @@ def test_every_metric_reason_route_and_setting_is_documented():
     ]:
         names = re.findall(pattern, (SOURCE / "daemon" / source).read_text())
         text = (SOURCE / "docs" / f"{page}.md").read_text()
-        assert names and not [name for name in names if f"{name.replace('*', 'SELECTOR')}`" not in text]
+        assert names and not [name for name in names if f"{name}`" not in text]

@@ -156,8 +156,7 @@ CommandStatus sim_command(Sim *sim, CommandKind kind, size_t index, bool relearn
     Command command = {.kind = kind, .relearn_baseline = relearn_baseline};
     TEXT_COPY(command.device, sim->node->devices[index]->id);
     AUTO_JSON json_t *answer = NULL;
-    Event event;
-    return command_apply(sim->node, &command, sim->now, &answer, &event);
+    return command_apply(sim->node, &command, sim->now, &answer);
 }
 
 const char *sim_reasons(const Sim *sim, size_t index)

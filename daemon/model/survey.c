@@ -1,4 +1,4 @@
-#include "supervisor/survey.h"
+#include "model/survey.h"
 
 #include "base/file.h"
 #include "base/rng.h"

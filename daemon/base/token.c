@@ -1,4 +1,4 @@
-#include "supervisor/token.h"
+#include "base/token.h"
 
 #include "base/file.h"
 #include "base/log.h"

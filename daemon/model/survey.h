@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "supervisor/bus.h"
+#include "model/bus.h"
 
 typedef struct Survey {
     /* What to ask: the ICDs, and then the vendors' own interfaces. */

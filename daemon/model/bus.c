@@ -1,4 +1,4 @@
-#include "supervisor/bus.h"
+#include "model/bus.h"
 
 #include "base/file.h"
 #include "base/rng.h"

@@ -1,0 +1,39 @@
+/* The routes' handlers, by file. Each replies, or leaves the call waiting. */
+#pragma once
+
+#include "api/request.h"
+
+/* state.c: the published state */
+void get_overview(const Request *request);
+void get_metrics(const Request *request);
+void get_healthz(const Request *request);
+void get_readyz(const Request *request);
+void get_health(const Request *request);
+void get_devices(const Request *request);
+void get_device(const Request *request);
+void get_system(const Request *request);
+
+/* history.c: the store */
+void get_history(const Request *request);
+void get_events(const Request *request);
+void get_report(const Request *request);
+
+/* commands.c */
+void clear_device(const Request *request);
+void clear_node(const Request *request);
+void forget_device(const Request *request);
+
+/* holds.c: each serves holds, and with no name in the path, pauses */
+void get_holds(const Request *request);
+void get_pauses(const Request *request);
+void put_hold(const Request *request);
+void delete_hold(const Request *request);
+
+/* preflight.c */
+void get_preflight(const Request *request);
+void post_preflight(const Request *request);
+
+/* runs.c */
+void post_run(const Request *request);
+void get_run(const Request *request);
+void delete_run(const Request *request);

@@ -1,0 +1,214 @@
+/* Pre-flight. It reads the live node: a fault that is still on its way to the disk is a fault. */
+#include "core/preflight.h"
+
+#include "api/documents.h"
+#include "api/parameters.h"
+#include "api/route/handlers.h"
+#include "core/hold.h"
+#include "model/capability.h"
+
+#include <math.h>
+
+#define DEFAULT_WAIT_USEC (30 * USEC_PER_SEC)
+#define MAX_COUNT 4096
+
+typedef struct PreflightWaiter {
+    Waiter waiter;
+    Preflight preflight;
+    uint64_t patience_usec; /* when the wait for probes ends */
+    uint64_t ttl_usec;
+    bool holding;      /* it has taken its hold, and the devices' workers may still be leaving */
+    bool hold_was_new; /* so that it is ours to undo */
+} PreflightWaiter;
+
+static json_t *candidate_to_json(const Candidate *candidate, Instant now)
+{
+    const Device *device = candidate->device;
+    const uint64_t passed_usec = device->probes[PROBE_CORRECTNESS].last_pass.boot_usec;
+    json_t *json = json_object();
+    json_put_text(json, "id", device->id);
+    json_put_bool(json, "ok", candidate->fit == FIT_OK);
+    json_put_text(json, "code", candidate->code);
+    json_put_text(json, "status", status_names[device_status(device)]);
+    json_put_real(json, "age_seconds",
+                  passed_usec ? usec_to_seconds(now.boot_usec - passed_usec) : NAN);
+    json_put(json, "reasons", document_reasons(&device->reasons));
+    return json;
+}
+
+static void set_answer(Waiter *waiter, const Ruling *ruling, Instant now)
+{
+    json_t *json = json_object(), *devices = json_array();
+    for (size_t i = 0; i < ruling->n_candidates; i++)
+        json_array_append_new(devices, candidate_to_json(&ruling->candidates[i], now));
+    json_put_bool(json, "ok", ruling->decision == DECISION_GO);
+    json_put_text(json, "verdict", decision_names[ruling->decision]);
+    json_put_text(json, "code", ruling->code);
+    json_put_text(json, "summary", ruling->summary);
+    json_put(json, "selected", json_from_texts(&ruling->selected.ids));
+    json_put(json, "devices", devices);
+    waiter->answer = json;
+    waiter->status = ruling->decision == DECISION_GO ? HTTP_OK : HTTP_UNAVAILABLE;
+}
+
+static void undo_hold(PreflightWaiter *own, Node *node, Instant now)
+{
+    const HoldOrder order = {.name = own->preflight.hold, .caller = own->waiter.call->caller};
+    if (own->holding && own->hold_was_new) {
+        TextList released = hold_release(node, &order, now);
+        text_list_clear(&released);
+    }
+    own->holding = false;
+    own->waiter.deadline_usec = own->patience_usec;
+}
+
+/* Returns false while a worker has yet to leave. If it never will, the go is withheld. */
+static bool secure_hold(PreflightWaiter *own, Node *node, Ruling *ruling, Instant now)
+{
+    Waiter *waiter = &own->waiter;
+    const HoldOrder order = {own->preflight.hold, &ruling->selected, own->ttl_usec, NULL,
+                             waiter->call->caller};
+    if (!own->holding) {
+        own->hold_was_new = !hold_find(node, order.name);
+        waiter->deadline_usec = now.boot_usec + CLEARANCE_PATIENCE_USEC;
+    }
+    const Hold *hold = hold_take(node, &order, now);
+    own->holding = hold != NULL;
+    if (!hold) {
+        ruling_withhold(ruling, "too_many_holds", "release some");
+        return true;
+    }
+    const Clearance clearance = hold_clearance(node, &ruling->selected, false);
+    if (clearance == CLEARANCE_PENDING && now.boot_usec < waiter->deadline_usec)
+        return false;
+    if (clearance != CLEARANCE_DONE) {
+        undo_hold(own, node, now);
+        ruling_withhold(ruling, "worker_stuck", "a probe cannot be stopped");
+    }
+    return true;
+}
+
+/* Every look judges anew, since a probe that is being stopped may yet report a mismatch. */
+static bool look(Waiter *waiter, Node *node, Instant now)
+{
+    PreflightWaiter *own = (PreflightWaiter *)waiter;
+    AUTO_RULING Ruling ruling = preflight_judge(node, &own->preflight, now);
+    if (ruling.decision != DECISION_GO)
+        undo_hold(own, node, now);
+    if (!own->holding && preflight_pursue(node, &own->preflight, &ruling) &&
+        now.boot_usec < own->patience_usec)
+        return false;
+    if (ruling.decision == DECISION_GO && *own->preflight.hold &&
+        !secure_hold(own, node, &ruling, now))
+        return false;
+
+    set_answer(waiter, &ruling, now);
+    waiter->is_action = own->holding;
+    if (own->holding)
+        json_put(waiter->answer, "hold",
+                 document_hold(node, hold_find(node, own->preflight.hold), now));
+    return true;
+}
+
+static void clear(Waiter *waiter)
+{
+    text_list_clear(&((PreflightWaiter *)waiter)->preflight.selectors);
+}
+
+static bool parse_capabilities(Call *call, uint32_t *out)
+{
+    const char *text = parameter_get(call, "require");
+    AUTO_TEXT_LIST TextList names = {0};
+    if (text)
+        text_list_split(&names, text, ",");
+    for (size_t i = 0; i < names.count; i++) {
+        size_t capability;
+        if (!parameter_match(call, "require", names.items[i], capability_names, N_CAPABILITIES,
+                             &capability))
+            return false;
+        *out |= 1U << capability;
+    }
+    return true;
+}
+
+static bool parse_choice_of_devices(const Request *request, Preflight *preflight)
+{
+    Call *call = request->call;
+    size_t preference = PREFER_SPEED;
+    preflight->insists = parameter_get(call, "prefer") != NULL;
+    if (!request_selectors(request, &preflight->selectors) ||
+        !parameter_count(call, "count", MAX_COUNT, &preflight->count) ||
+        !parameter_choice(call, "prefer", preference_names, N_PREFERENCES, &preference))
+        return false;
+    preflight->preference = (Preference)preference;
+    return !preflight->insists || preflight->count ||
+           BAD_PARAMETER(call, "prefer goes with count; say how many devices to pick");
+}
+
+static bool parse_hold(Call *call, PreflightWaiter *own)
+{
+    const char *name = parameter_get(call, "hold");
+    if (!name)
+        return !parameter_get(call, "ttl") || BAD_PARAMETER(call, "ttl goes with hold; name one");
+    TEXT_COPY(own->preflight.hold, name);
+    return parameter_check_hold_name(call, name) && parameter_ttl(call, &own->ttl_usec);
+}
+
+static bool parse(const Request *request, PreflightWaiter *own)
+{
+    static const char *const formats[] = {"json", "text"};
+    Call *call = request->call;
+    const Node *node = request->backend->live;
+    Preflight *preflight = &own->preflight;
+    preflight->max_age_usec = node->policy->max_age_usec;
+    preflight->asked_usec = request->now.boot_usec;
+    uint64_t wait_usec = DEFAULT_WAIT_USEC;
+    size_t format = 0;
+    const bool ok =
+        parse_choice_of_devices(request, preflight) &&
+        parameter_duration(call, "max_age", MAX_DURATION_USEC, &preflight->max_age_usec) &&
+        parse_capabilities(call, &preflight->capabilities) &&
+        parameter_size(call, "min_memory", &preflight->min_memory_bytes) &&
+        parameter_number(call, "min_gflops", &preflight->min_gflops) &&
+        parameter_bool(call, "strict", &preflight->strict) &&
+        parameter_choice(call, "format", formats, ARRAY_SIZE(formats), &format) &&
+        parameter_duration(call, "wait", MAX_WAIT_USEC, &wait_usec) && parse_hold(call, own) &&
+        (!node->ready || request_check_selectors(request, &preflight->selectors));
+    own->waiter.as_text = format == 1;
+    own->waiter.deadline_usec = own->patience_usec = request->now.boot_usec + wait_usec;
+    return ok;
+}
+
+static void serve(const Request *request, bool may_act)
+{
+    PreflightWaiter *own = xcalloc(1, sizeof *own);
+    Waiter *waiter = &own->waiter;
+    *waiter = (Waiter){.call = request->call, .look = look, .clear = clear};
+    if (parse(request, own)) {
+        AUTO_RULING Ruling ruling =
+            preflight_judge(request->backend->live, &own->preflight, request->now);
+        const bool is_go = ruling.decision == DECISION_GO;
+        if (!may_act || ruling.decision == DECISION_NO_GO || (is_go && !*own->preflight.hold)) {
+            set_answer(waiter, &ruling, request->now);
+            waiter_finish(waiter, true);
+            return;
+        }
+        waiter->kind = is_go ? WAIT_FOR_ACTION : WAIT_FOR_PROBES;
+        if (lobby_admits(request->backend->lobby, waiter->kind, request->call)) {
+            request_wait(request, waiter);
+            return;
+        }
+    }
+    clear(waiter);
+    free(own);
+}
+
+void get_preflight(const Request *request)
+{
+    serve(request, false);
+}
+
+void post_preflight(const Request *request)
+{
+    serve(request, true);
+}

@@ -1,0 +1,113 @@
+/* Probes on demand. */
+#include "api/parameters.h"
+#include "api/route/handlers.h"
+#include "core/batch.h"
+
+typedef struct RunWaiter {
+    Waiter waiter;
+    char id[BATCH_ID_SIZE];
+} RunWaiter;
+
+static json_t *step_to_json(const Step *step, Instant now)
+{
+    json_t *json =
+        json_pack("{s:s, s:s}", "device", step->device, "probe", probe_table[step->probe].name);
+    AUTO_JSON json_t *result = result_to_json(&step->result);
+    json_object_update(json, result);
+    json_put_real(json, "age_seconds",
+                  usec_to_seconds(now.boot_usec - step->result.finished.boot_usec));
+    return json;
+}
+
+static json_t *batch_to_json(const Node *node, const Batch *batch, Instant now)
+{
+    json_t *json = json_object(), *results = json_array();
+    for (size_t i = 0; i < batch->n_steps; i++)
+        if (batch->steps[i].done)
+            json_array_append_new(results, step_to_json(&batch->steps[i], now));
+    json_put_text(json, "id", batch->id);
+    json_put_text(json, "state", batch_state_names[batch->state]);
+    json_put_real(json, "progress", batch_progress(node, batch));
+    json_put_text(json, "verdict",
+                  batch->state == BATCH_RUNNING ? "" : decision_names[batch->decision]);
+    json_put_text(json, "started_at", format_time(batch->started.wall_usec).text);
+    json_put_u64(json, "steps", batch->n_steps);
+    json_put(json, "results", results);
+    return json;
+}
+
+static bool look(Waiter *waiter, Node *node, Instant now)
+{
+    const Batch *batch = batch_find(node, ((RunWaiter *)waiter)->id);
+    if (batch && batch->state == BATCH_RUNNING && now.boot_usec < waiter->deadline_usec)
+        return false;
+    waiter->status = !batch                          ? HTTP_NOT_FOUND
+                     : batch->state == BATCH_RUNNING ? HTTP_ACCEPTED
+                                                     : HTTP_OK;
+    waiter->answer = batch ? batch_to_json(node, batch, now)
+                           : call_error("no_such_run", "newer runs replaced it");
+    return true;
+}
+
+static bool parse_probes(Call *call, ProbeChoice *ret)
+{
+    const char *text = parameter_get(call, "probes");
+    AUTO_TEXT_LIST TextList names = {0};
+    Error error;
+    if (text)
+        text_list_split(&names, text, ",");
+    return probe_choose(&names, ret, &error) || BAD_PARAMETER(call, "%s", error.text);
+}
+
+void post_run(const Request *request)
+{
+    Call *call = request->call;
+    AUTO_DEVICE_SET DeviceSet devices = {0};
+    ProbeChoice probes;
+    uint64_t seed = 0, wait_usec = 0;
+    if (!parse_probes(call, &probes) || !parameter_u64(call, "seed", &seed) ||
+        !parameter_duration(call, "wait", MAX_WAIT_USEC, &wait_usec) ||
+        !request_check_ready(request) || !request_devices(request, &devices) ||
+        !lobby_admits(request->backend->lobby, WAIT_FOR_PROBES, call))
+        return;
+    const Batch *batch = batch_start(request->backend->live, &devices, probes,
+                                     parameter_get(call, "seed") ? &seed : NULL, request->now);
+    if (!batch) {
+        call_fail(call, HTTP_TOO_MANY_REQUESTS, "too_many_runs",
+                  "%d runs are under way; wait for one, or cancel it", MAX_OPEN_BATCHES);
+        return;
+    }
+    RunWaiter *own = xcalloc(1, sizeof *own);
+    own->waiter = (Waiter){
+        .kind = WAIT_FOR_PROBES, .look = look, .deadline_usec = request->now.boot_usec + wait_usec};
+    TEXT_COPY(own->id, batch->id);
+    request_wait(request, &own->waiter);
+}
+
+static Batch *find(const Request *request)
+{
+    Batch *batch = batch_find(request->backend->live, request->operand);
+    if (!batch)
+        call_fail(request->call, HTTP_NOT_FOUND, "no_such_run",
+                  "there is no run \"%.64s\"; only the latest are kept, and none over a restart, "
+                  "but its results are in the history",
+                  request->operand);
+    return batch;
+}
+
+void get_run(const Request *request)
+{
+    const Batch *batch = find(request);
+    if (batch)
+        request_reply(request, HTTP_OK, batch_to_json(request->backend->live, batch, request->now));
+}
+
+void delete_run(const Request *request)
+{
+    Batch *batch = find(request);
+    if (!batch)
+        return;
+    batch_cancel(request->backend->live, batch, request->now);
+    request->backend->poke(request->backend->context);
+    get_run(request);
+}

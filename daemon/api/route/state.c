@@ -1,0 +1,51 @@
+/* Routes that read the published state. */
+#include "api/documents.h"
+#include "api/metrics.h"
+#include "api/overview.h"
+#include "api/route/handlers.h"
+
+void get_overview(const Request *request)
+{
+    overview_render(request->node, request->now, &request->call->body);
+    call_reply(request->call, HTTP_OK, CONTENT_TEXT);
+}
+
+void get_metrics(const Request *request)
+{
+    metrics_render(request->node, &request->call->body);
+    call_reply(request->call, HTTP_OK, CONTENT_METRICS);
+}
+
+void get_healthz(const Request *request)
+{
+    strbuf_add(&request->call->body, "ok\n");
+    call_reply(request->call, HTTP_OK, CONTENT_TEXT);
+}
+
+void get_readyz(const Request *request)
+{
+    if (request_check_ready(request))
+        get_healthz(request);
+}
+
+void get_health(const Request *request)
+{
+    const bool usable = node_status(request->node) <= STATUS_DEGRADED;
+    request_reply(request, usable ? HTTP_OK : HTTP_UNAVAILABLE, document_health(request->node));
+}
+
+void get_devices(const Request *request)
+{
+    json_t *devices = document_devices(request->node, request->now);
+    request_reply(request, HTTP_OK, json_pack("{s:o}", "devices", devices));
+}
+
+void get_device(const Request *request)
+{
+    request_reply(request, HTTP_OK, document_device(request->device, request->now));
+}
+
+void get_system(const Request *request)
+{
+    request_reply(request, HTTP_OK, document_system(request->node, request->backend->host));
+}

@@ -1,0 +1,329 @@
+#include "core/preflight.h"
+
+#include "core/hold.h"
+#include "core/schedule.h"
+#include "core/selector.h"
+#include "model/capability.h"
+
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+#define CODE_UNMET "requirement_unmet"
+#define CODE_NONE_FREE "none_free"
+
+const char *const preference_names[N_PREFERENCES] = {"high_performance", "minimum_power"};
+
+/* Sets the fit and yields true, for `return MARK(...)`. */
+#define MARK(candidate, new_fit, new_code, ...)                    \
+    ((candidate)->fit = (new_fit), (candidate)->code = (new_code), \
+     TEXT_FORMAT((candidate)->detail, __VA_ARGS__), true)
+
+static bool is_barred(Status status, const Preflight *preflight)
+{
+    return status == STATUS_UNHEALTHY || (preflight->strict && status == STATUS_DEGRADED);
+}
+
+static bool mark_with_reason(Candidate *candidate, Fit fit)
+{
+    return MARK(candidate, fit, reason_table[reasons_worst(&candidate->device->reasons)].code, "%s",
+                "");
+}
+
+static double measured_gflops(const Device *device)
+{
+    return device->probes[PROBE_THROUGHPUT].gflops;
+}
+
+/* What has not been described or measured is unknown, not lacking. */
+static bool is_lacking(Candidate *candidate, const Preflight *preflight)
+{
+    const DeviceFacts *facts = &candidate->device->facts;
+    const uint32_t absent = preflight->capabilities & ~facts_capabilities(facts);
+    const double gflops = measured_gflops(candidate->device);
+    if (absent && (*facts->icd || *facts->arch))
+        return MARK(candidate, FIT_LACKING, CODE_UNMET, " lacks %s",
+                    capability_names[ffs((int)absent) - 1]);
+    if (facts->memory_bytes && facts->memory_bytes < preflight->min_memory_bytes)
+        return MARK(candidate, FIT_LACKING, CODE_UNMET, " has only %s",
+                    format_size(facts->memory_bytes).text);
+    if (gflops > 0 && gflops < preflight->min_gflops)
+        return MARK(candidate, FIT_LACKING, CODE_UNMET, " does %.0f GFLOP/s", floor(gflops));
+    return false;
+}
+
+static bool has_fresh_pass(const Device *device, const Preflight *preflight)
+{
+    const uint64_t passed_usec = device->probes[PROBE_CORRECTNESS].last_pass.boot_usec;
+    return passed_usec && passed_usec + preflight->max_age_usec > preflight->asked_usec;
+}
+
+static bool is_unknown(Candidate *candidate, const Preflight *preflight, Instant now)
+{
+    const Device *device = candidate->device;
+    const Status status = device_status(device);
+    const uint64_t age_usec = now.boot_usec - device->probes[PROBE_CORRECTNESS].last_pass.boot_usec;
+    if (device->paused && status != STATUS_UNMONITORED)
+        return MARK(candidate, FIT_UNKNOWN, "paused", "%s", "");
+    if (status == STATUS_UNKNOWN || status == STATUS_UNMONITORED)
+        return mark_with_reason(candidate, FIT_UNKNOWN);
+    if (device->rerun.pending)
+        return MARK(candidate, FIT_UNKNOWN, reason_table[REASON_SUSPECT_RESULT].code,
+                    " awaits a second run");
+    if (!has_fresh_pass(device, preflight))
+        return MARK(candidate, FIT_UNKNOWN, "too_old", " passed %s ago",
+                    format_duration(age_usec).text);
+    if (preflight->min_gflops > 0 && measured_gflops(device) <= 0)
+        return MARK(candidate, FIT_UNKNOWN, reason_table[REASON_NOT_PROBED].code,
+                    " has no speed yet");
+    if (preflight->min_memory_bytes && !device->facts.memory_bytes)
+        return MARK(candidate, FIT_UNKNOWN, reason_table[REASON_NOT_PROBED].code,
+                    " has no known memory");
+    return false;
+}
+
+static double merit(const Device *device, Preference preference)
+{
+    if (preference == PREFER_SPEED)
+        return measured_gflops(device);
+    const double loaded_watts = readings_get(&device->sensing.load, GAUGE_POWER);
+    const double watts =
+        isnan(loaded_watts) ? readings_get(&device->sensing.latest, GAUGE_POWER) : loaded_watts;
+    return isnan(watts) ? -INFINITY : -watts;
+}
+
+static Candidate assess(Device *device, const Preflight *preflight, const Hold *own, Instant now)
+{
+    Candidate candidate = {
+        .device = device,
+        .fit = FIT_OK,
+        .code = "ok",
+        .is_own = own && device_set_has(&own->devices, device->id),
+        .merit = merit(device, preflight->preference),
+    };
+    const bool is_free = device->activity == ACTIVITY_IDLE ||
+                         device->activity == ACTIVITY_PROBING ||
+                         (candidate.is_own && !device->paused);
+    if (is_barred(device_status(device), preflight))
+        mark_with_reason(&candidate, FIT_FAULTY);
+    else if (is_lacking(&candidate, preflight))
+        return candidate;
+    else if (preflight->count && !is_free)
+        (void)MARK(&candidate, FIT_TAKEN, activity_names[device->activity], "%s", "");
+    else
+        is_unknown(&candidate, preflight, now);
+    return candidate;
+}
+
+static bool is_asked_about(const Device *device, const TextList *selectors)
+{
+    bool asked = selectors->count == 0 && device_is_monitored(device);
+    for (size_t i = 0; i < selectors->count; i++)
+        asked |= selector_is_all(selectors->items[i])
+                     ? device_is_monitored(device)
+                     : selector_matches(selectors->items[i], device);
+    return asked;
+}
+
+/* Below zero if `a` is the better choice; zero if nothing tells them apart. */
+static int compare_merits(const Candidate *a, const Candidate *b)
+{
+    const bool a_degraded = device_status(a->device) == STATUS_DEGRADED;
+    const bool b_degraded = device_status(b->device) == STATUS_DEGRADED;
+    if (a->is_own != b->is_own)
+        return a->is_own ? -1 : 1;
+    if (a_degraded != b_degraded)
+        return a_degraded ? 1 : -1;
+    return (a->merit < b->merit) - (a->merit > b->merit);
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+    const Candidate *a = left, *b = right;
+    if (a->fit != b->fit)
+        return a->fit > b->fit ? -1 : 1;
+    const int by_merit = compare_merits(a, b);
+    return by_merit ? by_merit : a->device->index < b->device->index ? -1 : 1;
+}
+
+static void select_devices(Ruling *ruling, uint32_t count)
+{
+    AUTO_FREE Candidate *ranked =
+        xmemdup(ruling->candidates, ruling->n_candidates, sizeof(Candidate));
+    if (count)
+        qsort(ranked, ruling->n_candidates, sizeof *ranked, compare_candidates);
+    for (size_t i = 0; i < (count ? count : ruling->n_candidates); i++)
+        text_list_add(&ruling->selected.ids, ranked[i].device->id);
+}
+
+static void conclude(Ruling *ruling, Decision decision, const char *code, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+
+static void conclude(Ruling *ruling, Decision decision, const char *code, const char *format, ...)
+{
+    char detail[sizeof ruling->summary];
+    va_list args;
+    va_start(args, format);
+    text_vformat(detail, sizeof detail, format, args);
+    va_end(args);
+
+    bool all_cpus = ruling->n_candidates > 0;
+    for (size_t i = 0; i < ruling->n_candidates; i++)
+        all_cpus &= ruling->candidates[i].device->facts.type == DEVICE_CPU;
+    const char *note = all_cpus ? SUMMARY_CPU_NOTE : "";
+    ruling->decision = decision;
+    ruling->code = code;
+    text_format(ruling->summary, sizeof ruling->summary - strlen(note), "%s: %s", code, detail);
+    TEXT_FORMAT(ruling->summary, "%s%s", ruling->summary, note);
+    for (char *c = ruling->summary; *c; c++)
+        if ((uint8_t)*c > '~')
+            *c = '?';
+}
+
+static size_t count_better_than(const Ruling *ruling, Fit fit)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < ruling->n_candidates; i++)
+        count += ruling->candidates[i].fit > fit;
+    return count;
+}
+
+/* Concludes, naming the device with the worst reason, if this test leaves fewer than `needed`. */
+static bool fails_test(Ruling *ruling, Fit fit, size_t needed)
+{
+    const Candidate *worst = NULL;
+    size_t failed = 0;
+    for (size_t i = 0; i < ruling->n_candidates; i++) {
+        const Candidate *each = &ruling->candidates[i];
+        if (each->fit == fit && (failed++ == 0 || reasons_worst(&each->device->reasons) <
+                                                      reasons_worst(&worst->device->reasons)))
+            worst = each;
+    }
+    const size_t left = count_better_than(ruling, fit);
+    if (!worst || left >= needed)
+        return false;
+
+    const Decision decision = fit == FIT_UNKNOWN ? DECISION_CANNOT_TELL : DECISION_NO_GO;
+    if (fit == FIT_TAKEN)
+        conclude(ruling, decision, CODE_NONE_FREE, "%zu free, %zu needed", left, needed);
+    else if (failed > 1)
+        conclude(ruling, decision, worst->code, "%s and %zu more", worst->device->id, failed - 1);
+    else
+        conclude(ruling, decision, worst->code, "%s%s", worst->device->id, worst->detail);
+    return true;
+}
+
+static bool node_fails(Ruling *ruling, const Node *node, const Preflight *preflight,
+                       Decision decision)
+{
+    const Status status = reasons_status(&node->reasons);
+    if (preflight->selectors.count || preflight->count ||
+        !(decision == DECISION_NO_GO ? is_barred(status, preflight) : status == STATUS_UNKNOWN))
+        return false;
+    conclude(ruling, decision, reason_table[reasons_worst(&node->reasons)].code, "this node");
+    return true;
+}
+
+/* Before the first discovery has ended, a device that is not listed may yet be found. */
+static bool is_short(Ruling *ruling, const Node *node, const Preflight *preflight)
+{
+    if (ruling->n_candidates >= preflight->count)
+        return false;
+    if (node->ready)
+        conclude(ruling, DECISION_NO_GO, CODE_UNMET, "%zu found, %u needed", ruling->n_candidates,
+                 preflight->count);
+    else
+        conclude(ruling, DECISION_CANNOT_TELL, reason_table[REASON_NO_DEVICES].code,
+                 "still looking for devices");
+    return true;
+}
+
+static bool has_gap(Ruling *ruling, const Node *node, const Preflight *preflight)
+{
+    const char *unmatched = selectors_find_unmatched(&preflight->selectors, node);
+    if (!unmatched && ruling->n_candidates)
+        return false;
+    conclude(ruling, DECISION_CANNOT_TELL, reason_table[REASON_NO_DEVICES].code, "none matches %s",
+             unmatched ? unmatched : "all");
+    return true;
+}
+
+Ruling preflight_judge(const Node *node, const Preflight *preflight, Instant now)
+{
+    Ruling ruling = {.candidates = xcalloc(node->n_listed, sizeof(Candidate))};
+    const Hold *own = hold_find(node, preflight->hold);
+    for (size_t i = 0; i < node->n_listed; i++)
+        if (is_asked_about(node->devices[i], &preflight->selectors))
+            ruling.candidates[ruling.n_candidates++] =
+                assess(node->devices[i], preflight, own, now);
+
+    const size_t needed = preflight->count ? preflight->count : ruling.n_candidates;
+    if (fails_test(&ruling, FIT_FAULTY, needed) ||
+        node_fails(&ruling, node, preflight, DECISION_NO_GO) ||
+        is_short(&ruling, node, preflight) || fails_test(&ruling, FIT_LACKING, needed) ||
+        fails_test(&ruling, FIT_TAKEN, needed) ||
+        node_fails(&ruling, node, preflight, DECISION_CANNOT_TELL) ||
+        has_gap(&ruling, node, preflight) || fails_test(&ruling, FIT_UNKNOWN, needed))
+        return ruling;
+
+    select_devices(&ruling, preflight->count);
+    conclude(&ruling, DECISION_GO, "ok", "%zu device%s ready", needed,
+             needed == 1 ? " is" : "s are");
+    return ruling;
+}
+
+void ruling_clear(Ruling *ruling)
+{
+    free(ruling->candidates);
+    device_set_clear(&ruling->selected);
+}
+
+void ruling_withhold(Ruling *ruling, const char *code, const char *detail)
+{
+    device_set_clear(&ruling->selected);
+    conclude(ruling, DECISION_CANNOT_TELL, code, "%s", detail);
+}
+
+/* One try is all that a request gets: retries are the schedule's, with its back-off. */
+static bool could_pass(const Candidate *candidate, const Preflight *preflight)
+{
+    const Device *device = candidate->device;
+    if (candidate->fit != FIT_UNKNOWN || schedule_obstacle(device))
+        return false;
+    if (device->rerun.pending)
+        return true;
+    return device->checked_usec < preflight->asked_usec &&
+           (device_status(device) == STATUS_UNKNOWN || !has_fresh_pass(device, preflight));
+}
+
+static bool beats_a_selected(const Ruling *ruling, const Candidate *rival)
+{
+    for (size_t i = 0; i < ruling->n_candidates; i++)
+        if (device_set_has(&ruling->selected, ruling->candidates[i].device->id) &&
+            compare_merits(rival, &ruling->candidates[i]) < 0)
+            return true;
+    return false;
+}
+
+bool preflight_pursue(const Node *node, const Preflight *preflight, const Ruling *ruling)
+{
+    bool pending = ruling->decision == DECISION_CANNOT_TELL && !node->ready;
+    for (size_t i = 0; ruling->decision != DECISION_NO_GO && i < ruling->n_candidates; i++) {
+        const Candidate *candidate = &ruling->candidates[i];
+        Device *device = candidate->device;
+        pending |= ruling->decision == DECISION_CANNOT_TELL && node->discovering &&
+                   !device->present && !device->paused;
+        if (!could_pass(candidate, preflight))
+            continue;
+        /* A go starts nothing. It only waits for a better device that is being probed already. */
+        if (ruling->decision == DECISION_GO) {
+            pending |= preflight->insists && device->demand == DEMAND_NOW &&
+                       beats_a_selected(ruling, candidate);
+            continue;
+        }
+        pending = true;
+        if (!device->rerun.pending)
+            device->demand = DEMAND_NOW;
+    }
+    return pending;
+}

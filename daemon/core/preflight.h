@@ -1,0 +1,67 @@
+/* May a job start on these devices? docs/preflight.md states the rules. */
+#pragma once
+
+#include "core/node.h"
+
+#define PREFLIGHT_SUMMARY_MAX 80
+
+typedef enum Preference {
+    PREFER_SPEED,
+    PREFER_LOW_POWER,
+    N_PREFERENCES,
+} Preference;
+
+extern const char *const preference_names[N_PREFERENCES];
+
+typedef struct Preflight {
+    TextList selectors; /* none: every monitored device */
+    uint32_t count;     /* 0: all must qualify */
+    Preference preference;
+    bool insists; /* on its preference, even if that means waiting for a probe */
+    uint64_t max_age_usec;
+    uint64_t asked_usec; /* ages count back from here, so that none runs out during the wait */
+    uint32_t capabilities;
+    uint64_t min_memory_bytes;
+    double min_gflops;
+    bool strict;
+    char hold[HOLD_NAME_MAX + 1]; /* devices under this hold are the asker's own; may be empty */
+} Preflight;
+
+/* The first test that a device fails, in the order that they decide. */
+typedef enum Fit {
+    FIT_FAULTY,
+    FIT_LACKING,
+    FIT_TAKEN,
+    FIT_UNKNOWN,
+    FIT_OK,
+} Fit;
+
+typedef struct Candidate {
+    Device *device;
+    Fit fit;
+    const char *code;
+    char detail[40]; /* follows its id in a summary */
+    bool is_own;
+    double merit; /* by the preference; more is better */
+} Candidate;
+
+typedef struct Ruling {
+    Decision decision;
+    const char *code;
+    char summary[PREFLIGHT_SUMMARY_MAX + 1];
+    Candidate *candidates; /* the devices asked about, in index order */
+    size_t n_candidates;
+    DeviceSet selected; /* best first; empty unless it is a go */
+} Ruling;
+
+#define AUTO_RULING __attribute__((cleanup(ruling_clear)))
+
+/* Valid until the node's devices next change. */
+Ruling preflight_judge(const Node *node, const Preflight *preflight, Instant now);
+void ruling_clear(Ruling *ruling);
+
+/* Turns a go into an unknown. */
+void ruling_withhold(Ruling *ruling, const char *code, const char *detail);
+
+/* Asks for the probes that could better the ruling. Returns whether there are any to wait for. */
+bool preflight_pursue(const Node *node, const Preflight *preflight, const Ruling *ruling);
