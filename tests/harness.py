@@ -18,6 +18,7 @@ PATIENCE = 120  # seconds; only a failing test waits this long
 
 FAKE_NAME = "Fake H100"
 FAST = {"probe.correctness.interval": "100ms", "probe.throughput.interval": "off"}
+HOURLY_OFF = {"probe.bandwidth.interval": "off", "probe.transfer.interval": "off"}
 SLOW = {"probe.throughput.interval": "off"}
 TINY_THROUGHPUT = {"probe.throughput.size": 128, "probe.throughput.iterations": 3}
 FLIP = {"do": "xor", "in": "c", "word": 300, "mask": 1}
@@ -162,7 +163,7 @@ class Machine:
 
     def command(self, *arguments, settings=None):
         flags = set_flags({"paths.sysfs": self.sysfs, "paths.procfs": self.procfs, "paths.kmsg": "off",
-                           **(settings or {})})
+                           **HOURLY_OFF, **(settings or {})})
         return [str(word) for word in (self.program, "--config", "/dev/null", *flags, *arguments)]
 
     def run(self, *arguments, settings=None):

@@ -53,7 +53,7 @@ static void add_replay_command(const Device *device, const Job *replay, json_t *
     strbuf_printf(&command, "gpuwatchd --once %s --devices %s --seed %s", probe, device->id,
                   format_u64(replay->seed).text);
     if (replay->size)
-        strbuf_printf(&command, " --set probe.%s.size=%u", probe, replay->size);
+        strbuf_printf(&command, " --set probe.%s.size=%s", probe, format_u64(replay->size).text);
     if (replay->iterations)
         strbuf_printf(&command, " --set probe.%s.iterations=%u", probe, replay->iterations);
     if (device->facts.type == DEVICE_CPU)

@@ -16,7 +16,10 @@ typedef enum DeviceTypes {
 typedef struct ProbePolicy {
     uint64_t interval_usec; /* USEC_NEVER is off */
     uint64_t timeout_usec;
-    uint32_t size, iterations; /* 0: the probe chooses */
+    uint64_t size;       /* 0: the probe chooses */
+    uint32_t iterations; /* likewise */
+    uint32_t percent;
+    uint64_t duration_usec;
 } ProbePolicy;
 
 typedef struct Policy {

@@ -107,7 +107,9 @@ static Job fresh_job(Node *node, const Device *device, ProbeKind probe)
         .size = policy->size ? policy->size : speed_chosen_size(node, device, probe),
         .size_is_pinned = policy->size != 0,
         .iterations = policy->iterations,
-        .timeout_usec = policy->timeout_usec,
+        .percent = policy->percent,
+        .duration_usec = policy->duration_usec,
+        .timeout_usec = policy->timeout_usec + (probe == PROBE_BURN ? policy->duration_usec : 0),
     };
 }
 

@@ -7,6 +7,15 @@
 const ProbeInfo probe_table[N_PROBES] = {
     [PROBE_CORRECTNESS] = {.name = "correctness"},
     [PROBE_THROUGHPUT] = {.name = "throughput", .timed = true},
+    [PROBE_BANDWIDTH] = {.name = "bandwidth"},
+    [PROBE_TRANSFER] = {.name = "transfer"},
+    [PROBE_MEMORY] = {.name = "memory"},
+    [PROBE_ATTENTION] = {.name = "attention"},
+    [PROBE_LLM] = {.name = "llm"},
+    [PROBE_BURN] = {.name = "burn"},
+    [PROBE_ALLREDUCE] = {.name = "allreduce"},
+    [PROBE_STORAGE] = {.name = "storage"},
+    [PROBE_COMMAND] = {.name = "command"},
 };
 
 bool probe_from_name(const char *name, ProbeKind *ret)
@@ -69,6 +78,8 @@ json_t *job_to_json(const Job *job)
     json_put_u64(json, "size", job->size);
     json_put_u64(json, "iterations", job->iterations);
     json_put_bool(json, "size_is_pinned", job->size_is_pinned);
+    json_put_u64(json, "percent", job->percent);
+    json_put_u64(json, "duration_usec", job->duration_usec);
     json_put_u64(json, "timeout_usec", job->timeout_usec);
     json_put_bool(json, "yields", job->yields);
     json_put_bool(json, "skips_exclusive", job->skips_exclusive);
@@ -85,7 +96,9 @@ bool job_from_json(const json_t *json, Job *ret)
     *ret = (Job){
         .probe = probe,
         .seed = json_get_u64_string(json, "seed"),
-        .size = json_get_u32(json, "size"),
+        .size = json_get_u64(json, "size"),
+        .percent = json_get_u32(json, "percent"),
+        .duration_usec = json_get_u64(json, "duration_usec"),
         .iterations = json_get_u32(json, "iterations"),
         .size_is_pinned = json_get_bool(json, "size_is_pinned"),
         .timeout_usec = json_get_u64(json, "timeout_usec"),

@@ -9,6 +9,15 @@
 typedef enum ProbeKind {
     PROBE_CORRECTNESS,
     PROBE_THROUGHPUT,
+    PROBE_BANDWIDTH,
+    PROBE_TRANSFER,
+    PROBE_MEMORY,
+    PROBE_ATTENTION,
+    PROBE_LLM,
+    PROBE_BURN,
+    PROBE_ALLREDUCE,
+    PROBE_STORAGE,
+    PROBE_COMMAND,
     N_PROBES,
 } ProbeKind;
 
@@ -42,9 +51,11 @@ Decision probe_decision(ProbeChoice choice, ProbeKind probe, Outcome outcome);
 typedef struct Job {
     ProbeKind probe;
     uint64_t seed;
-    uint32_t size;       /* 0: the probe chooses */
-    uint32_t iterations; /* 0: the probe chooses */
-    bool size_is_pinned; /* by an operator, rather than remembered */
+    uint64_t size;          /* in the probe's own unit; 0: the probe chooses */
+    uint32_t iterations;    /* 0: the probe chooses */
+    bool size_is_pinned;    /* by an operator, rather than remembered */
+    uint32_t percent;       /* of free memory, for `memory` */
+    uint64_t duration_usec; /* for `burn`, and for each of `storage`'s jobs */
     uint64_t timeout_usec;
 
     /* How to treat the device's other users. These do not touch the inputs. */

@@ -51,8 +51,9 @@ static bool as_duration(const Setting *setting, const char *text, void *field, E
 
 static bool as_size(const Setting *setting, const char *text, void *field, Error *error)
 {
-    uint64_t bytes;
-    if (!parse_size(text, &bytes) || bytes < setting->min || bytes > setting->max)
+    uint64_t bytes = 0;
+    if (!is_word(setting, text) &&
+        (!parse_size(text, &bytes) || bytes < setting->min || bytes > setting->max))
         return refuse_range(setting, "a size such as 512MiB or 40GB,", format_size, error);
     *(uint64_t *)field = bytes;
     return true;
@@ -65,6 +66,16 @@ static bool as_count(const Setting *setting, const char *text, void *field, Erro
         (!parse_u64(text, &count) || count < setting->min || count > setting->max))
         return refuse_range(setting, "a whole number", format_u64, error);
     *(uint32_t *)field = (uint32_t)count;
+    return true;
+}
+
+/* A count in a field that other probes use for bytes. */
+static bool as_length(const Setting *setting, const char *text, void *field, Error *error)
+{
+    uint32_t count;
+    if (!as_count(setting, text, &count, error))
+        return false;
+    *(uint64_t *)field = count;
     return true;
 }
 
@@ -151,8 +162,7 @@ static bool as_addresses(const Setting *setting, const char *text, void *field, 
 
 #define AT(field) offsetof(Settings, field)
 #define DURATION(from) (from), MAX_DURATION_USEC
-#define CORRECTNESS(field) AT(policy.probes[PROBE_CORRECTNESS].field)
-#define THROUGHPUT(field) AT(policy.probes[PROBE_THROUGHPUT].field)
+#define OF(probe, field) AT(policy.probes[PROBE_##probe].field)
 #define BRIEF (10 * USEC_PER_MSEC)
 
 /* clang-format off */
@@ -170,13 +180,45 @@ static const Setting table[] = {
     {"probes.startup_timeout",       as_duration,  AT(startup_timeout_usec),    "2m",     DURATION(BRIEF), NULL},
     {"probes.when_busy",             as_switch,    AT(policy.checks_when_busy), "skip",   .word = "correctness"},
     {"probes.when_exclusive",        as_switch,    AT(policy.runs_when_exclusive), "skip", .word = "run"},
-    {"probe.correctness.interval",   as_duration,  CORRECTNESS(interval_usec),  "5m",     DURATION(BRIEF), "off"},
-    {"probe.correctness.timeout",    as_duration,  CORRECTNESS(timeout_usec),   "1m",     DURATION(BRIEF), NULL},
-    {"probe.correctness.size",       as_count,     CORRECTNESS(size),           "auto",   1, MAX_MATRIX_SIZE, "auto"},
-    {"probe.throughput.interval",    as_duration,  THROUGHPUT(interval_usec),   "15m",    DURATION(BRIEF), "off"},
-    {"probe.throughput.timeout",     as_duration,  THROUGHPUT(timeout_usec),    "2m",     DURATION(BRIEF), NULL},
-    {"probe.throughput.size",        as_count,     THROUGHPUT(size),            "auto",   1, MAX_MATRIX_SIZE, "auto"},
-    {"probe.throughput.iterations",  as_count,     THROUGHPUT(iterations),      "auto",   1, 1000000, "auto"},
+    {"probe.correctness.interval",   as_duration,  OF(CORRECTNESS, interval_usec), "5m", DURATION(BRIEF), "off"},
+    {"probe.correctness.timeout",    as_duration,  OF(CORRECTNESS, timeout_usec),  "1m", DURATION(BRIEF), NULL},
+    {"probe.correctness.size",       as_length,    OF(CORRECTNESS, size),          "auto", 1, MAX_MATRIX_SIZE, "auto"},
+    {"probe.throughput.interval",    as_duration,  OF(THROUGHPUT, interval_usec),  "15m", DURATION(BRIEF), "off"},
+    {"probe.throughput.timeout",     as_duration,  OF(THROUGHPUT, timeout_usec),   "2m", DURATION(BRIEF), NULL},
+    {"probe.throughput.size",        as_length,    OF(THROUGHPUT, size),           "auto", 1, MAX_MATRIX_SIZE, "auto"},
+    {"probe.throughput.iterations",  as_count,     OF(THROUGHPUT, iterations),     "auto", 1, 1000000, "auto"},
+    {"probe.bandwidth.interval",     as_duration,  OF(BANDWIDTH, interval_usec),   "1h", DURATION(BRIEF), "off"},
+    {"probe.bandwidth.timeout",      as_duration,  OF(BANDWIDTH, timeout_usec),    "2m", DURATION(BRIEF), NULL},
+    {"probe.bandwidth.size",         as_size,      OF(BANDWIDTH, size),            "auto", 64 * KIB, 16 * GIB, "auto"},
+    {"probe.bandwidth.iterations",   as_count,     OF(BANDWIDTH, iterations),      "auto", 1, 1000000, "auto"},
+    {"probe.transfer.interval",      as_duration,  OF(TRANSFER, interval_usec),    "1h", DURATION(BRIEF), "off"},
+    {"probe.transfer.timeout",       as_duration,  OF(TRANSFER, timeout_usec),     "2m", DURATION(BRIEF), NULL},
+    {"probe.transfer.size",          as_size,      OF(TRANSFER, size),             "auto", 64 * KIB, 4 * GIB, "auto"},
+    {"probe.transfer.iterations",    as_count,     OF(TRANSFER, iterations),       "auto", 1, 1000000, "auto"},
+    {"probe.memory.interval",        as_duration,  OF(MEMORY, interval_usec),      "off", DURATION(BRIEF), "off"},
+    {"probe.memory.timeout",         as_duration,  OF(MEMORY, timeout_usec),       "10m", DURATION(BRIEF), NULL},
+    {"probe.memory.size",            as_size,      OF(MEMORY, size),               "auto", 64 * KIB, 1024 * GIB, "auto"},
+    {"probe.memory.percent",         as_count,     OF(MEMORY, percent),            "90", 1, 100, NULL},
+    {"probe.attention.interval",     as_duration,  OF(ATTENTION, interval_usec),   "off", DURATION(BRIEF), "off"},
+    {"probe.attention.timeout",      as_duration,  OF(ATTENTION, timeout_usec),    "5m", DURATION(BRIEF), NULL},
+    {"probe.attention.size",         as_length,    OF(ATTENTION, size),            "auto", 1, 65536, "auto"},
+    {"probe.attention.iterations",   as_count,     OF(ATTENTION, iterations),      "auto", 1, 1000000, "auto"},
+    {"probe.llm.interval",           as_duration,  OF(LLM, interval_usec),         "off", DURATION(BRIEF), "off"},
+    {"probe.llm.timeout",            as_duration,  OF(LLM, timeout_usec),          "10m", DURATION(BRIEF), NULL},
+    {"probe.llm.size",               as_length,    OF(LLM, size),                  "auto", 1, 4096, "auto"},
+    {"probe.llm.iterations",         as_count,     OF(LLM, iterations),            "auto", 1, 1000000, "auto"},
+    {"probe.burn.interval",          as_duration,  OF(BURN, interval_usec),        "off", DURATION(BRIEF), "off"},
+    {"probe.burn.timeout",           as_duration,  OF(BURN, timeout_usec),         "2m", DURATION(BRIEF), NULL},
+    {"probe.burn.size",              as_length,    OF(BURN, size),                 "auto", 1, MAX_MATRIX_SIZE, "auto"},
+    {"probe.burn.duration",          as_duration,  OF(BURN, duration_usec),        "10m", BRIEF, 7 * USEC_PER_DAY, NULL},
+    {"probe.allreduce.interval",     as_duration,  OF(ALLREDUCE, interval_usec),   "off", DURATION(BRIEF), "off"},
+    {"probe.allreduce.timeout",      as_duration,  OF(ALLREDUCE, timeout_usec),    "5m", DURATION(BRIEF), NULL},
+    {"probe.allreduce.size",         as_size,      OF(ALLREDUCE, size),            "auto", 4 * KIB, 8 * GIB, "auto"},
+    {"probe.allreduce.iterations",   as_count,     OF(ALLREDUCE, iterations),      "auto", 1, 1000000, "auto"},
+    {"probe.storage.interval",       as_duration,  OF(STORAGE, interval_usec),     "off", DURATION(BRIEF), "off"},
+    {"probe.storage.timeout",        as_duration,  OF(STORAGE, timeout_usec),      "5m", DURATION(BRIEF), NULL},
+    {"probe.storage.size",           as_size,      OF(STORAGE, size),              "256MiB", MIB, 1024 * GIB, NULL},
+    {"probe.storage.duration",       as_duration,  OF(STORAGE, duration_usec),     "5s", BRIEF, 7 * USEC_PER_DAY, NULL},
     {"preflight.max_age",            as_duration,  AT(policy.max_age_usec),     "1h",     DURATION(BRIEF), NULL},
     {"preflight.ttl",                as_duration,  AT(policy.hold_ttl_usec),    "24h",    DURATION(BRIEF), NULL},
     {"health.baseline_samples",      as_count,     AT(policy.baseline_samples), "30",     1, BASELINE_MAX_SAMPLES, NULL},
@@ -193,7 +235,7 @@ static const Setting table[] = {
 };
 /* clang-format on */
 
-static_assert(ARRAY_SIZE(table) <= 64, "Layer.seen has a bit for each setting");
+static_assert(ARRAY_SIZE(table) <= MAX_SETTINGS, "Layer.seen has a place for each");
 
 static bool is_list(const Setting *setting)
 {
@@ -208,6 +250,7 @@ static void *field_of(Settings *settings, const Setting *setting)
 void settings_init(Settings *settings)
 {
     *settings = (Settings){0};
+    settings->policy.probes[PROBE_COMMAND].interval_usec = USEC_NEVER;
     Error error;
     for (const Setting *s = table; s < table + ARRAY_SIZE(table); s++)
         if (s->initial && !s->parse(s, s->initial, field_of(settings, s), &error))
@@ -274,9 +317,8 @@ bool settings_set(Settings *settings, Layer *layer, const char *name, const char
     if (strcasecmp(setting->name, name) != 0)
         return FAIL(error, "there is no setting \"%.80s\"; the nearest is %s", name, setting->name);
 
-    const uint64_t bit = UINT64_C(1) << (setting - table);
-    const bool repeated = layer->seen & bit;
-    layer->seen |= bit;
+    const bool repeated = layer->seen[setting - table];
+    layer->seen[setting - table] = true;
     if (is_list(setting) && !repeated)
         text_list_clear(field_of(settings, setting));
     if (!is_list(setting) && repeated && layer->refuse_repeats)

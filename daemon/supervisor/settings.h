@@ -5,6 +5,8 @@
 #include "base/log.h"
 #include "core/policy.h"
 
+#define MAX_SETTINGS 128
+
 typedef struct Settings {
     TextList listen;
     char *socket, *state_dir, *token_file; /* NULL unless set */
@@ -19,7 +21,7 @@ typedef struct Settings {
 /* One place that settings come from, such as the file or the command line. Its first value for a
  * list replaces what an earlier layer gave, and its later ones add to it. Start it zeroed. */
 typedef struct Layer {
-    uint64_t seen; /* a bit for each setting */
+    bool seen[MAX_SETTINGS];
     bool seen_xids[MAX_XID + 1];
     bool refuse_repeats; /* of anything but a list */
 } Layer;
