@@ -14,12 +14,14 @@ struct Watch {
     pthread_mutex_t lock; /* guards the sensors and the rest */
     pthread_cond_t wake;
     bool under_load, finished;
+    Readings latest;
 };
 
 static void report(Watch *watch)
 {
     const Moment moment = watch->under_load ? MOMENT_UNDER_LOAD : MOMENT_DURING_PROBE;
-    channel_send(&(Message){MESSAGE_READINGS, .readings = sensors_read(watch->sensors, moment)});
+    watch->latest = sensors_read(watch->sensors, moment);
+    channel_send(&(Message){MESSAGE_READINGS, .readings = watch->latest});
 }
 
 static void *keep_reporting(void *context)
@@ -52,6 +54,16 @@ void watch_mark_load(Watch *watch)
     pthread_mutex_lock(&watch->lock);
     watch->under_load = true;
     pthread_mutex_unlock(&watch->lock);
+}
+
+Readings watch_latest(Watch *watch)
+{
+    if (!watch)
+        return (Readings){0};
+    pthread_mutex_lock(&watch->lock);
+    const Readings latest = watch->latest;
+    pthread_mutex_unlock(&watch->lock);
+    return latest;
 }
 
 void watch_finish(Watch *watch)

@@ -13,5 +13,8 @@ Watch *watch_start(Sensors *sensors);
 /* The device is at full speed from now to the end. */
 void watch_mark_load(Watch *watch);
 
+/* What was last reported; zeroed until then. */
+Readings watch_latest(Watch *watch);
+
 /* Reports once more, so that a job which has only just arrived still counts, and stops. */
 void watch_finish(Watch *watch);
