@@ -134,8 +134,10 @@ libworker_a_SOURCES = \
 	daemon/worker/enumerate.c daemon/worker/enumerate.h \
 	daemon/worker/probe/correctness.c \
 	daemon/worker/probe/evidence.c daemon/worker/probe/evidence.h \
+	daemon/worker/probe/headroom.c daemon/worker/probe/headroom.h \
 	daemon/worker/probe/run.c daemon/worker/probe/run.h \
 	daemon/worker/probe/throughput.c \
+	daemon/worker/probe/timing.c daemon/worker/probe/timing.h \
 	daemon/worker/sensor/amdgpu.c \
 	daemon/worker/sensor/fdinfo.c \
 	daemon/worker/sensor/hwmon.c \

@@ -125,7 +125,8 @@ static void restart_unpinned(const char *pin, char *const argv[])
     execv("/proc/self/exe", argv);
 }
 
-static void probe(const DeviceFacts *wanted, const Job *job, Sensors *sensors, char *const argv[])
+static void probe(Roots roots, const DeviceFacts *wanted, const Job *job, Sensors *sensors,
+                  char *const argv[])
 {
     if (!may_start(sensors, job))
         return;
@@ -135,7 +136,8 @@ static void probe(const DeviceFacts *wanted, const Job *job, Sensors *sensors, c
     const FoundDevice *device = enumeration_find(&found, wanted, pin != NULL);
     if (device) {
         channel_send(&(Message){.kind = MESSAGE_DEVICE, .device = device->facts});
-        run_probe(device->handle, &device->facts, job, watch_start(sensors));
+        const Site site = {device->handle, &device->facts, .roots = roots};
+        run_probe(&site, job, watch_start(sensors));
     } else {
         if (pin && !wanted->position_is_guess)
             restart_unpinned(pin, argv);
@@ -160,7 +162,7 @@ static int work_on_device(Roots roots, char *const argv[])
     if (text_equal(argv[3], "sense"))
         report_readings(sensors, MOMENT_TELEMETRY);
     else
-        probe(&device, &job, sensors, argv);
+        probe(roots, &device, &job, sensors, argv);
     sensors_free(sensors);
     return EXIT_SUCCESS;
 }

@@ -5,7 +5,27 @@
  *      "fault": FAULT, "devices": [{..., "fault": FAULT}, ...]}
  *
  * layer_identity.c lists a device's keys, and layer_faults.c a fault's. Devices are PoCL's, in
- * order. The top-level fault strikes every device that has none of its own. */
+ * order. The top-level fault strikes every device that has none of its own.
+ *
+ * These faults suit any probe. They strike commands on the queues of the device that has them:
+ *
+ *   which commands
+ *     "kernel": the start of its name, or "on": "read", "write" or "copy" (of buffers)
+ *     "min_bytes": N spares smaller reads, writes and copies
+ *     "after": N spares the first N that match, and "times": N those after N more
+ *     "token": PATH strikes only in the process that removes that file
+ *   "do"
+ *     skip
+ *     delay (usec), in the enqueue call: the host's clock sees it, and profiling events do not
+ *     error (code)
+ *     xor (mask), set (value), swap (distance): `count` 32-bit words, from `word` or a random one,
+ *       of what was read, written or copied, or of the kernel's buffer "argument": N once it has
+ *       run. A `word` beyond the end spares the command.
+ *
+ *     {"do": "edit", "source": TEXT, "old": TEXT, "new": TEXT} changes each program that holds
+ *     `source` (by default the GEMM), and aborts if `old` is not in it.
+ *
+ * The kernel names poison, fill_a, digest and gemm_* mean the exact check's to the layer. */
 #pragma once
 
 #undef CL_TARGET_OPENCL_VERSION
@@ -29,6 +49,7 @@ extern Layer layer;
 
 void identity_install(cl_icd_dispatch *dispatch);
 void faults_install(cl_icd_dispatch *dispatch);
+void commands_install(cl_icd_dispatch *dispatch);
 
 /* The device's part of the configuration, or NULL. */
 json_t *identity_of(cl_device_id device);
@@ -36,6 +57,32 @@ json_t *identity_of(cl_device_id device);
 /* Carries out a fault that is set to strike at `place`. Returns the error for the call to return,
  * or CL_SUCCESS to go on. */
 cl_int faults_strike(const char *place);
+
+/* The fault that this device, which may be NULL, has at present; or NULL. */
+const json_t *faults_of(const json_t *device);
+bool faults_have_token(const json_t *fault);
+
+/* An argument as this thread last set it. The product sets all of a kernel's before each launch. */
+typedef union Argument {
+    cl_uint number;
+    cl_mem buffer;
+} Argument;
+
+Argument commands_argument(size_t index);
+
+/* clEnqueueNDRangeKernel for the kernel of that name, with the faults above. */
+cl_int commands_launch(const char *name, cl_command_queue queue, cl_kernel kernel,
+                       cl_uint dimensions, const size_t *offset, const size_t *global,
+                       const size_t *local, cl_uint n_wait, const cl_event *wait, cl_event *event);
+
+/* Carries out xor, set or swap on that part of a buffer, after what is already enqueued. */
+void commands_corrupt(const json_t *fault, cl_command_queue queue, cl_mem buffer, size_t offset,
+                      size_t bytes);
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
 
 static inline const char *text_of(const json_t *object, const char *key)
 {

@@ -1,21 +1,15 @@
-/* How the fake devices go wrong. A fault is {"do": ACTION, ...}:
+/* How the fake devices go wrong. Besides those in layer.h, a fault is {"do": ACTION, ...}:
  *
  *   at a place, "at": enumerate, context, build, buffer, launch, wait, read, read-back or exit
  *     error (code), hang (orphan: outlive the daemon), crash, exit, kill, say (text, repeat, fd)
- *   to a kernel's launches, "kernel": the start of its name
- *     skip
  *   to a buffer, "in": a (after it is filled), c (before it is digested) or digests
  *     xor (mask), set (value), swap (each word with the one `distance` on); over `count` words
  *     from `word`, or from a random one
- *   to the GEMM's source
- *     edit (old, new)
  *
  * "from": N spares the products before the N-th. "token": PATH strikes only in the process that
  * removes that file. Apart from faults, a device's "mflops" makes each GEMM launch take as long as
  * that speed implies, and its "timestamps": "dummy" spoils the profiling events. */
 #include "layer.h"
-
-#include "base/rng.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -24,23 +18,16 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#define MAX_ARGUMENTS 8
-
-/* The product sets all of a kernel's arguments just before each launch. */
-static union {
-    cl_uint number;
-    cl_mem buffer;
-} arguments[MAX_ARGUMENTS];
 static int64_t products; /* begun so far */
 
-static const json_t *active_fault(void)
+const json_t *faults_of(const json_t *device)
 {
-    const json_t *own = json_object_get(layer.device, "fault");
+    const json_t *own = json_object_get(device, "fault");
     const json_t *fault = own ? own : json_object_get(layer.config, "fault");
     return products - 1 >= number_of(fault, "from", -1) ? fault : NULL;
 }
 
-static bool has_token(const json_t *fault)
+bool faults_have_token(const json_t *fault)
 {
     static bool taken;
     taken = taken || !json_object_get(fault, "token") || unlink(text_of(fault, "token")) == 0;
@@ -76,8 +63,8 @@ static void die_of(int signal_number)
 
 cl_int faults_strike(const char *place)
 {
-    const json_t *fault = active_fault();
-    if (!is(fault, "at", place) || !has_token(fault))
+    const json_t *fault = faults_of(layer.device);
+    if (!is(fault, "at", place) || !faults_have_token(fault))
         return CL_SUCCESS;
     for (int64_t i = 0; i < number_of(fault, "repeat", 1); i++)
         dprintf((int)number_of(fault, "fd", STDERR_FILENO), "%s", text_of(fault, "text"));
@@ -92,51 +79,21 @@ cl_int faults_strike(const char *place)
     return (cl_int)number_of(fault, "code", CL_SUCCESS);
 }
 
-static void corrupt(cl_command_queue queue, const char *name, cl_mem buffer, size_t words)
+static void corrupt(cl_command_queue queue, const char *name, size_t argument, size_t words)
 {
-    static Rng rng = {1};
-    const json_t *fault = active_fault();
-    if (!is(fault, "in", name) || !has_token(fault))
-        return;
-    const size_t first = (size_t)number_of(fault, "word", (int64_t)(rng_next(&rng) % words));
-    const size_t wanted = (size_t)number_of(fault, "count", 1);
-    const size_t count = wanted < words - first ? wanted : words - first;
-    const size_t distance = (size_t)number_of(fault, "distance", 0), span = count + distance;
-
-    uint32_t *data = calloc(span, sizeof *data);
-    layer.next->clEnqueueReadBuffer(queue, buffer, CL_TRUE, 4 * first, 4 * span, data, 0, NULL,
-                                    NULL);
-    for (size_t i = 0; i < count; i++) {
-        const uint32_t old = data[i];
-        data[i] =
-            (uint32_t)(number_of(fault, "value", data[i + distance]) ^ number_of(fault, "mask", 0));
-        if (distance)
-            data[i + distance] = old;
-    }
-    layer.next->clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 4 * first, 4 * span, data, 0, NULL,
-                                     NULL);
-    free(data);
-}
-
-static cl_int set_kernel_arg(cl_kernel kernel, cl_uint index, size_t size, const void *value)
-{
-    if (index < MAX_ARGUMENTS && value && size <= sizeof arguments[0])
-        memcpy(&arguments[index], value, size);
-    return layer.next->clSetKernelArg(kernel, index, size, value);
+    const json_t *fault = faults_of(layer.device);
+    if (is(fault, "in", name) && faults_have_token(fault))
+        commands_corrupt(fault, queue, commands_argument(argument).buffer, 0, 4 * words);
 }
 
 /* A work-item of the GPU kernel computes 8 x 8 outputs. */
 static void take_time(const size_t *global)
 {
-    const double flops = 2.0 * 64 * (double)global[0] * (double)global[1] * arguments[2].number;
+    const double flops =
+        2.0 * 64 * (double)global[0] * (double)global[1] * commands_argument(2).number;
     const double seconds = flops / 1e6 / (double)number_of(layer.device, "mflops", INT64_MAX);
     note("seconds", seconds);
     usleep((useconds_t)(seconds * 1e6));
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
@@ -147,27 +104,24 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimension
     layer.next->clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
     products += strcmp(name, "poison") == 0;
     const bool is_gemm = starts_with(name, "gemm_"), is_digest = strcmp(name, "digest") == 0;
-    const size_t rows = global[0] / local[0], words = rows * arguments[0].number;
+    const size_t rows = global[0] / local[0], words = rows * commands_argument(0).number;
     if ((int64_t)(local[0] * local[1]) > number_of(layer.device, "max_work_group", INT64_MAX))
         return CL_INVALID_WORK_GROUP_SIZE;
 
     cl_int code = is_gemm ? faults_strike("launch") : CL_SUCCESS;
     if (code != CL_SUCCESS)
         return code;
-    const json_t *fault = active_fault();
-    if (is(fault, "do", "skip") && starts_with(name, text_of(fault, "kernel")) && has_token(fault))
-        return layer.next->clEnqueueMarkerWithWaitList(queue, n_wait, wait, event);
     if (is_gemm && json_object_get(layer.device, "mflops"))
         take_time(global);
     if (is_digest)
-        corrupt(queue, "c", arguments[1].buffer, words);
+        corrupt(queue, "c", 1, words);
 
-    code = layer.next->clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local,
-                                              n_wait, wait, event);
+    code = commands_launch(name, queue, kernel, dimensions, offset, global, local, n_wait, wait,
+                           event);
     if (is_digest)
-        corrupt(queue, "digests", arguments[3].buffer, 2 * rows);
+        corrupt(queue, "digests", 3, 2 * rows);
     if (strcmp(name, "fill_a") == 0)
-        corrupt(queue, "a", arguments[4].buffer, words);
+        corrupt(queue, "a", 4, words);
     return code;
 }
 
@@ -187,8 +141,9 @@ static cl_context create_context(const cl_context_properties *properties, cl_uin
 static cl_program create_program(cl_context context, cl_uint count, const char **sources,
                                  const size_t *lengths, cl_int *ret_code)
 {
-    const json_t *fault = active_fault();
-    if (!is(fault, "do", "edit") || !strstr(sources[0], "gemm_"))
+    const json_t *fault = faults_of(layer.device);
+    const char *marker = *text_of(fault, "source") ? text_of(fault, "source") : "gemm_";
+    if (!is(fault, "do", "edit") || !strstr(sources[0], marker))
         return layer.next->clCreateProgramWithSource(context, count, sources, lengths, ret_code);
 
     const char *old = text_of(fault, "old"), *found = strstr(sources[0], old);
@@ -238,16 +193,6 @@ static cl_int get_profiling_info(cl_event event, cl_profiling_info name, size_t 
     return CL_SUCCESS;
 }
 
-static cl_int read_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
-                          size_t size, void *out, cl_uint n_wait, const cl_event *wait,
-                          cl_event *event)
-{
-    const cl_int code = faults_strike(size > 100000 ? "read-back" : "read");
-    return code ? code
-                : layer.next->clEnqueueReadBuffer(queue, buffer, blocking, offset, size, out,
-                                                  n_wait, wait, event);
-}
-
 static cl_int release_context(cl_context context)
 {
     faults_strike("exit");
@@ -260,10 +205,8 @@ void faults_install(cl_icd_dispatch *dispatch)
     dispatch->clCreateProgramWithSource = create_program;
     dispatch->clBuildProgram = build_program;
     dispatch->clCreateBuffer = create_buffer;
-    dispatch->clSetKernelArg = set_kernel_arg;
     dispatch->clEnqueueNDRangeKernel = launch;
     dispatch->clGetEventInfo = get_event_info;
     dispatch->clGetEventProfilingInfo = get_profiling_info;
-    dispatch->clEnqueueReadBuffer = read_buffer;
     dispatch->clReleaseContext = release_context;
 }

@@ -3,7 +3,8 @@
  *     hidden, type ("gpu" unless "cpu"), vendor_id, compute_units, memory, max_alloc,
  *     max_work_group, fp_config, name, driver, extensions, board (text; a code point below 256
  *     stands for that byte), uuid (32 hex digits), pci and amd_pci ([domain, bus, device,
- *     function]), sm ([major, minor]), rocr_uuid (what ROCR_VISIBLE_DEVICES calls it) */
+ *     function]), sm ([major, minor]), rocr_uuid (what ROCR_VISIBLE_DEVICES calls it), unified (0
+ * for a card with memory of its own), free_kib (as AMD's extension gives it), local_memory */
 #include "layer.h"
 
 #include <stdlib.h>
@@ -129,6 +130,12 @@ static Answer describe(const json_t *device, cl_device_info name)
         return as_number(KEY("max_work_group"), sizeof(size_t));
     case CL_DEVICE_SINGLE_FP_CONFIG:
         return as_number(KEY("fp_config"), 8);
+    case CL_DEVICE_LOCAL_MEM_SIZE:
+        return as_number(KEY("local_memory"), 8);
+    case CL_DEVICE_HOST_UNIFIED_MEMORY:
+        return as_number(KEY("unified"), 4);
+    case 0x4039: /* CL_DEVICE_GLOBAL_FREE_MEMORY_AMD */
+        return as_number(KEY("free_kib"), sizeof(size_t));
     case 0x106a: /* CL_DEVICE_UUID_KHR */
         return as_uuid(text_of(device, "uuid"));
     case 0x410f: /* CL_DEVICE_PCI_BUS_INFO_KHR */

@@ -189,17 +189,6 @@ static bool fill(Exact *exact, Offsets offsets)
     return ok;
 }
 
-static double seconds_between(GemmEvents events)
-{
-    cl_ulong start = 0, end = 0;
-    if (clGetEventProfilingInfo(events.first, CL_PROFILING_COMMAND_START, sizeof start, &start,
-                                NULL) != CL_SUCCESS ||
-        clGetEventProfilingInfo(events.last, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL) !=
-            CL_SUCCESS)
-        return 0;
-    return end > start ? (double)(end - start) * 1e-9 : 0;
-}
-
 static bool multiply(Exact *exact, Launch *launch)
 {
     const GemmProblem problem = {
@@ -215,7 +204,7 @@ static bool multiply(Exact *exact, Launch *launch)
         return false;
     const bool ok = session_wait(exact->session, events.last);
     launch->host_seconds = usec_to_seconds(MAX(clock_usec(CLOCK_MONOTONIC) - start_usec, 1));
-    launch->device_seconds = ok ? seconds_between(events) : 0;
+    launch->device_seconds = ok ? session_seconds_between(events.first, events.last) : 0;
     clReleaseEvent(events.first);
     clReleaseEvent(events.last);
     return ok;

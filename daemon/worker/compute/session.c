@@ -55,6 +55,7 @@ static bool read_limits(Session *session)
     DeviceLimits *limits = &session->limits;
     cl_device_type type = 0;
     cl_device_fp_config rounding = 0;
+    cl_bool unified = CL_FALSE;
 #define QUERY(name, variable) query(session, name, &(variable), sizeof(variable))
     const bool ok = QUERY(CL_DEVICE_TYPE, type) && QUERY(CL_DEVICE_SINGLE_FP_CONFIG, rounding) &&
                     QUERY(CL_DEVICE_MAX_COMPUTE_UNITS, limits->compute_units) &&
@@ -65,6 +66,9 @@ static bool read_limits(Session *session)
                     QUERY(CL_DEVICE_MAX_MEM_ALLOC_SIZE, limits->max_alloc_bytes);
 #undef QUERY
     limits->is_cpu = type & CL_DEVICE_TYPE_CPU;
+    /* Deprecated since OpenCL 2.0, so it may go unanswered. */
+    clGetDeviceInfo(session->device, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified, NULL);
+    limits->shares_host_memory = limits->is_cpu || unified;
     limits->rounds_to_nearest = rounding & CL_FP_ROUND_TO_NEAREST;
     return ok;
 }
@@ -167,6 +171,17 @@ bool session_wait(Session *session, cl_event event)
     }
 }
 
+double session_seconds_between(cl_event first, cl_event last)
+{
+    cl_ulong start = 0, end = 0;
+    if (clGetEventProfilingInfo(first, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL) !=
+            CL_SUCCESS ||
+        clGetEventProfilingInfo(last, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL) !=
+            CL_SUCCESS)
+        return 0;
+    return end > start ? (double)(end - start) * 1e-9 : 0;
+}
+
 static bool finish_copy(Session *session, cl_int code, const char *what, cl_event event)
 {
     if (!session_check(session, code, what))
@@ -186,8 +201,13 @@ bool session_write(Session *session, cl_mem buffer, const void *data, size_t byt
 
 bool session_read(Session *session, cl_mem buffer, void *data, size_t bytes)
 {
+    return session_read_at(session, buffer, 0, data, bytes);
+}
+
+bool session_read_at(Session *session, cl_mem buffer, size_t offset, void *data, size_t bytes)
+{
     cl_event event = NULL;
     const cl_int code =
-        clEnqueueReadBuffer(session->queue, buffer, CL_FALSE, 0, bytes, data, 0, NULL, &event);
+        clEnqueueReadBuffer(session->queue, buffer, CL_FALSE, offset, bytes, data, 0, NULL, &event);
     return finish_copy(session, code, "clEnqueueReadBuffer", event);
 }

@@ -11,6 +11,7 @@
 
 typedef struct DeviceLimits {
     bool is_cpu;
+    bool shares_host_memory; /* a CPU, or an integrated GPU */
     bool rounds_to_nearest;
     uint32_t compute_units;
     uint32_t native_float_lanes; /* 8 on AVX2, 16 on AVX-512 */
@@ -35,9 +36,11 @@ typedef struct KernelArg {
     const void *value;
 } KernelArg;
 
-/* The two kinds of kernel argument, from a cl_mem or cl_uint variable. */
+/* Kernel arguments, each from a variable of that type. */
 #define ARG_BUFFER(variable) ((KernelArg){sizeof(cl_mem), &(variable)})
 #define ARG_UINT(variable) ((KernelArg){sizeof(cl_uint), &(variable)})
+#define ARG_ULONG(variable) ((KernelArg){sizeof(cl_ulong), &(variable)})
+#define ARG_FLOAT(variable) ((KernelArg){sizeof(cl_float), &(variable)})
 
 /* A two-dimensional launch: `groups` work-groups of `local` work-items. */
 typedef struct Grid {
@@ -66,6 +69,11 @@ bool session_launch(Session *session, cl_kernel kernel, const KernelArg *args, s
  */
 bool session_wait(Session *session, cl_event event);
 
-/* Both return once the copy, and so everything enqueued before it, is complete. */
+/* From the start of one finished command to the end of another, by profiling events; 0 if they
+ * gave nothing. */
+double session_seconds_between(cl_event first, cl_event last);
+
+/* These return once the copy, and so everything enqueued before it, is complete. */
 bool session_write(Session *session, cl_mem buffer, const void *data, size_t bytes);
 bool session_read(Session *session, cl_mem buffer, void *data, size_t bytes);
+bool session_read_at(Session *session, cl_mem buffer, size_t offset, void *data, size_t bytes);

@@ -64,7 +64,11 @@ static bool report_error_against_float64(Run *run, const Launch *launch)
 
 void probe_correctness(Run *run)
 {
-    const Shape shape = shape_of(run->job->size ? run->job->size : covering_size(run));
+    if (!run_build_gemm(run))
+        return;
+    run_start(run, gemm_name(exact_gemm(run->exact)));
+
+    const Shape shape = shape_of(run->job->size ? (uint32_t)run->job->size : covering_size(run));
     const Shape normal = {PATTERN_NORMAL_SIZE, PATTERN_NORMAL_SIZE, PATTERN_NORMAL_SIZE};
     json_t *values = run->result.values;
     json_put_u64(values, "size", shape.m);

@@ -4,5 +4,27 @@
 #include "worker/compute/mismatch.h"
 #include "worker/probe/run.h"
 
-/* `mismatch` is NULL if C could not be read back. */
-json_t *evidence_new(const Run *run, const Launch *launch, const Mismatch *mismatch);
+/* What was wrong in one launch. Set the first three fields and zero the rest. */
+typedef struct Finding {
+    uint64_t size;   /* in the job's unit */
+    uint32_t launch; /* from 0 */
+    bool everywhere; /* as a compiler's bug would be; it counts only in launch 0 */
+
+    uint64_t mismatches;
+    uint64_t signature;
+    json_t *first;
+} Finding;
+
+/* Counts one wrong output; call it in a fixed order. For the first MISMATCH_SAMPLES it returns an
+ * empty sample, in which to put the position, `expected` and `actual`. After those, NULL. */
+json_t *finding_add(Finding *finding, uint64_t position, uint64_t actual_bits);
+
+/* Concludes the run as a failure, in place of any earlier conclusion, and takes over the finding's
+ * samples. Returns the evidence, for keys of the probe's own. */
+json_t *evidence_conclude(Run *run, Finding *finding, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* As "0x3f800000". */
+void evidence_put_bits(json_t *object, const char *key, uint32_t bits);
+
+/* For a launch of the run's series of products that had wrong digests. */
+void evidence_conclude_product(Run *run, const Launch *launch);

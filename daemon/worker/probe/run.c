@@ -5,12 +5,23 @@
 #include "worker/channel.h"
 #include "worker/compute/sources.h"
 #include "worker/probe/evidence.h"
+#include "worker/probe/headroom.h"
 #include "worker/stop.h"
-
-#include <inttypes.h>
 
 /* Leaves room for the packing buffers, and for the host on a device that shares its memory. */
 #define MAX_MEMORY_SHARE 0.5
+/* Of what the host has free. Other devices' workers are asking at the same moment. */
+#define HOST_MEMORY_SHARE 0.25
+/* Of the timeout, that we plan to use, so that slow is not called hung. */
+#define TIMEOUT_SHARE 0.75
+
+/* One of the three is set. */
+struct Owned {
+    Owned *next;
+    cl_program program;
+    cl_kernel kernel;
+    cl_mem buffer;
+};
 
 static void (*const probes[N_PROBES])(Run *) = {
     [PROBE_CORRECTNESS] = probe_correctness,
@@ -40,8 +51,9 @@ static bool is_refused_launch(cl_int code)
            code == CL_INVALID_PROGRAM_EXECUTABLE;
 }
 
-static void conclude_from_session(Run *run, Stage stage)
+static void conclude_from_session(Run *run)
 {
+    const Stage stage = run->stage;
     const cl_int code = run->session->error;
     const char *cause = run->session->error_text;
     if (stage == STAGE_CONTEXT && (code == CL_INVALID_DEVICE || code == CL_DEVICE_NOT_AVAILABLE))
@@ -73,114 +85,173 @@ bool run_begin(Run *run, PatternKind kind, Shape shape, double max_launch_flops)
     return exact_begin(run->exact, &run->series);
 }
 
-static void put_counts(const Run *run, uint64_t mismatches)
-{
-    json_put_u64(run->result.values, "mismatches", mismatches);
-    json_put_u64(run->result.values, "elements_checked", run->elements_checked);
-}
-
-/* `found` is NULL while C has not been read back. */
-static void conclude_as_wrong(Run *run, const Launch *launch, const Mismatch *found)
-{
-    const Shape shape = run->series.shape;
-    const char *pattern = pattern_names[run->series.kind];
-    json_decref(run->result.evidence);
-    run->result.evidence = evidence_new(run, launch, found);
-    put_counts(run, found && found->count ? found->count : launch->wrong_rows);
-
-    if (found && found->count)
-        run_conclude(run, OUTCOME_FAIL,
-                     "%" PRIu64 " of %" PRIu64 " outputs were wrong (%s); the first, at row %u, "
-                     "column %u, was 0x%08x instead of 0x%08x",
-                     found->count, (uint64_t)shape.m * shape.n, pattern, found->first[0].row,
-                     found->first[0].column, found->first[0].actual, found->first[0].expected);
-    else
-        run_conclude(run, OUTCOME_FAIL, "%u of %u row digests were wrong (%s), and the product %s",
-                     launch->wrong_rows, shape.m, pattern,
-                     found ? "read back clean" : "could not be read back");
-}
-
-static void conclude_from_mismatch(Run *run, const Launch *launch)
-{
-    const Pattern *pattern = exact_pattern(run->exact);
-    if (!pattern_product_holds(pattern)) {
-        run_conclude(run, OUTCOME_ERROR,
-                     "the host computed its reference twice and got two answers, so the device "
-                     "cannot be judged; test this machine's CPU and memory");
-        return;
-    }
-
-    /* A device that computes wrongly may well crash or hang next. That must cost only details. */
-    conclude_as_wrong(run, launch, NULL);
-    channel_send(&(Message){.kind = MESSAGE_PROVISIONAL, .result = run->result});
-    AUTO_FREE uint32_t *output = exact_read_output(run->exact);
-    if (output) {
-        const Mismatch found = mismatch_find(pattern, launch->offsets, run->series.shape, output);
-        conclude_as_wrong(run, launch, &found);
-    }
-}
-
 bool run_launch(Run *run, Launch *ret)
 {
     stop_if_asked();
     if (!exact_launch(run->exact, ret))
         return false;
-    run->elements_checked += (uint64_t)run->series.shape.m * run->series.shape.n;
+    run_count_checked(run, (uint64_t)run->series.shape.m * run->series.shape.n);
     if (ret->wrong_rows)
-        conclude_from_mismatch(run, ret);
-    else
-        put_counts(run, 0);
+        evidence_conclude_product(run, ret);
     return ret->wrong_rows == 0;
 }
 
-/* Everything between our source and the silicon. A pass vouches for one such path only. */
-static uint64_t path_hash(const Gemm *gemm, const DeviceFacts *facts)
+void run_count_checked(Run *run, uint64_t elements)
 {
-    const char *const parts[] = {gemm_name(gemm), gemm_source(gemm), kernel_source_exact,
-                                 facts->name,     facts->driver,     facts->opencl_version};
-    uint64_t hash = HASH_START;
-    for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-        hash = hash_text(hash, parts[i]);
-    return hash;
+    run->elements_checked += elements;
+    json_put_u64(run->result.values, "mismatches", 0);
+    json_put_u64(run->result.values, "elements_checked", run->elements_checked);
 }
 
-/* Returns the stage that it reached. */
-static Stage start_and_run(Run *run, cl_device_id device, const DeviceFacts *facts)
+void run_report_provisionally(const Run *run)
 {
-    channel_stage(STAGE_CONTEXT);
-    if (!session_open(run->session, device))
-        return STAGE_CONTEXT;
+    channel_send(&(Message){.kind = MESSAGE_PROVISIONAL, .result = run->result});
+}
+
+double run_seconds(const Run *run)
+{
+    return usec_to_seconds(clock_usec(CLOCK_MONOTONIC) - run->started_usec);
+}
+
+double run_seconds_left(const Run *run)
+{
+    return TIMEOUT_SHARE * usec_to_seconds(run->job->timeout_usec) - run_seconds(run);
+}
+
+uint64_t run_host_memory_bytes(const Run *run)
+{
+    return (uint64_t)(HOST_MEMORY_SHARE * (double)headroom_on_host(run->roots));
+}
+
+uint64_t run_memory_bytes(const Run *run)
+{
+    const Readings readings = {0};
+    const uint64_t on_device = headroom_on_device(run->session, &readings);
+    const uint64_t on_host =
+        run->session->limits.shares_host_memory ? run_host_memory_bytes(run) : UINT64_MAX;
+    return MIN(on_device, on_host);
+}
+
+static void own(Run *run, Owned item)
+{
+    item.next = run->owned;
+    run->owned = xmemdup(&item, 1, sizeof item);
+}
+
+static void release_owned(Run *run)
+{
+    for (Owned *item; (item = run->owned); free(item)) {
+        run->owned = item->next;
+        if (item->buffer)
+            clReleaseMemObject(item->buffer);
+        if (item->kernel)
+            clReleaseKernel(item->kernel);
+        if (item->program)
+            clReleaseProgram(item->program);
+    }
+}
+
+static void enter_stage(Run *run, Stage stage)
+{
+    if (run->stage != stage)
+        channel_stage(stage);
+    run->stage = stage;
+}
+
+/* The path is everything between our source and the silicon. A pass vouches for one only. */
+static void add_to_path(Run *run, const char *text)
+{
+    run->path = hash_text(run->path, text);
+}
+
+cl_program run_build(Run *run, const char *source, const char *options)
+{
+    stop_if_asked();
+    enter_stage(run, STAGE_BUILD);
+    add_to_path(run, source);
+    add_to_path(run, options ? options : "");
+    own(run, (Owned){.program = session_build(run->session, source, options)});
+    return run->owned->program;
+}
+
+cl_kernel run_kernel(Run *run, cl_program program, const char *name)
+{
+    own(run, (Owned){.kernel = session_kernel(run->session, program, name)});
+    return run->owned->kernel;
+}
+
+cl_mem run_buffer(Run *run, size_t bytes)
+{
+    own(run, (Owned){.buffer = session_buffer(run->session, bytes)});
+    return run->owned->buffer;
+}
+
+bool run_build_gemm(Run *run)
+{
     if (!run->session->limits.rounds_to_nearest) {
         run_conclude(run, OUTCOME_UNSUPPORTED,
                      "the device does not round to nearest, so its bits cannot be predicted");
-        return STAGE_CONTEXT;
+        return false;
     }
-
-    channel_stage(STAGE_BUILD);
+    enter_stage(run, STAGE_BUILD);
     run->exact = exact_new(run->session, gemm_kernel_for(&run->session->limits));
     if (!run->exact)
-        return STAGE_BUILD;
-
-    channel_stage(STAGE_RUN);
-    run->started_usec = clock_usec(CLOCK_MONOTONIC);
-    run->result.path = path_hash(exact_gemm(run->exact), facts);
-    json_put_text(run->result.values, "kernel", gemm_name(exact_gemm(run->exact)));
-    probes[run->job->probe](run);
-    return STAGE_RUN;
+        return false;
+    add_to_path(run, gemm_name(exact_gemm(run->exact)));
+    add_to_path(run, gemm_source(exact_gemm(run->exact)));
+    add_to_path(run, kernel_source_exact);
+    return true;
 }
 
-void run_probe(cl_device_id device, const DeviceFacts *facts, const Job *job, Watch *watch)
+void run_start(Run *run, const char *kernel_name)
 {
-    Session session;
+    if (run->facts) {
+        add_to_path(run, run->facts->name);
+        add_to_path(run, run->facts->driver);
+        add_to_path(run, run->facts->opencl_version);
+    }
+    run->result.path = run->path;
+    json_put_text(run->result.values, "kernel", kernel_name);
+    enter_stage(run, STAGE_RUN);
+    run->started_usec = clock_usec(CLOCK_MONOTONIC);
+}
+
+static void open_and_run(Run *run, cl_device_id device)
+{
+    const ProbeKind probe = run->job->probe;
+    if (!probes[probe]) {
+        run_conclude(run, OUTCOME_UNSUPPORTED, "this worker has no %s probe; reinstall gpuwatchd",
+                     probe_table[probe].name);
+        return;
+    }
+    enter_stage(run, STAGE_CONTEXT);
+    if (!device || session_open(run->session, device))
+        probes[probe](run);
+}
+
+void run_probe(const Site *site, const Job *job, Watch *watch)
+{
+    Session session = {0};
     Run run = {
-        .job = job, .session = &session, .watch = watch, .result = {.values = json_object()}};
-    const Stage stage = start_and_run(&run, device, facts);
+        .job = job,
+        .facts = site->facts,
+        .peers = site->peers,
+        .n_peers = site->n_peers,
+        .roots = site->roots,
+        .session = &session,
+        .watch = watch,
+        .stage = STAGE_ENUMERATE,
+        .path = HASH_START,
+        .result = {.values = json_object()},
+    };
+    open_and_run(&run, site->device);
     if (session.error != CL_SUCCESS && run.result.outcome != OUTCOME_FAIL)
-        conclude_from_session(&run, stage);
+        conclude_from_session(&run);
     watch_finish(watch);
     channel_send(&(Message){.kind = MESSAGE_RESULT, .result = run.result});
 
     result_clear(&run.result);
+    release_owned(&run);
     exact_free(run.exact);
     session_close(&session);
 }

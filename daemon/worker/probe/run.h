@@ -6,12 +6,39 @@
 #include "worker/compute/exact.h"
 #include "worker/watch.h"
 
+/* Another device that the job may use. Its session is the probe's to open. */
+typedef struct Peer {
+    char id[DEVICE_ID_SIZE]; /* the public one */
+    DeviceFacts facts;
+    cl_device_id device;
+} Peer;
+
+/* Where a job runs. `device` and `facts` are NULL for a probe that needs no device. */
+typedef struct Site {
+    cl_device_id device;
+    const DeviceFacts *facts;
+    const Peer *peers;
+    size_t n_peers;
+    Roots roots;
+} Site;
+
+typedef struct Owned Owned;
+
 typedef struct Run {
     const Job *job;
+    const DeviceFacts *facts;
+    const Peer *peers;
+    size_t n_peers;
+    Roots roots;
     Session *session;
-    Exact *exact;
-    Watch *watch;          /* NULL if the device has no sensors */
+    Watch *watch; /* NULL if the device has no sensors */
+
+    Stage stage;
+    uint64_t path;         /* the hash of what has been built so far */
     uint64_t started_usec; /* CLOCK_MONOTONIC, at the end of start-up */
+    Owned *owned;
+
+    Exact *exact; /* after run_build_gemm() */
     Series series;
     uint64_t elements_checked;
     Result result; /* a pass until something says otherwise; `values` is there to be filled */
@@ -19,12 +46,45 @@ typedef struct Run {
 
 /* Opens the device, runs the job's probe and reports, before any teardown that could hang.
  * Finishes the watch. */
-void run_probe(cl_device_id device, const DeviceFacts *facts, const Job *job, Watch *watch);
+void run_probe(const Site *site, const Job *job, Watch *watch);
 
-/* For the probes. Those that return false have set the result, and the probe should return. */
+/* The rest is for the probes. After false or NULL a probe just returns: either the result is set,
+ * or the cause is in `run->session`, which then decides any result but a failure. */
+
+/* Start-up. What is built joins the path that a pass vouches for, so `options` should not vary
+ * from run to run. The run owns the programs, kernels and buffers, and releases them once it has
+ * reported. */
+cl_program run_build(Run *run, const char *source, const char *options);
+cl_kernel run_kernel(Run *run, cl_program program, const char *name);
+cl_mem run_buffer(Run *run, size_t bytes);
+bool run_build_gemm(Run *run);
+
+/* Ends start-up: from here the timeout runs and errors count against the device. Sets the value
+ * `kernel`. */
+void run_start(Run *run, const char *kernel_name);
+
+/* The time since run_start(), and what the probe may still plan to use, which can be negative. */
+double run_seconds(const Run *run);
+double run_seconds_left(const Run *run);
+
+/* The most that the probe's buffers may take. Ask before allocating any. */
+uint64_t run_memory_bytes(const Run *run);
+
+/* The most that the probe may take of the host's memory, for staging or for a reference. On a
+ * device that shares the host's memory, the two allowances are the same bytes. */
+uint64_t run_host_memory_bytes(const Run *run);
+
+/* Counts outputs that were compared, and sets `elements_checked`, and `mismatches` to 0. */
+void run_count_checked(Run *run, uint64_t elements);
+
+void run_conclude(Run *run, Outcome outcome, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Sends the result so far, to stand if the worker then hangs or crashes. */
+void run_report_provisionally(const Run *run);
+
+/* A series of exactly checked products. */
 bool run_begin(Run *run, PatternKind kind, Shape shape, double max_launch_flops);
 bool run_launch(Run *run, Launch *ret);
-void run_conclude(Run *run, Outcome outcome, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* The probes, one file each. */
 void probe_correctness(Run *run);

@@ -1,8 +1,7 @@
 /* The throughput probe: fp32 GEMM speed after warm-up, with every launch verified. */
-#include "base/clock.h"
-#include "base/stats.h"
 #include "worker/channel.h"
 #include "worker/probe/run.h"
+#include "worker/probe/timing.h"
 
 #define FIRST_SIZE 256
 #define LARGEST_CHOSEN_SIZE 4096 /* 192 MiB, and a thousand work-groups */
@@ -14,14 +13,6 @@
 #define TIMED_SECONDS 1.0
 #define MIN_ITERATIONS 5
 #define MAX_CHOSEN_ITERATIONS 1000
-#define TIMEOUT_SHARE                                                           \
-    0.75 /* of the timeout that we plan to use, so that slow is not called hung \
-          */
-
-typedef struct Timings {
-    uint32_t count;
-    double *device_seconds, *host_seconds;
-} Timings;
 
 static Shape cube(uint32_t size)
 {
@@ -31,16 +22,6 @@ static Shape cube(uint32_t size)
 static double flops(uint32_t size)
 {
     return 2.0 * size * size * size;
-}
-
-static double elapsed_seconds(const Run *run)
-{
-    return usec_to_seconds(clock_usec(CLOCK_MONOTONIC) - run->started_usec);
-}
-
-static double seconds_left(const Run *run)
-{
-    return TIMEOUT_SHARE * usec_to_seconds(run->job->timeout_usec) - elapsed_seconds(run);
 }
 
 /* The better of two launches, since some runtimes compile during the first. */
@@ -75,15 +56,15 @@ static bool climb(Run *run, uint32_t limit, uint32_t *ret_size, double *ret_flop
 /* Returns how long one launch takes, with its filling and verifying. */
 static bool warm_up(Run *run, double *ret_cycle_seconds)
 {
-    const double start = elapsed_seconds(run);
+    const double start = run_seconds(run);
     double now = start, cycle;
     do {
         Launch launch;
         if (!run_launch(run, &launch))
             return false;
-        cycle = elapsed_seconds(run) - now;
+        cycle = run_seconds(run) - now;
         now += cycle;
-    } while (now - start < WARM_UP_SECONDS && seconds_left(run) > TIMED_SECONDS);
+    } while (now - start < WARM_UP_SECONDS && run_seconds_left(run) > TIMED_SECONDS);
     *ret_cycle_seconds = cycle;
     return true;
 }
@@ -94,36 +75,21 @@ static bool time_launches(Run *run, uint32_t wanted, double cycle_seconds, Timin
         Launch launch;
         if (!run_launch(run, &launch))
             return false;
-        timings->device_seconds[timings->count] = launch.device_seconds;
-        timings->host_seconds[timings->count++] = launch.host_seconds;
+        timings_add(timings, launch.device_seconds, launch.host_seconds);
         if (timings->count % DIV_ROUND_UP(wanted, 100) == 0)
             channel_progress((double)timings->count / wanted);
-    } while (timings->count < wanted && seconds_left(run) > cycle_seconds);
+    } while (timings->count < wanted && run_seconds_left(run) > cycle_seconds);
     return true;
-}
-
-/* Profiling events leave out the host's latency, but some runtimes fill them with dummies. Believe
- * them if they account for what the host saw, give or take that latency. */
-static bool events_are_credible(const Timings *timings)
-{
-    const double device = stats_median(timings->device_seconds, timings->count);
-    const double host = stats_median(timings->host_seconds, timings->count);
-    return stats_quantile(timings->device_seconds, timings->count, 0) > 1e-6 &&
-           device <= host * 1.02 && host - device <= MAX(host / 4, 1e-3);
 }
 
 static void report(Run *run, uint32_t size, uint32_t wanted, const Timings *timings)
 {
-    const bool by_events = events_are_credible(timings);
-    const double *seconds = by_events ? timings->device_seconds : timings->host_seconds;
-    /* The upper quartile of the speeds: interruptions only ever slow a launch down. */
-    const double gflops = flops(size) / stats_quantile(seconds, timings->count, 0.25) / 1e9;
-
+    const double gflops = timings_rate(timings, flops(size)) / 1e9;
     json_t *values = run->result.values;
     json_put_real(values, "gflops", gflops);
     json_put_u64(values, "size", size);
     json_put_u64(values, "iterations", timings->count);
-    json_put_text(values, "timer", by_events ? "device" : "host");
+    json_put_text(values, "timer", timings_timer(timings));
     run_conclude(run, OUTCOME_PASS, "%.1f GFLOP/s over %u exact products of size %u%s", gflops,
                  timings->count, size,
                  timings->count < wanted ? "; stopped early to stay within the timeout" : "");
@@ -131,15 +97,19 @@ static void report(Run *run, uint32_t size, uint32_t wanted, const Timings *timi
 
 void probe_throughput(Run *run)
 {
+    if (!run_build_gemm(run))
+        return;
+    run_start(run, gemm_name(exact_gemm(run->exact)));
+
     const Job *job = run->job;
     uint32_t size;
     double rate, cycle_seconds;
-    if (!climb(run, job->size ? job->size : LARGEST_CHOSEN_SIZE, &size, &rate))
+    if (!climb(run, job->size ? (uint32_t)job->size : LARGEST_CHOSEN_SIZE, &size, &rate))
         return;
-    size = job->size ? job->size : size;
+    size = job->size ? (uint32_t)job->size : size;
     if (!run_begin(run, PATTERN_FULL_MANTISSA, cube(size), rate * LAUNCH_SECONDS))
         return;
-    if (job->size_is_pinned && rate > 0 && 2 * flops(size) / rate > seconds_left(run)) {
+    if (job->size_is_pinned && rate > 0 && 2 * flops(size) / rate > run_seconds_left(run)) {
         run_conclude(run, OUTCOME_SKIPPED,
                      "one product of size %u would take about %.0f s; lower probe.throughput.size "
                      "or raise probe.throughput.timeout",
@@ -153,8 +123,7 @@ void probe_throughput(Run *run)
     const double by_time = MIN(TIMED_SECONDS / cycle_seconds, MAX_CHOSEN_ITERATIONS);
     const uint32_t wanted =
         job->iterations ? job->iterations : MAX((uint32_t)by_time, MIN_ITERATIONS);
-    AUTO_FREE double *seconds = xcalloc(2 * (size_t)wanted, sizeof *seconds);
-    Timings timings = {.device_seconds = seconds, .host_seconds = seconds + wanted};
+    AUTO_TIMINGS Timings timings = {0};
     if (time_launches(run, wanted, cycle_seconds, &timings))
         report(run, size, wanted, &timings);
 }
