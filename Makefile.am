@@ -44,6 +44,7 @@ libcommon_a_SOURCES = \
 	daemon/model/card.h \
 	daemon/model/event.h \
 	daemon/model/facts.c daemon/model/facts.h \
+	daemon/model/llm_shape.c daemon/model/llm_shape.h \
 	daemon/model/message.c daemon/model/message.h \
 	daemon/model/pci.c daemon/model/pci.h \
 	daemon/model/probe.c daemon/model/probe.h \
@@ -124,17 +125,28 @@ libsupervisor_a_SOURCES = \
 
 libworker_a_SOURCES = \
 	daemon/worker/channel.c daemon/worker/channel.h \
+	daemon/worker/compute/attention_reference.c daemon/worker/compute/attention_reference.h \
 	daemon/worker/compute/exact.c daemon/worker/compute/exact.h \
 	daemon/worker/compute/gemm.c daemon/worker/compute/gemm.h \
+	daemon/worker/compute/llm_float64.c \
+	daemon/worker/compute/llm_model.c daemon/worker/compute/llm_model.h \
+	daemon/worker/compute/llm_reference.c daemon/worker/compute/llm_reference.h \
 	daemon/worker/compute/mismatch.c daemon/worker/compute/mismatch.h \
 	daemon/worker/compute/pattern.c daemon/worker/compute/pattern.h \
 	daemon/worker/compute/session.c daemon/worker/compute/session.h \
 	daemon/worker/compute/sources.h \
 	daemon/worker/describe.c daemon/worker/describe.h \
 	daemon/worker/enumerate.c daemon/worker/enumerate.h \
+	daemon/worker/probe/attention.c \
+	daemon/worker/probe/attention_passes.c daemon/worker/probe/attention_passes.h \
 	daemon/worker/probe/correctness.c \
 	daemon/worker/probe/evidence.c daemon/worker/probe/evidence.h \
 	daemon/worker/probe/headroom.c daemon/worker/probe/headroom.h \
+	daemon/worker/probe/lap.c daemon/worker/probe/lap.h \
+	daemon/worker/probe/llm.c \
+	daemon/worker/probe/llm_decoder.c daemon/worker/probe/llm_decoder.h \
+	daemon/worker/probe/llm_weights.c daemon/worker/probe/llm_weights.h \
+	daemon/worker/probe/replica.c daemon/worker/probe/replica.h \
 	daemon/worker/probe/run.c daemon/worker/probe/run.h \
 	daemon/worker/probe/throughput.c \
 	daemon/worker/probe/timing.c daemon/worker/probe/timing.h \
@@ -159,6 +171,7 @@ endif
 nodist_libworker_a_SOURCES = kernels.c
 
 KERNELS = kernels/exact.cl kernels/gemm_cpu.cl kernels/gemm_gpu.cl
+KERNELS += kernels/attention_cpu.cl kernels/attention_gpu.cl kernels/llm.cl kernels/replica.cl
 
 # Configure's settings arrive as -D flags, so a new configuration rebuilds everything.
 $(libsupervisor_a_OBJECTS) $(libworker_a_OBJECTS) $(gpuwatchd_OBJECTS): config.status

@@ -1,6 +1,10 @@
 /* The files of kernels/, embedded as strings by build-aux/embed. */
 #pragma once
 
+extern const char kernel_source_attention_cpu[];
+extern const char kernel_source_attention_gpu[];
 extern const char kernel_source_exact[];
 extern const char kernel_source_gemm_cpu[];
 extern const char kernel_source_gemm_gpu[];
+extern const char kernel_source_llm[];
+extern const char kernel_source_replica[];

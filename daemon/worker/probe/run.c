@@ -26,6 +26,8 @@ struct Owned {
 static void (*const probes[N_PROBES])(Run *) = {
     [PROBE_CORRECTNESS] = probe_correctness,
     [PROBE_THROUGHPUT] = probe_throughput,
+    [PROBE_ATTENTION] = probe_attention,
+    [PROBE_LLM] = probe_llm,
 };
 
 void run_conclude(Run *run, Outcome outcome, const char *format, ...)
