@@ -19,9 +19,9 @@
  */
 
 #ifndef HEAD
-#define HEAD 128  /* elements in a row: 64 or 128 */
-#define LANES 8   /* floats in a vector register: 4, 8 or 16 */
-#define VECTORS 3 /* vector registers in a row of a tile */
+#define HEAD 128   /* elements in a row: 64 or 128 */
+#define LANES 8    /* floats in a vector register: 4, 8 or 16 */
+#define VECTORS 3  /* vector registers in a row of a tile */
 #define PASSING 32 /* rows of a block; a column of them must stay in the L1 cache */
 #endif
 #define ROWS 4 /* rows of a tile */
@@ -44,12 +44,9 @@ typedef WITH_LANES(float, LANES) Vector;
 #else
 #define FULL_WIDTH
 #endif
+/* Arrays stay in registers only if functions are inlined, and loops over them unrolled. */
 #define INLINE static inline __attribute__((always_inline))
 #define ONE_THREAD __attribute__((reqd_work_group_size(1, 1, 1))) FULL_WIDTH
-
-/* A tile stays in registers only while all its indices are constants. */
-#define FOR_TILE(t) _Pragma("unroll") for (uint t = 0; t < TILE_VECTORS; t++)
-#define FOR_VECTORS(v) _Pragma("unroll") for (uint v = 0; v < VECTORS; v++)
 
 __constant float lane_numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
@@ -115,12 +112,18 @@ static FULL_WIDTH void multiply_block(Vector *restrict block, __global const flo
             rows[r] = passing + min(j + r, count - 1) * HEAD;
 
         Vector tile[TILE_VECTORS];
-        FOR_TILE(t) tile[t] = 0.0f;
+#pragma unroll
+        for (uint t = 0; t < TILE_VECTORS; t++)
+            tile[t] = 0.0f;
 #pragma unroll 4
         for (size_t d = 0; d < HEAD; d++)
-            FOR_TILE(t)
-            tile[t] = fma((Vector)(rows[t / VECTORS][d]), own[d * VECTORS + t % VECTORS], tile[t]);
-        FOR_TILE(t) block[j * VECTORS + t] = tile[t];
+#pragma unroll
+            for (uint t = 0; t < TILE_VECTORS; t++)
+                tile[t] =
+                    fma((Vector)(rows[t / VECTORS][d]), own[d * VECTORS + t % VECTORS], tile[t]);
+#pragma unroll
+        for (uint t = 0; t < TILE_VECTORS; t++)
+            block[j * VECTORS + t] = tile[t];
     }
 }
 
@@ -131,13 +134,18 @@ static FULL_WIDTH void add_block(Vector *restrict sums, const Vector *restrict k
 {
     for (uint d = 0; d < HEAD; d += ROWS, sums += TILE_VECTORS) {
         Vector tile[TILE_VECTORS];
-        FOR_TILE(t) tile[t] = keep[t % VECTORS] * sums[t];
+#pragma unroll
+        for (uint t = 0; t < TILE_VECTORS; t++)
+            tile[t] = keep[t % VECTORS] * sums[t];
 #pragma unroll 4
         for (size_t j = 0; j < count; j++)
-            FOR_TILE(t)
-            tile[t] = fma((Vector)(passing[j * HEAD + d + t / VECTORS]),
-                          block[j * VECTORS + t % VECTORS], tile[t]);
-        FOR_TILE(t) sums[t] = tile[t];
+#pragma unroll
+            for (uint t = 0; t < TILE_VECTORS; t++)
+                tile[t] = fma((Vector)(passing[j * HEAD + d + t / VECTORS]),
+                              block[j * VECTORS + t % VECTORS], tile[t]);
+#pragma unroll
+        for (uint t = 0; t < TILE_VECTORS; t++)
+            sums[t] = tile[t];
     }
 }
 
@@ -146,10 +154,10 @@ INLINE void hide_later_keys(Vector *block, uint first_query, uint first_key, uin
     if (first_key + count <= first_query + 1)
         return;
     for (uint j = 0; j < count; j++)
-        FOR_VECTORS(v)
-        block[j * VECTORS + v] = own_rows(first_query, v) < (float)(first_key + j)
-                                     ? (Vector)(-INFINITY)
-                                     : block[j * VECTORS + v];
+        for (uint v = 0; v < VECTORS; v++)
+            block[j * VECTORS + v] = own_rows(first_query, v) < (float)(first_key + j)
+                                         ? (Vector)(-INFINITY)
+                                         : block[j * VECTORS + v];
 }
 
 INLINE void hide_earlier_queries(Vector *block, uint first_key, uint first_query, uint count)
@@ -157,10 +165,10 @@ INLINE void hide_earlier_queries(Vector *block, uint first_key, uint first_query
     if (first_query + 1 >= first_key + OWN)
         return;
     for (uint i = 0; i < count; i++)
-        FOR_VECTORS(v)
-        block[i * VECTORS + v] = own_rows(first_key, v) > (float)(first_query + i)
-                                     ? (Vector)(-INFINITY)
-                                     : block[i * VECTORS + v];
+        for (uint v = 0; v < VECTORS; v++)
+            block[i * VECTORS + v] = own_rows(first_key, v) > (float)(first_query + i)
+                                         ? (Vector)(-INFINITY)
+                                         : block[i * VECTORS + v];
 }
 
 /* The online softmax: turns scores into weights against the largest score so far, and says how
@@ -168,12 +176,12 @@ INLINE void hide_earlier_queries(Vector *block, uint first_key, uint first_query
 INLINE void weigh_block(Vector *block, uint count, Vector *top, Vector *total, Vector *keep)
 {
     Vector new_top[VECTORS];
-    FOR_VECTORS(v) new_top[v] = top[v];
+    for (uint v = 0; v < VECTORS; v++)
+        new_top[v] = top[v];
     for (uint j = 0; j < count; j++)
-        FOR_VECTORS(v) new_top[v] = larger(new_top[v], block[j * VECTORS + v]);
-
-    FOR_VECTORS(v)
-    {
+        for (uint v = 0; v < VECTORS; v++)
+            new_top[v] = larger(new_top[v], block[j * VECTORS + v]);
+    for (uint v = 0; v < VECTORS; v++) {
         keep[v] = power_of_two(top[v] - new_top[v]);
         top[v] = new_top[v];
         Vector sum = total[v] * keep[v];
@@ -201,8 +209,7 @@ __kernel ONE_THREAD void attention_forward(uint n, uint causal, uint first_group
     Vector top[VECTORS], total[VECTORS], keep[VECTORS];
     load_own(queries, q + head * HEAD, HEAD, first, n, SCALE_LOG2);
     clear_own(sums);
-    FOR_VECTORS(x)
-    {
+    for (uint x = 0; x < VECTORS; x++) {
         top[x] = -INFINITY;
         total[x] = 0.0f;
     }
@@ -218,7 +225,8 @@ __kernel ONE_THREAD void attention_forward(uint n, uint causal, uint first_group
 
     for (uint i = 0; i < HEAD * VECTORS; i++)
         sums[i] /= total[i % VECTORS];
-    FOR_VECTORS(x) top[x] += log2(total[x]);
+    for (uint x = 0; x < VECTORS; x++)
+        top[x] += log2(total[x]);
     store_own(sums, out + head * HEAD, HEAD, first, n, 1.0f);
     store_own(top, lse + head, 1, first, n, 1.0f);
 }
@@ -240,8 +248,7 @@ __kernel ONE_THREAD void attention_backward_q(uint n, uint causal, uint first_gr
     load_own(d_outs, d_out + head * HEAD, HEAD, first, n, 1.0f);
     load_own(lses, lse + head, 1, first, n, 1.0f);
     load_own(sums, out + head * HEAD, HEAD, first, n, 1.0f);
-    FOR_VECTORS(x)
-    {
+    for (uint x = 0; x < VECTORS; x++) {
         keep[x] = 1.0f;
         deltas[x] = 0.0f;
         for (uint d = 0; d < HEAD; d++)
@@ -257,8 +264,8 @@ __kernel ONE_THREAD void attention_backward_q(uint n, uint causal, uint first_gr
         if (causal)
             hide_later_keys(block, first, j, count);
         for (uint i = 0; i < count * VECTORS; i += VECTORS)
-            FOR_VECTORS(x)
-            block[i + x] = power_of_two(block[i + x] - lses[x]) * (d_block[i + x] - deltas[x]);
+            for (uint x = 0; x < VECTORS; x++)
+                block[i + x] = power_of_two(block[i + x] - lses[x]) * (d_block[i + x] - deltas[x]);
         add_block(sums, keep, k + (head + j) * HEAD, count, block);
     }
     store_own(sums, d_q + head * HEAD, HEAD, first, n, SCALE);
@@ -280,7 +287,8 @@ __kernel ONE_THREAD void attention_backward_kv(uint n, uint causal, uint first_g
     load_own(values, v + head * HEAD, HEAD, first, n, 1.0f);
     clear_own(key_sums);
     clear_own(value_sums);
-    FOR_VECTORS(x) keep[x] = 1.0f;
+    for (uint x = 0; x < VECTORS; x++)
+        keep[x] = 1.0f;
 
     for (uint i = causal ? first : 0; i < n; i += PASSING) {
         const uint count = min((uint)PASSING, n - i);
@@ -289,8 +297,7 @@ __kernel ONE_THREAD void attention_backward_kv(uint n, uint causal, uint first_g
         if (causal)
             hide_earlier_queries(block, first, i, count);
         for (uint r = 0; r < count; r++)
-            FOR_VECTORS(x)
-            {
+            for (uint x = 0; x < VECTORS; x++) {
                 const uint at = r * VECTORS + x;
                 block[at] = power_of_two(block[at] - lse[head + i + r]);
                 d_block[at] = block[at] * (d_block[at] - delta[head + i + r]);

@@ -18,16 +18,15 @@
 #define TILE (4 * SIDE)
 #define ITEMS (SIDE * SIDE)
 #define DEPTH (SIDE < 4 ? 4 : SIDE)
-#define PITCH (SIDE + 1)        /* float4s in a line of local memory; the 1 spreads the banks */
-#define QUADS (HEAD / 4)        /* float4s in a row */
-#define SPAN (QUADS / SIDE)     /* of which a work-item holds this many */
+#define PITCH (SIDE + 1)    /* float4s in a line of local memory; the 1 spreads the banks */
+#define QUADS (HEAD / 4)    /* float4s in a row */
+#define SPAN (QUADS / SIDE) /* of which a work-item holds this many */
 #define SCALE (HEAD == 64 ? 0.125f : 0.0883883476f)
 #define SCALE_LOG2 (HEAD == 64 ? 0.180336880f : 0.127517431f)
 
+/* Arrays stay in registers only if functions are inlined, and loops over them unrolled. */
 #define INLINE static inline __attribute__((always_inline))
 #define SQUARE_GROUP __attribute__((reqd_work_group_size(SIDE, SIDE, 1)))
-#define FOR_ROWS(r) _Pragma("unroll") for (uint r = 0; r < 4; r++)
-#define FOR_SPAN(g) _Pragma("unroll") for (uint g = 0; g < SPAN; g++)
 #define X ((uint)get_local_id(0))
 #define Y ((uint)get_local_id(1))
 #define ITEM (Y * SIDE + X)
@@ -73,7 +72,9 @@ INLINE void stage_transposed(__local float4 *slice, Rows rows, uint d)
 INLINE void multiply_block(float4 block[4], __local Shared *shared, Rows own, Rows passing)
 {
     __local float4 *own_slice = shared->slices, *passing_slice = shared->slices + DEPTH * PITCH;
-    FOR_ROWS(r) block[r] = 0.0f;
+#pragma unroll
+    for (uint r = 0; r < 4; r++)
+        block[r] = 0.0f;
     for (uint d = 0; d < HEAD; d += DEPTH) {
         stage_transposed(own_slice, own, d);
         stage_transposed(passing_slice, passing, d);
@@ -94,19 +95,23 @@ INLINE void multiply_block(float4 block[4], __local Shared *shared, Rows own, Ro
 INLINE void add_block(float4 sums[4][SPAN], __local Shared *shared, const float4 block[4],
                       Rows passing)
 {
-    FOR_ROWS(r) shared->block[(4 * Y + r) * PITCH + X] = block[r];
+#pragma unroll
+    for (uint r = 0; r < 4; r++)
+        shared->block[(4 * Y + r) * PITCH + X] = block[r];
     for (uint j = 0; j < TILE; j += DEPTH) {
         for (uint i = ITEM; i < DEPTH * QUADS; i += ITEMS)
             shared->slices[i] = quad_at(passing, j + i / QUADS, i % QUADS);
         barrier(CLK_LOCAL_MEM_FENCE);
         for (uint p = 0; p < DEPTH; p += 4) {
             float4 weights[4];
-            FOR_ROWS(r) weights[r] = shared->block[(4 * Y + r) * PITCH + (j + p) / 4];
-            FOR_SPAN(g)
-            {
+#pragma unroll
+            for (uint r = 0; r < 4; r++)
+                weights[r] = shared->block[(4 * Y + r) * PITCH + (j + p) / 4];
+#pragma unroll
+            for (uint g = 0; g < SPAN; g++) {
                 __local const float4 *column = shared->slices + p * QUADS + g * SIDE + X;
-                FOR_ROWS(r)
-                {
+#pragma unroll
+                for (uint r = 0; r < 4; r++) {
                     sums[r][g] = fma((float4)(weights[r].x), column[0], sums[r][g]);
                     sums[r][g] = fma((float4)(weights[r].y), column[QUADS], sums[r][g]);
                     sums[r][g] = fma((float4)(weights[r].z), column[2 * QUADS], sums[r][g]);
@@ -122,10 +127,12 @@ INLINE void add_block(float4 sums[4][SPAN], __local Shared *shared, const float4
  * All of them add in the same order, so they agree. */
 INLINE void reduce_rows(float values[4], __local Shared *shared, bool largest)
 {
-    FOR_ROWS(r) shared->partial[(4 * Y + r) * PITCH + X] = values[r];
+#pragma unroll
+    for (uint r = 0; r < 4; r++)
+        shared->partial[(4 * Y + r) * PITCH + X] = values[r];
     barrier(CLK_LOCAL_MEM_FENCE);
-    FOR_ROWS(r)
-    {
+#pragma unroll
+    for (uint r = 0; r < 4; r++) {
         __local const float *row = shared->partial + (4 * Y + r) * PITCH;
         values[r] = row[0];
         for (uint x = 1; x < SIDE; x++)
@@ -143,14 +150,20 @@ INLINE float4 visible_scores(float4 scores, uint first_passing, uint begin, uint
 
 INLINE void clear_sums(float4 sums[4][SPAN])
 {
-    FOR_ROWS(r) FOR_SPAN(g) sums[r][g] = 0.0f;
+#pragma unroll
+    for (uint r = 0; r < 4; r++)
+#pragma unroll
+        for (uint g = 0; g < SPAN; g++)
+            sums[r][g] = 0.0f;
 }
 
 INLINE void store_row(__global float4 *heads, const float4 sums[SPAN], uint row, uint n,
                       float factor)
 {
     if (row < n)
-        FOR_SPAN(g) heads[(get_group_id(1) * n + row) * QUADS + g * SIDE + X] = factor * sums[g];
+#pragma unroll
+        for (uint g = 0; g < SPAN; g++)
+            heads[(get_group_id(1) * n + row) * QUADS + g * SIDE + X] = factor * sums[g];
 }
 
 INLINE void store_figure(__global float *heads, float figure, uint row, uint n)
@@ -196,59 +209,60 @@ __kernel SQUARE_GROUP void attention_forward(uint n, uint causal, uint first_gro
     float4 sums[4][SPAN], block[4];
     float top[4], new_top[4], total[4];
     clear_sums(sums);
-    FOR_ROWS(r)
-    {
+#pragma unroll
+    for (uint r = 0; r < 4; r++) {
         top[r] = -INFINITY;
         total[r] = 0.0f;
     }
 
     for (uint j = 0; j < keys_seen_by(first + TILE - 1, causal, n); j += TILE) {
         multiply_block(block, &shared, rows_of(q, first, n), rows_of(k, j, n));
-        FOR_ROWS(r)
-        {
+#pragma unroll
+        for (uint r = 0; r < 4; r++) {
             block[r] = visible_scores(block[r], j, 0, keys_seen_by(mine + r, causal, n));
             const float2 pair = fmax(block[r].lo, block[r].hi);
             new_top[r] = fmax(top[r], fmax(pair.x, pair.y));
         }
         reduce_rows(new_top, &shared, true);
-        FOR_ROWS(r)
-        {
+#pragma unroll
+        for (uint r = 0; r < 4; r++) {
             const float keep = exp2(top[r] - new_top[r]);
             top[r] = new_top[r];
             block[r] = exp2(block[r] - top[r]);
             total[r] = fma(total[r], keep, sum_of(block[r]));
-            FOR_SPAN(g) sums[r][g] *= keep;
+#pragma unroll
+            for (uint g = 0; g < SPAN; g++)
+                sums[r][g] *= keep;
         }
         add_block(sums, &shared, block, rows_of(v, j, n));
     }
 
     reduce_rows(total, &shared, false);
-    FOR_ROWS(r)
-    {
+#pragma unroll
+    for (uint r = 0; r < 4; r++) {
         store_row(out, sums[r], mine + r, n, 1.0f / total[r]);
         store_figure(lse, top[r] + log2(total[r]), mine + r, n);
     }
 }
 
-__kernel SQUARE_GROUP void attention_backward_q(uint n, uint causal, uint first_group,
-                                                __global const float4 *q, __global const float4 *k,
-                                                __global const float4 *v,
-                                                __global const float4 *out,
-                                                __global const float *lse,
-                                                __global const float4 *d_out, __global float *delta,
-                                                __global float4 *d_q)
+__kernel SQUARE_GROUP void
+attention_backward_q(uint n, uint causal, uint first_group, __global const float4 *q,
+                     __global const float4 *k, __global const float4 *v, __global const float4 *out,
+                     __global const float *lse, __global const float4 *d_out, __global float *delta,
+                     __global float4 *d_q)
 {
     __local Shared shared;
     const uint first = first_own_query(first_group, n), mine = first + 4 * Y;
     float4 sums[4][SPAN], block[4], d_block[4];
     float lses[4], deltas[4];
     clear_sums(sums);
-    FOR_ROWS(r)
-    {
+#pragma unroll
+    for (uint r = 0; r < 4; r++) {
         float4 products = 0.0f;
-        FOR_SPAN(g)
-        products = fma(quad_at(rows_of(d_out, mine, n), r, g * SIDE + X),
-                       quad_at(rows_of(out, mine, n), r, g * SIDE + X), products);
+#pragma unroll
+        for (uint g = 0; g < SPAN; g++)
+            products = fma(quad_at(rows_of(d_out, mine, n), r, g * SIDE + X),
+                           quad_at(rows_of(out, mine, n), r, g * SIDE + X), products);
         deltas[r] = sum_of(products);
         lses[r] = figure_at(lse, mine + r, n);
     }
@@ -257,27 +271,25 @@ __kernel SQUARE_GROUP void attention_backward_q(uint n, uint causal, uint first_
     for (uint j = 0; j < keys_seen_by(first + TILE - 1, causal, n); j += TILE) {
         multiply_block(block, &shared, rows_of(q, first, n), rows_of(k, j, n));
         multiply_block(d_block, &shared, rows_of(d_out, first, n), rows_of(v, j, n));
-        FOR_ROWS(r)
-        {
+#pragma unroll
+        for (uint r = 0; r < 4; r++) {
             block[r] = visible_scores(block[r], j, 0, keys_seen_by(mine + r, causal, n));
             block[r] = exp2(block[r] - lses[r]) * (d_block[r] - deltas[r]);
         }
         add_block(sums, &shared, block, rows_of(k, j, n));
     }
-    FOR_ROWS(r)
-    {
+#pragma unroll
+    for (uint r = 0; r < 4; r++) {
         store_row(d_q, sums[r], mine + r, n, SCALE);
         store_figure(delta, deltas[r], mine + r, n);
     }
 }
 
-__kernel SQUARE_GROUP void attention_backward_kv(uint n, uint causal, uint first_group,
-                                                 __global const float4 *q, __global const float4 *k,
-                                                 __global const float4 *v,
-                                                 __global const float *lse,
-                                                 __global const float4 *d_out,
-                                                 __global const float *delta, __global float4 *d_k,
-                                                 __global float4 *d_v)
+__kernel SQUARE_GROUP void
+attention_backward_kv(uint n, uint causal, uint first_group, __global const float4 *q,
+                      __global const float4 *k, __global const float4 *v, __global const float *lse,
+                      __global const float4 *d_out, __global const float *delta,
+                      __global float4 *d_k, __global float4 *d_v)
 {
     __local Shared shared;
     const uint first = (first_group + (uint)get_group_id(0)) * TILE, mine = first + 4 * Y;
@@ -290,16 +302,16 @@ __kernel SQUARE_GROUP void attention_backward_kv(uint n, uint causal, uint first
         multiply_block(d_block, &shared, rows_of(v, first, n), rows_of(d_out, i, n));
         const float4 lses = four_figures_at(lse, i + 4 * X, n);
         const float4 deltas = four_figures_at(delta, i + 4 * X, n);
-        FOR_ROWS(r)
-        {
+#pragma unroll
+        for (uint r = 0; r < 4; r++) {
             block[r] = exp2(visible_scores(block[r], i, causal ? mine + r : 0, n) - lses);
             d_block[r] = block[r] * (d_block[r] - deltas);
         }
         add_block(value_sums, &shared, block, rows_of(d_out, i, n));
         add_block(key_sums, &shared, d_block, rows_of(q, i, n));
     }
-    FOR_ROWS(r)
-    {
+#pragma unroll
+    for (uint r = 0; r < 4; r++) {
         store_row(d_k, key_sums[r], mine + r, n, SCALE);
         store_row(d_v, value_sums[r], mine + r, n, 1.0f);
     }

@@ -124,7 +124,7 @@ __kernel BY_TEAM void llm_norm(uint width, uint first_row, float inverse_width, 
 }
 
 #if FOR_CPU
-#define LANES 16  /* a cache line */
+#define LANES 16 /* a cache line */
 typedef float16 Vector;
 #define STREAMS 8 /* rows read side by side, each a stream for the hardware's prefetcher */
 
