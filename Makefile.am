@@ -131,14 +131,18 @@ libworker_a_SOURCES = \
 	daemon/worker/compute/llm_float64.c \
 	daemon/worker/compute/llm_model.c daemon/worker/compute/llm_model.h \
 	daemon/worker/compute/llm_reference.c daemon/worker/compute/llm_reference.h \
+	daemon/worker/compute/march.c daemon/worker/compute/march.h \
 	daemon/worker/compute/mismatch.c daemon/worker/compute/mismatch.h \
 	daemon/worker/compute/pattern.c daemon/worker/compute/pattern.h \
 	daemon/worker/compute/session.c daemon/worker/compute/session.h \
 	daemon/worker/compute/sources.h \
+	daemon/worker/compute/stream.c daemon/worker/compute/stream.h \
 	daemon/worker/describe.c daemon/worker/describe.h \
 	daemon/worker/enumerate.c daemon/worker/enumerate.h \
 	daemon/worker/probe/attention.c \
 	daemon/worker/probe/attention_passes.c daemon/worker/probe/attention_passes.h \
+	daemon/worker/probe/bandwidth.c \
+	daemon/worker/probe/burn.c \
 	daemon/worker/probe/correctness.c \
 	daemon/worker/probe/evidence.c daemon/worker/probe/evidence.h \
 	daemon/worker/probe/headroom.c daemon/worker/probe/headroom.h \
@@ -146,8 +150,10 @@ libworker_a_SOURCES = \
 	daemon/worker/probe/llm.c \
 	daemon/worker/probe/llm_decoder.c daemon/worker/probe/llm_decoder.h \
 	daemon/worker/probe/llm_weights.c daemon/worker/probe/llm_weights.h \
+	daemon/worker/probe/memory.c \
 	daemon/worker/probe/replica.c daemon/worker/probe/replica.h \
 	daemon/worker/probe/run.c daemon/worker/probe/run.h \
+	daemon/worker/probe/square.c daemon/worker/probe/square.h \
 	daemon/worker/probe/throughput.c \
 	daemon/worker/probe/timing.c daemon/worker/probe/timing.h \
 	daemon/worker/sensor/amdgpu.c \
@@ -172,6 +178,7 @@ nodist_libworker_a_SOURCES = kernels.c
 
 KERNELS = kernels/exact.cl kernels/gemm_cpu.cl kernels/gemm_gpu.cl
 KERNELS += kernels/attention_cpu.cl kernels/attention_gpu.cl kernels/llm.cl kernels/replica.cl
+KERNELS += kernels/bandwidth.cl kernels/memory.cl
 
 # Configure's settings arrive as -D flags, so a new configuration rebuilds everything.
 $(libsupervisor_a_OBJECTS) $(libworker_a_OBJECTS) $(gpuwatchd_OBJECTS): config.status

@@ -55,6 +55,11 @@ EXTRA_PROGRAMS = tests/bench/bench_gemm
 tests_bench_bench_gemm_SOURCES = tests/bench/bench_gemm.c tests/bench/fma_peak.c tests/bench/fma_peak.h
 tests_bench_bench_gemm_LDADD = $(WORKER_LIBS) $(BLAS_LIBS)
 
+EXTRA_PROGRAMS += tests/bench/native_stream
+tests_bench_native_stream_SOURCES = tests/bench/native_stream.c
+tests_bench_native_stream_CFLAGS = $(AM_CFLAGS) -march=native -ffp-contract=fast
+tests_bench_native_stream_LDADD = libcommon.a $(JANSSON_LIBS) -lm
+
 # After the unit tests, not beside them: both want the cores.
 check-local: check-TESTS
 if !HAVE_CHECK
@@ -74,9 +79,11 @@ fault-table: $(UNDER_TEST)
 	$(RUN_SCRIPT) $(srcdir)/tests/fault_table.py
 
 if HAVE_BLAS
+bench: tests/bench/native_stream
 bench: all tests/bench/bench_gemm tests/tools/exact_tool
 	$(POCL_ENV) tests/bench/bench_gemm
 	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_daemon.py
+	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_bandwidth.py
 else
 bench:
 	@echo "The benchmarks need OpenBLAS and CLBlast; run ./bootstrap bench" >&2; false
@@ -99,6 +106,7 @@ tidy:
 EXTRA_DIST += tests/conftest.py tests/harness.py tests/fault_table.py tests/nodes.py \
 	tests/abi tests/fakes/preload.c \
 	tests/bench/bench_daemon.py tests/fixtures tests/stack tests/system
+EXTRA_DIST += tests/bench/bench_bandwidth.py tests/probing.py
 CLEANFILES += $(check_DATA) $(EXTRA_PROGRAMS)
 
 clean-local:

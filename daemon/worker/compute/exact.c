@@ -184,9 +184,7 @@ static bool fill(Exact *exact, Offsets offsets)
         !run_step(exact, FILL_A, shape.m, a, ARRAY_SIZE(a), NULL) ||
         !run_step(exact, FILL_B, shape.k, b, ARRAY_SIZE(b), &filled))
         return false;
-    const bool ok = session_wait(exact->session, filled);
-    clReleaseEvent(filled);
-    return ok;
+    return session_finish(exact->session, filled);
 }
 
 static bool multiply(Exact *exact, Launch *launch)

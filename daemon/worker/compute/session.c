@@ -44,6 +44,29 @@ bool session_check(Session *session, cl_int code, const char *what)
     return code == CL_SUCCESS;
 }
 
+/* NVIDIA allocates lazily, so running out of memory can surface at any call. */
+bool session_lacks_memory(const Session *session)
+{
+    return session->lacks_buffer || session->error == CL_MEM_OBJECT_ALLOCATION_FAILURE ||
+           session->error == CL_OUT_OF_HOST_MEMORY || session->error == CL_INVALID_BUFFER_SIZE;
+}
+
+void session_forget_error(Session *session)
+{
+    session->error = CL_SUCCESS;
+    session->lacks_buffer = false;
+}
+
+uint32_t session_lanes(const Session *session, uint32_t wanted, size_t local_bytes_per_lane)
+{
+    const DeviceLimits *limits = &session->limits;
+    uint32_t lanes = limits->is_cpu ? 1 : wanted;
+    while (lanes > 1 &&
+           (lanes > limits->max_work_group || lanes * local_bytes_per_lane > limits->local_bytes))
+        lanes /= 2;
+    return lanes;
+}
+
 static bool query(Session *session, cl_device_info name, void *out, size_t size)
 {
     return session_check(session, clGetDeviceInfo(session->device, name, size, out, NULL),
@@ -62,6 +85,7 @@ static bool read_limits(Session *session)
                     QUERY(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, limits->native_float_lanes) &&
                     QUERY(CL_DEVICE_MAX_WORK_GROUP_SIZE, limits->max_work_group) &&
                     QUERY(CL_DEVICE_LOCAL_MEM_SIZE, limits->local_bytes) &&
+                    QUERY(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, limits->cache_bytes) &&
                     QUERY(CL_DEVICE_GLOBAL_MEM_SIZE, limits->memory_bytes) &&
                     QUERY(CL_DEVICE_MAX_MEM_ALLOC_SIZE, limits->max_alloc_bytes);
 #undef QUERY
@@ -182,13 +206,16 @@ double session_seconds_between(cl_event first, cl_event last)
     return end > start ? (double)(end - start) * 1e-9 : 0;
 }
 
-static bool finish_copy(Session *session, cl_int code, const char *what, cl_event event)
+bool session_finish(Session *session, cl_event event)
 {
-    if (!session_check(session, code, what))
-        return false;
     const bool ok = session_wait(session, event);
     clReleaseEvent(event);
     return ok;
+}
+
+static bool finish_copy(Session *session, cl_int code, const char *what, cl_event event)
+{
+    return session_check(session, code, what) && session_finish(session, event);
 }
 
 bool session_write(Session *session, cl_mem buffer, const void *data, size_t bytes)

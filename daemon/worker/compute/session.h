@@ -17,6 +17,7 @@ typedef struct DeviceLimits {
     uint32_t native_float_lanes; /* 8 on AVX2, 16 on AVX-512 */
     size_t max_work_group;
     uint64_t local_bytes;
+    uint64_t cache_bytes; /* as reported, which on a GPU is seldom the last level's */
     uint64_t memory_bytes;
     uint64_t max_alloc_bytes;
 } DeviceLimits;
@@ -55,6 +56,14 @@ void session_close(Session *session);
 /* True if `code` is CL_SUCCESS. Otherwise records that `what` failed with it. */
 bool session_check(Session *session, cl_int code, const char *what);
 
+/* Whether the failure is for want of memory, and a way to go on from one. */
+bool session_lacks_memory(const Session *session);
+void session_forget_error(Session *session);
+
+/* The work-group size for a streaming kernel: 1 on a CPU, else the power of two `wanted`, halved
+ * until the device allows it and has that much local memory for each. */
+uint32_t session_lanes(const Session *session, uint32_t wanted, size_t local_bytes_per_lane);
+
 /* The caller releases what these return. */
 cl_program session_build(Session *session, const char *source, const char *options);
 cl_kernel session_kernel(Session *session, cl_program program, const char *name);
@@ -68,6 +77,9 @@ bool session_launch(Session *session, cl_kernel kernel, const KernelArg *args, s
  * no deadline: OpenCL cannot cancel a kernel, so the supervisor ends a worker that waits too long.
  */
 bool session_wait(Session *session, cl_event event);
+
+/* The same, and releases the event. */
+bool session_finish(Session *session, cl_event event);
 
 /* From the start of one finished command to the end of another, by profiling events; 0 if they
  * gave nothing. */

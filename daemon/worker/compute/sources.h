@@ -3,8 +3,10 @@
 
 extern const char kernel_source_attention_cpu[];
 extern const char kernel_source_attention_gpu[];
+extern const char kernel_source_bandwidth[];
 extern const char kernel_source_exact[];
 extern const char kernel_source_gemm_cpu[];
 extern const char kernel_source_gemm_gpu[];
 extern const char kernel_source_llm[];
+extern const char kernel_source_memory[];
 extern const char kernel_source_replica[];

@@ -9,6 +9,18 @@ void evidence_put_bits(json_t *object, const char *key, uint32_t bits)
     json_put(object, key, json_sprintf("0x%08x", bits));
 }
 
+void evidence_put_bits64(json_t *object, const char *key, uint64_t bits)
+{
+    json_put(object, key, json_sprintf("0x%016" PRIx64, bits));
+}
+
+void evidence_doubt_host(Run *run)
+{
+    run_conclude(run, OUTCOME_ERROR,
+                 "the host computed its reference twice and got two answers, so the device cannot "
+                 "be judged; test this machine's CPU and memory");
+}
+
 json_t *finding_add(Finding *finding, uint64_t position, uint64_t actual_bits)
 {
     Rng hash = rng_stream(finding->signature ^ actual_bits, position);
@@ -107,9 +119,7 @@ void evidence_conclude_product(Run *run, const Launch *launch)
 {
     const Pattern *pattern = exact_pattern(run->exact);
     if (!pattern_product_holds(pattern)) {
-        run_conclude(run, OUTCOME_ERROR,
-                     "the host computed its reference twice and got two answers, so the device "
-                     "cannot be judged; test this machine's CPU and memory");
+        evidence_doubt_host(run);
         return;
     }
 

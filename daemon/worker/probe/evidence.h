@@ -25,6 +25,10 @@ json_t *evidence_conclude(Run *run, Finding *finding, const char *format, ...) P
 
 /* As "0x3f800000". */
 void evidence_put_bits(json_t *object, const char *key, uint32_t bits);
+void evidence_put_bits64(json_t *object, const char *key, uint64_t bits);
+
+/* Concludes a run whose reference came out differently when it was computed again. */
+void evidence_doubt_host(Run *run);
 
 /* For a launch of the run's series of products that had wrong digests. */
 void evidence_conclude_product(Run *run, const Launch *launch);

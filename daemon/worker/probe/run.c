@@ -14,6 +14,8 @@
 #define HOST_MEMORY_SHARE 0.25
 /* Of the timeout, that we plan to use, so that slow is not called hung. */
 #define TIMEOUT_SHARE 0.75
+#define READINGS_TRIES 15
+#define READINGS_POLL_USEC 20000
 
 /* One of the three is set. */
 struct Owned {
@@ -28,6 +30,9 @@ static void (*const probes[N_PROBES])(Run *) = {
     [PROBE_THROUGHPUT] = probe_throughput,
     [PROBE_ATTENTION] = probe_attention,
     [PROBE_LLM] = probe_llm,
+    [PROBE_BANDWIDTH] = probe_bandwidth,
+    [PROBE_MEMORY] = probe_memory,
+    [PROBE_BURN] = probe_burn,
 };
 
 void run_conclude(Run *run, Outcome outcome, const char *format, ...)
@@ -37,13 +42,6 @@ void run_conclude(Run *run, Outcome outcome, const char *format, ...)
     va_start(args, format);
     text_vformat(run->result.message, sizeof run->result.message, format, args);
     va_end(args);
-}
-
-/* NVIDIA allocates lazily, so running out of memory can surface at any call. */
-static bool is_refused_allocation(cl_int code)
-{
-    return code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY ||
-           code == CL_INVALID_BUFFER_SIZE;
 }
 
 /* Our launch does not suit this device or its compiler, which is no fault of the device. */
@@ -61,7 +59,7 @@ static void conclude_from_session(Run *run)
     if (stage == STAGE_CONTEXT && (code == CL_INVALID_DEVICE || code == CL_DEVICE_NOT_AVAILABLE))
         run_conclude(run, OUTCOME_SKIPPED,
                      "%s; another process may hold the device in exclusive mode", cause);
-    else if (run->session->lacks_buffer || is_refused_allocation(code))
+    else if (session_lacks_memory(run->session))
         run_conclude(run, OUTCOME_ERROR, "%s; check what else is using the memory", cause);
     else if (stage == STAGE_CONTEXT)
         run_conclude(run, OUTCOME_ERROR,
@@ -117,7 +115,12 @@ double run_seconds(const Run *run)
 
 double run_seconds_left(const Run *run)
 {
-    return TIMEOUT_SHARE * usec_to_seconds(run->job->timeout_usec) - run_seconds(run);
+    /* A burn's timeout includes its duration, all of which is there to be used. */
+    const Job *job = run->job;
+    const uint64_t set_usec =
+        job->probe == PROBE_BURN && job->duration_usec < job->timeout_usec ? job->duration_usec : 0;
+    return usec_to_seconds(set_usec) +
+           TIMEOUT_SHARE * usec_to_seconds(job->timeout_usec - set_usec) - run_seconds(run);
 }
 
 uint64_t run_host_memory_bytes(const Run *run)
@@ -125,9 +128,22 @@ uint64_t run_host_memory_bytes(const Run *run)
     return (uint64_t)(HOST_MEMORY_SHARE * (double)headroom_on_host(run->roots));
 }
 
+/* Start-up can be over before the watch has first reported. */
+static Readings await_readings(Watch *watch)
+{
+    Readings readings = watch_latest(watch);
+    for (int i = 0; watch && !readings.known && !*readings.trouble && i < READINGS_TRIES; i++) {
+        stop_if_asked();
+        usleep(READINGS_POLL_USEC);
+        readings = watch_latest(watch);
+    }
+    return readings;
+}
+
 uint64_t run_memory_bytes(const Run *run)
 {
-    const Readings readings = {0};
+    /* A partition's sensors count the whole card's memory. */
+    const Readings readings = await_readings(run->facts->partition ? NULL : run->watch);
     const uint64_t on_device = headroom_on_device(run->session, &readings);
     const uint64_t on_host =
         run->session->limits.shares_host_memory ? run_host_memory_bytes(run) : UINT64_MAX;
@@ -188,13 +204,27 @@ cl_mem run_buffer(Run *run, size_t bytes)
     return run->owned->buffer;
 }
 
-bool run_build_gemm(Run *run)
+void run_release_buffer(Run *run, cl_mem buffer)
 {
-    if (!run->session->limits.rounds_to_nearest) {
+    for (Owned *item = run->owned; item && buffer; item = item->next)
+        if (item->buffer == buffer) {
+            clReleaseMemObject(buffer);
+            item->buffer = NULL;
+        }
+}
+
+bool run_needs_rounding(Run *run)
+{
+    if (!run->session->limits.rounds_to_nearest)
         run_conclude(run, OUTCOME_UNSUPPORTED,
                      "the device does not round to nearest, so its bits cannot be predicted");
+    return run->session->limits.rounds_to_nearest;
+}
+
+bool run_build_gemm(Run *run)
+{
+    if (!run_needs_rounding(run))
         return false;
-    }
     enter_stage(run, STAGE_BUILD);
     run->exact = exact_new(run->session, gemm_kernel_for(&run->session->limits));
     if (!run->exact)

@@ -59,6 +59,12 @@ cl_kernel run_kernel(Run *run, cl_program program, const char *name);
 cl_mem run_buffer(Run *run, size_t bytes);
 bool run_build_gemm(Run *run);
 
+/* Gives a buffer back early. It may be NULL. */
+void run_release_buffer(Run *run, cl_mem buffer);
+
+/* For a probe that predicts a float's bits: false on a device that does not round to nearest. */
+bool run_needs_rounding(Run *run);
+
 /* Ends start-up: from here the timeout runs and errors count against the device. Sets the value
  * `kernel`. */
 void run_start(Run *run, const char *kernel_name);
@@ -91,3 +97,6 @@ void probe_correctness(Run *run);
 void probe_throughput(Run *run);
 void probe_attention(Run *run);
 void probe_llm(Run *run);
+void probe_bandwidth(Run *run);
+void probe_memory(Run *run);
+void probe_burn(Run *run);

@@ -1,0 +1,44 @@
+"""Runs one device probe through `gpuwatchd --once`, for the tests of that probe."""
+
+import shlex
+import subprocess
+
+from harness import PATIENCE, write_files
+
+
+def run_probe(machine, name, *arguments, **settings):
+    """The exit code and the first device's result. The settings are those of [probe.NAME]."""
+    code, report = machine.once(name, *arguments, settings={f"probe.{name}.{k}": v for k, v in settings.items()})
+    return code, report["devices"][0]["probes"][name]
+
+
+def passing_values(machine, name, **settings):
+    code, result = run_probe(machine, name, **settings)
+    assert (code, result["outcome"], result["values"]["mismatches"]) == (0, "pass", 0), result
+    return result["values"]
+
+
+def failure(machine, name, **settings):
+    """The result, after checking that the evidence's own command goes wrong in just the same way."""
+    code, result = run_probe(machine, name, **settings)
+    assert (code, result["outcome"]) == (1, "fail") and result["values"]["mismatches"] > 0, result
+    evidence = result["evidence"]
+    again = run_probe(machine, name, *shlex.split(evidence["replay"])[3:], **settings)[1]["evidence"]
+    assert [again[key] for key in ("signature", "launch", "size")] == [
+        evidence[key] for key in ("signature", "launch", "size")]
+    return result
+
+
+def host_has(machine, available_mib):
+    write_files(machine.procfs, {"meminfo": f"MemTotal: 999999999 kB\nMemAvailable: {available_mib << 10} kB"})
+
+
+def use_oclgrind(machine):
+    """Makes Oclgrind the only runtime. Returns the file in which it reports."""
+    files = subprocess.run(["find", "/usr/lib", "-maxdepth", "3", "-name", "liboclgrind-rt-icd.so"],
+                           capture_output=True, text=True, timeout=PATIENCE).stdout.split()
+    machine.add_icd("pocl", files[0])
+    log = machine.folder / "oclgrind.log"
+    machine.env.update(OCLGRIND_DATA_RACES="1", OCLGRIND_UNIFORM_WRITES="1", OCLGRIND_CHECK_API="1",
+                       OCLGRIND_LOG=str(log))
+    return log
