@@ -3,7 +3,8 @@
  *     copy  c = a        mul  b = s * c        add  c = a + b        triad  a = fma(s, c, b)
  *
  * One work-group handles one row of ROW floats, and its LANES work-items take turns along it, one
- * vector of WIDTH at a time. Every operation is correctly rounded, so the host can predict each bit.
+ * vector of WIDTH at a time. Every operation is correctly rounded, so the host can predict each
+ * bit.
  *
  * The dot product gives one sum a row, in a fixed order that the host repeats. There are
  * S = CHAINS * LANES * WIDTH slots. Slot t adds a[x] * b[x] for x = t, t + S, ... with fma(), and

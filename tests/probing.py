@@ -1,14 +1,15 @@
 """Runs one device probe through `gpuwatchd --once`, for the tests of that probe."""
 
 import shlex
-import subprocess
+from pathlib import Path
 
-from harness import PATIENCE, write_files
+from harness import write_files
 
 
 def run_probe(machine, name, *arguments, **settings):
     """The exit code and the first device's result. The settings are those of [probe.NAME]."""
-    code, report = machine.once(name, *arguments, settings={f"probe.{name}.{k}": v for k, v in settings.items()})
+    settings = {f"probe.{name}.{key}": value for key, value in settings.items()}
+    code, report = machine.once(name, *arguments, settings=settings)
     return code, report["devices"][0]["probes"][name]
 
 
@@ -30,14 +31,12 @@ def failure(machine, name, **settings):
 
 
 def host_has(machine, available_mib):
-    write_files(machine.procfs, {"meminfo": f"MemTotal: 999999999 kB\nMemAvailable: {available_mib << 10} kB"})
+    write_files(machine.procfs, {"meminfo": f"MemTotal: 99999999 kB\nMemAvailable: {available_mib << 10} kB"})
 
 
 def use_oclgrind(machine):
     """Makes Oclgrind the only runtime. Returns the file in which it reports."""
-    files = subprocess.run(["find", "/usr/lib", "-maxdepth", "3", "-name", "liboclgrind-rt-icd.so"],
-                           capture_output=True, text=True, timeout=PATIENCE).stdout.split()
-    machine.add_icd("pocl", files[0])
+    machine.add_icd("pocl", next(Path("/usr/lib").glob("**/oclgrind/liboclgrind-rt-icd.so")))
     log = machine.folder / "oclgrind.log"
     machine.env.update(OCLGRIND_DATA_RACES="1", OCLGRIND_UNIFORM_WRITES="1", OCLGRIND_CHECK_API="1",
                        OCLGRIND_LOG=str(log))

@@ -8,6 +8,7 @@ import tempfile
 from bench_daemon import show
 from harness import BUILD, Machine
 
+NATIVE = BUILD / "tests/bench/native_stream"
 TURNS = 3
 ROUNDS = 6
 
@@ -40,7 +41,7 @@ def main(machine):
     ours, native = [], []
     for turn in range(TURNS):
         ours.append(probe(machine))
-        native.append(json.loads(output_of(machine, BUILD / "tests/bench/native_stream", ours[0]["size"], ROUNDS)))
+        native.append(json.loads(output_of(machine, NATIVE, ours[0]["size"], ROUNDS)))
         if turn == TURNS // 2:  # once, as it is slow and takes the best of five kernels itself
             peak = clpeak(machine)
     for loop in ("copy", "triad"):

@@ -11,7 +11,8 @@ SMALL = {"size": 128 * ROW, "iterations": 2}
 
 
 @pytest.mark.parametrize("device, kernel", [
-    (gpu(type="cpu"), "cpu-1x16"), (gpu(), "gpu-256x4"), (gpu(max_work_group=100, local_memory=512), "gpu-32x4"),
+    (gpu(type="cpu"), "cpu-1x16"), (gpu(), "gpu-256x4"),
+    (gpu(max_work_group=100, local_memory=512), "gpu-32x4"),
 ], ids=["cpu", "gpu", "small limits"])
 def test_it_passes_with_every_value_at_an_odd_size(machine, device, kernel):
     machine.fake(device)

@@ -27,7 +27,8 @@ def test_the_windows_hold_what_the_sensors_read(machine):
 
 def test_a_slow_spell_shows_in_the_slowest_window(machine):
     # The delay covers a whole window, and `mflops` keeps the warm-up to at most five launches.
-    machine.fake(gpu(mflops=100, fault={"do": "delay", "kernel": "gemm", "usec": 550000, "after": 8, "times": 2}))
+    spell = {"do": "delay", "kernel": "gemm", "usec": 550000, "after": 8, "times": 2}
+    machine.fake(gpu(mflops=100, fault=spell))
     values = passing_values(machine, "burn", size=128, duration="2s")
     assert values["min_gflops"] <= PRODUCT / 0.55 / 1e9 and values["min_gflops"] < values["gflops"] <= 0.1
 

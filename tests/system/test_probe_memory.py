@@ -30,11 +30,11 @@ def test_it_passes_with_every_value_at_an_odd_size(machine, device, kernel, buff
 
 @pytest.mark.parametrize("kind", ["cpu", "gpu"])
 @pytest.mark.parametrize("sweep, pattern, buffer, expected", [
-    (1, "random", 2, None), (4, "own_address", 1, MIB + 400000), (10, "moving_inversions", 2, 0xAAAAAAAAAAAAAAAA),
-    (26, "moving_inversions", 1, 0xFFFFFFFF),
+    (1, "random", 2, None), (4, "own_address", 1, MIB + 400000),
+    (10, "moving_inversions", 2, 0xAAAAAAAAAAAAAAAA), (26, "moving_inversions", 1, 0xFFFFFFFF),
 ])
 def test_a_flipped_bit_is_reported_with_its_place(machine, kind, sweep, pattern, buffer, expected):
-    # Strikes the third launch of the sweep that writes the pattern: buffer 2 going up, or 1 going down.
+    # Strikes the third launch of the sweep that writes the pattern: buffer 2 upwards, 1 downwards.
     machine.fake(gpu(type=kind, fault={"do": "xor", "kernel": "memory_sweep", "word": 100001, "mask": 0x10,
                                        "after": 4 * (sweep - 1) + 2, "times": 1}))
     result = failure(machine, "memory", size="4MiB")
@@ -58,10 +58,12 @@ def test_every_wrong_word_is_counted_and_eight_are_shown(machine):
     {"do": "skip", "kernel": "memory_sweep", "after": 4 * 6, "times": 1},  # over zeros
     {"do": "skip", "kernel": "memory_sweep", "after": 4 * PATTERNS - 1},
     {"do": "skip", "kernel": ""},
-    {"do": "set", "kernel": "memory_sweep", "argument": 1, "word": 0, "count": 1 << 20, "value": 0, "after": 4 * 6},
+    {"do": "set", "kernel": "memory_sweep", "argument": 1, "word": 0, "count": 1 << 20, "value": 0,
+     "after": 4 * 6},
     {"do": "swap", "kernel": "memory_fill", "word": 0, "count": 2, "distance": 1024},
     edit("if (differ(found, wanted))", "if (at == 77) sums += 1; if (0)"),
-], ids=["fill", "one check", "last check", "dead device", "reports of zeros", "swapped words", "blind comparison"])
+], ids=["fill", "one check", "last check", "dead device", "reports of zeros",
+        "swapped words", "blind comparison"])
 def test_a_check_that_did_not_happen_is_not_zero_errors(machine, fault):
     machine.fake(gpu(fault=fault))
     code, result = run_probe(machine, "memory", size="1MiB")
@@ -71,7 +73,8 @@ def test_a_check_that_did_not_happen_is_not_zero_errors(machine, fault):
 def test_a_stuck_data_line_is_not_taken_for_the_compiler(machine):
     machine.fake(gpu(fault=edit(STORE, f"{STORE} | 256")))
     evidence = failure(machine, "memory", size="1MiB")["evidence"]
-    assert (evidence["wrong_blocks"], evidence["wrong_bits"], evidence["systematic"]) == (16, f"{256:#018x}", False)
+    assert (evidence["wrong_blocks"], int(evidence["wrong_bits"], 16)) == (16, 256)
+    assert not evidence["systematic"]
     machine.fake(gpu(fault=edit(STORE, f"{STORE} + 1")))
     assert failure(machine, "memory", size="1MiB")["evidence"]["systematic"]
 
@@ -110,8 +113,9 @@ def test_it_leaves_the_host_and_its_cgroup_room(machine, line, folder, limit, us
     host_has(machine, 16)
     assert_takes(machine, 4, percent=100, size="1GiB")
     write_files(machine.procfs, {"self/cgroup": line})
-    write_files(machine.sysfs / folder, {f"a/b/{limit}": "max", f"a/b/{usage}": MIB, f"a/{limit}": 20 * MIB,
-                                         f"a/{usage}": 15 * MIB, "a/memory.stat": f"anon 1\n{cache} {3 * MIB}"})
+    write_files(machine.sysfs / folder, {f"a/b/{limit}": "max", f"a/b/{usage}": MIB,
+                                         f"a/{limit}": 20 * MIB, f"a/{usage}": 15 * MIB,
+                                         "a/memory.stat": f"anon 1\n{cache} {3 * MIB}"})
     assert_takes(machine, 2, percent=100)
     write_files(machine.sysfs / folder, {f"a/{usage}": 30 * MIB})
     assert run_probe(machine, "memory")[1]["outcome"] == "unsupported"
@@ -121,7 +125,8 @@ def test_it_leaves_the_host_and_its_cgroup_room(machine, line, folder, limit, us
 def test_a_refused_allocation_ends_the_growth_and_blames_nothing(machine, code):
     machine.fake(gpu(fault={"do": "error", "kernel": "memory_fill", "code": code, "after": 3}))
     exit_code, result = run_probe(machine, "memory", size="4MiB")
-    assert (exit_code, result["values"]["bytes_tested"]) == (0, 2 * MIB) and "refused" in result["message"]
+    assert (exit_code, result["values"]["bytes_tested"]) == (0, 2 * MIB)
+    assert "refused" in result["message"]
 
 
 def test_with_no_memory_at_all_it_cannot_tell(machine):
