@@ -143,6 +143,24 @@ libworker_a_SOURCES = \
 	daemon/worker/probe/attention_passes.c daemon/worker/probe/attention_passes.h \
 	daemon/worker/probe/bandwidth.c \
 	daemon/worker/probe/burn.c \
+	daemon/worker/fabric/cuda.c daemon/worker/fabric/cuda_abi.h \
+	daemon/worker/fabric/group.c daemon/worker/fabric/group.h \
+	daemon/worker/fabric/hip.c daemon/worker/fabric/hip_abi.h \
+	daemon/worker/fabric/library.c daemon/worker/fabric/library.h \
+	daemon/worker/fabric/native.c daemon/worker/fabric/native.h \
+	daemon/worker/fabric/nccl.c daemon/worker/fabric/nccl_abi.h \
+	daemon/worker/fabric/pairs.c daemon/worker/fabric/pairs.h \
+	daemon/worker/fabric/payload.c daemon/worker/fabric/payload.h \
+	daemon/worker/fabric/reducer.h \
+	daemon/worker/fabric/ring.c \
+	daemon/worker/fabric/runtime.h \
+	daemon/worker/host/command.c \
+	daemon/worker/host/fio.c daemon/worker/host/fio.h \
+	daemon/worker/host/host.h \
+	daemon/worker/host/printed.c daemon/worker/host/printed.h \
+	daemon/worker/host/program.c daemon/worker/host/program.h \
+	daemon/worker/host/storage.c \
+	daemon/worker/probe/allreduce.c \
 	daemon/worker/probe/correctness.c \
 	daemon/worker/probe/evidence.c daemon/worker/probe/evidence.h \
 	daemon/worker/probe/headroom.c daemon/worker/probe/headroom.h \
@@ -156,6 +174,7 @@ libworker_a_SOURCES = \
 	daemon/worker/probe/square.c daemon/worker/probe/square.h \
 	daemon/worker/probe/throughput.c \
 	daemon/worker/probe/timing.c daemon/worker/probe/timing.h \
+	daemon/worker/probe/transfer.c \
 	daemon/worker/sensor/amdgpu.c \
 	daemon/worker/sensor/fdinfo.c \
 	daemon/worker/sensor/hwmon.c \
@@ -168,6 +187,7 @@ libworker_a_SOURCES = \
 	daemon/worker/sensor/source.h \
 	daemon/worker/sensor/users.c daemon/worker/sensor/users.h \
 	daemon/worker/stop.c daemon/worker/stop.h \
+	daemon/worker/team.c daemon/worker/team.h \
 	daemon/worker/watch.c daemon/worker/watch.h
 if HAVE_HSA
 libworker_a_SOURCES += daemon/worker/sensor/hsa.c
@@ -176,7 +196,7 @@ libworker_a_SOURCES += daemon/worker/sensor/hsa_absent.c
 endif
 nodist_libworker_a_SOURCES = kernels.c
 
-KERNELS = kernels/exact.cl kernels/gemm_cpu.cl kernels/gemm_gpu.cl
+KERNELS = kernels/allreduce.cl kernels/exact.cl kernels/gemm_cpu.cl kernels/gemm_gpu.cl
 KERNELS += kernels/attention_cpu.cl kernels/attention_gpu.cl kernels/llm.cl kernels/replica.cl
 KERNELS += kernels/bandwidth.cl kernels/memory.cl
 
@@ -187,7 +207,7 @@ kernels.c: $(KERNELS) build-aux/embed
 	$(AM_V_GEN)$(SHELL) $(srcdir)/build-aux/embed $(KERNELS:%=$(srcdir)/%) >$@.tmp && mv $@.tmp $@
 
 dist_doc_DATA = README.md LICENSE etc/gpuwatchd.conf
-EXTRA_DIST = $(KERNELS) bootstrap build-aux/embed docs
+EXTRA_DIST = $(KERNELS) bootstrap build-aux/embed docs etc/commands
 CLEANFILES = kernels.c
 
 # An operator's settings are never overwritten, and are removed only if they were never edited.

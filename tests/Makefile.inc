@@ -7,6 +7,7 @@ RUN_SCRIPT = $(TEST_ENV) PYTHONPATH=$(srcdir)/tests python3
 
 check_PROGRAMS = tests/fakes/layer.so tests/fakes/bad_icd.so tests/fakes/vendor.so \
 	tests/tools/exact_tool
+check_PROGRAMS += tests/fakes/native.so
 check_DATA = tests/fakes/preload.so
 
 tests_fakes_layer_so_SOURCES = tests/fakes/layer.c tests/fakes/layer.h \
@@ -24,6 +25,11 @@ tests_fakes_vendor_so_SOURCES = tests/fakes/vendor.c
 tests_fakes_vendor_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_fakes_vendor_so_LDFLAGS = -shared
 tests_fakes_vendor_so_LDADD = $(JANSSON_LIBS)
+
+tests_fakes_native_so_SOURCES = tests/fakes/native.c
+tests_fakes_native_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_fakes_native_so_LDFLAGS = -shared
+tests_fakes_native_so_LDADD = $(JANSSON_LIBS)
 
 # Its hooks run before a sanitizer's runtime is ready, and in programs that have none.
 tests/fakes/preload.so: tests/fakes/preload.c
@@ -104,6 +110,7 @@ tidy:
 .PHONY: check-abi check-stack check-long fault-table bench tidy
 
 EXTRA_DIST += tests/conftest.py tests/harness.py tests/fault_table.py tests/nodes.py \
+	tests/direct.py \
 	tests/abi tests/fakes/preload.c \
 	tests/bench/bench_daemon.py tests/fixtures tests/stack tests/system
 EXTRA_DIST += tests/bench/bench_bandwidth.py tests/probing.py

@@ -2,12 +2,14 @@
  *
  *     gpuwatch-worker SYSFS PROCFS discover SOURCE
  *     gpuwatch-worker SYSFS PROCFS sense DEVICE_JSON JOB_JSON
- *     gpuwatch-worker SYSFS PROCFS probe DEVICE_JSON JOB_JSON */
+ *     gpuwatch-worker SYSFS PROCFS probe DEVICE_JSON JOB_JSON [PEER_JSON]...
+ *     gpuwatch-worker SYSFS PROCFS host JOB_JSON [ARGUMENT]... */
 #include "worker/channel.h"
-#include "worker/enumerate.h"
-#include "worker/probe/run.h"
+#include "worker/fabric/reducer.h"
+#include "worker/host/host.h"
 #include "worker/sensor/nvml.h"
 #include "worker/stop.h"
+#include "worker/team.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -101,21 +103,6 @@ static bool may_start(Sensors *sensors, const Job *job)
     return true;
 }
 
-/* Asks the runtime to open only this device, so that a hung or busy neighbour is left alone.
- * Returns the variable that was set, if any. */
-static const char *pin_to(const DeviceFacts *device)
-{
-    const bool is_rocm = text_starts_with(device->platform, "AMD Accelerated");
-    const char *variable = NULL;
-    if (text_starts_with(device->platform, "NVIDIA") && *device->uuid)
-        setenv(variable = "CUDA_VISIBLE_DEVICES", device->uuid, 1);
-    else if (is_rocm && *device->uuid && !device->partition) /* partitions may share theirs */
-        setenv(variable = "ROCR_VISIBLE_DEVICES", device->uuid, 1);
-    else if (is_rocm)
-        setenv(variable = "GPU_DEVICE_ORDINAL", format_u64(device->ordinal).text, 1);
-    return variable;
-}
-
 /* A runtime reads its environment once, so undoing a pin that it did not take needs a new image. */
 static void restart_unpinned(const char *pin, char *const argv[])
 {
@@ -125,52 +112,92 @@ static void restart_unpinned(const char *pin, char *const argv[])
     execv("/proc/self/exe", argv);
 }
 
-static void probe(Roots roots, const DeviceFacts *wanted, const Job *job, Sensors *sensors,
-                  char *const argv[])
+/* Whether the runtime failed to show a device that can also be found without the pin. */
+static bool pin_was_refused(const Team *team, const Enumeration *found)
 {
-    if (!may_start(sensors, job))
+    bool lacks_one = false;
+    for (size_t i = 0; i < team->count; i++)
+        lacks_one |= !team->members[i]->facts.position_is_guess && !team_find(team, i, found, true);
+    return lacks_one && !team->members[0]->facts.position_is_guess;
+}
+
+static void probe(Roots roots, Team *team, const Job *job, char *const argv[])
+{
+    if (job->probe == PROBE_ALLREDUCE)
+        nccl_confine();
+    if (!may_start(team->members[0]->sensors, job))
         return;
+    team_leave_out_busy_peers(team, job);
     channel_stage(STAGE_ENUMERATE);
-    const char *pin = getenv(UNPINNED) ? NULL : pin_to(wanted);
+    const char *pin = getenv(UNPINNED) ? NULL : team_pin(team);
     const Enumeration found = enumerate();
-    const FoundDevice *device = enumeration_find(&found, wanted, pin != NULL);
+    if (pin && pin_was_refused(team, &found))
+        restart_unpinned(pin, argv);
+
+    const FoundDevice *device = team_find(team, 0, &found, pin != NULL);
     if (device) {
         channel_send(&(Message){.kind = MESSAGE_DEVICE, .device = device->facts});
-        const Site site = {device->handle, &device->facts, .roots = roots};
-        run_probe(&site, job, watch_start(sensors));
-    } else {
-        if (pin && !wanted->position_is_guess)
-            restart_unpinned(pin, argv);
-        decline(OUTCOME_ERROR, wanted->icd,
+        /* The device itself comes first among the peers, since a probe needs its id too. */
+        AUTO_FREE Peer *peers = xcalloc(team->count, sizeof *peers);
+        team_settle(team, &found, pin != NULL, peers);
+        const Site site = {device->handle, &device->facts, peers, team->count, roots};
+        run_probe(&site, job, team_watch(team));
+    } else
+        decline(OUTCOME_ERROR, team->members[0]->facts.icd,
                 found.listing.ok ? "it no longer lists this device; check the kernel log"
                                  : found.listing.text);
-    }
     free(found.devices);
 }
 
-static int work_on_device(Roots roots, char *const argv[])
+static bool parse_job(const char *text, Job *ret)
 {
-    AUTO_JSON json_t *device_json = json_loads(argv[4], 0, NULL);
-    AUTO_JSON json_t *job_json = json_loads(argv[5], 0, NULL);
-    DeviceFacts device;
+    AUTO_JSON json_t *json = json_loads(text, 0, NULL);
+    return job_from_json(json, ret);
+}
+
+/* These two return false if they do not understand their arguments. */
+static bool work_on_devices(Roots roots, char *const argv[])
+{
+    Team team = {0};
     Job job;
-    if (!facts_from_json(device_json, &device) || !job_from_json(job_json, &job)) {
-        fputs("the job is not understood; restart gpuwatchd after an upgrade\n", stderr);
-        return EX_USAGE;
+    bool ok = parse_job(argv[5], &job) && team_add(&team, argv[4], roots, &job);
+    for (char *const *peer = &argv[6]; ok && *peer; peer++)
+        ok = team_add(&team, *peer, roots, &job);
+    if (ok && text_equal(argv[3], "sense"))
+        report_readings(team.members[0]->sensors, MOMENT_TELEMETRY);
+    else if (ok)
+        probe(roots, &team, &job, argv);
+    team_clear(&team);
+    return ok;
+}
+
+static bool work_on_host(const char *job_text, char *const arguments[])
+{
+    Job job;
+    if (!parse_job(job_text, &job) || (job.probe != PROBE_STORAGE && job.probe != PROBE_COMMAND))
+        return false;
+    Result result =
+        job.probe == PROBE_STORAGE ? probe_storage(&job, arguments[0]) : probe_command(arguments);
+    channel_send(&(Message){.kind = MESSAGE_RESULT, .result = result});
+    result_clear(&result);
+    return true;
+}
+
+static bool work(int argc, char *const argv[])
+{
+    const Roots roots = {argv[1], argv[2]};
+    if (text_equal(argv[3], "discover")) {
+        discover(roots, argv[4]);
+        return true;
     }
-    Sensors *sensors = job.blind ? NULL : sensors_new(roots, &device, job.discount_load);
-    if (text_equal(argv[3], "sense"))
-        report_readings(sensors, MOMENT_TELEMETRY);
-    else
-        probe(roots, &device, &job, sensors, argv);
-    sensors_free(sensors);
-    return EXIT_SUCCESS;
+    if (text_equal(argv[3], "host"))
+        return work_on_host(argv[4], &argv[5]);
+    return argc > 5 && work_on_devices(roots, argv);
 }
 
 int main(int argc, char *argv[])
 {
-    const bool discovers = argc == 5 && text_equal(argv[3], "discover");
-    if ((!discovers && argc != 6) || fcntl(WORKER_CHANNEL_FD, F_GETFD) < 0) {
+    if (argc < 5 || fcntl(WORKER_CHANNEL_FD, F_GETFD) < 0) {
         fputs("gpuwatch-worker is started by gpuwatchd; try gpuwatchd --once\n", stderr);
         return EX_USAGE;
     }
@@ -178,9 +205,9 @@ int main(int argc, char *argv[])
     set_descriptor_flags(FD_CLOEXEC);
     channel_stage(STAGE_START);
 
-    const Roots roots = {argv[1], argv[2]};
-    if (discovers)
-        discover(roots, argv[4]);
+    const bool understood = work(argc, argv);
+    if (!understood)
+        fputs("the job is not understood; restart gpuwatchd after an upgrade\n", stderr);
     /* Not exit(): drivers hang and crash in their destructors, and the kernel frees it all. */
-    _exit(discovers ? EXIT_SUCCESS : work_on_device(roots, argv));
+    _exit(understood ? EXIT_SUCCESS : EX_USAGE);
 }

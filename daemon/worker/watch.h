@@ -7,8 +7,21 @@
 
 typedef struct Watch Watch;
 
-/* The sensors are the watch's alone until it is finished. */
-Watch *watch_start(Sensors *sensors);
+typedef struct WatchedPeer {
+    const char *id;
+    Sensors *sensors;
+} WatchedPeer;
+
+/* The sensors are the watch's alone until it is finished. The supervisor sees no peer's readings,
+ * so if one comes into use, the watch itself reports the probe as skipped and ends the process. */
+Watch *watch_start(Sensors *sensors, const WatchedPeer *peers, size_t n_peers);
+
+/* For a probe that has found a fault and is about to report it, which a skip must not replace. */
+void watch_release_peers(Watch *watch);
+
+/* Call before taking this much of each device's memory. Where other processes cannot be seen, a
+ * job is inferred from the memory in use, and ours must not count. */
+void watch_expect_memory(Watch *watch, uint64_t bytes);
 
 /* The device is at full speed from now to the end. */
 void watch_mark_load(Watch *watch);

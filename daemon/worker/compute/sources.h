@@ -1,6 +1,7 @@
 /* The files of kernels/, embedded as strings by build-aux/embed. */
 #pragma once
 
+extern const char kernel_source_allreduce[];
 extern const char kernel_source_attention_cpu[];
 extern const char kernel_source_attention_gpu[];
 extern const char kernel_source_bandwidth[];

@@ -28,6 +28,8 @@ struct Owned {
 static void (*const probes[N_PROBES])(Run *) = {
     [PROBE_CORRECTNESS] = probe_correctness,
     [PROBE_THROUGHPUT] = probe_throughput,
+    [PROBE_TRANSFER] = probe_transfer,
+    [PROBE_ALLREDUCE] = probe_allreduce,
     [PROBE_ATTENTION] = probe_attention,
     [PROBE_LLM] = probe_llm,
     [PROBE_BANDWIDTH] = probe_bandwidth,

@@ -37,6 +37,11 @@ void sensors_free(Sensors *sensors)
     free(sensors);
 }
 
+void sensors_expect_memory(Sensors *sensors, uint64_t bytes)
+{
+    sensors->look.our_bytes = bytes;
+}
+
 Readings sensors_read(Sensors *sensors, Moment moment)
 {
     Look *look = &sensors->look;

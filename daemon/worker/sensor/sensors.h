@@ -10,6 +10,9 @@ typedef struct Sensors Sensors;
 Sensors *sensors_new(Roots roots, const DeviceFacts *device, bool discount_load);
 void sensors_free(Sensors *sensors);
 
+/* So much of the memory in use from now on is ours, and no sign of a job. */
+void sensors_expect_memory(Sensors *sensors, uint64_t bytes);
+
 typedef enum Moment {
     MOMENT_TELEMETRY,    /* everything; but a sleeping card is left asleep */
     MOMENT_BEFORE_PROBE, /* from here on, only what is quick */

@@ -15,6 +15,7 @@ typedef struct Look {
     bool thorough;      /* also what is slow to read, or queries the hardware */
     bool context_open;  /* this process is on the device by now */
     bool discount_load; /* utilisation may still show our last probe */
+    uint64_t our_bytes; /* that a probe has said it takes, beyond what any may */
 } Look;
 
 /* Devices as a vendor's own interface lists them. The caller frees `items`. */

@@ -70,8 +70,9 @@ void users_infer(const Look *look, Readings *readings)
     if (readings->occupancy == OCCUPANCY_IN_USE || look->device->partition || isnan(used_bytes))
         return;
 
+    const uint64_t our_bytes = look->context_open ? OUR_MEMORY_BYTES + look->our_bytes : 0;
     readings->occupancy = OCCUPANCY_IN_USE;
-    if (used_bytes > (double)(IDLE_MEMORY_BYTES + (look->context_open ? OUR_MEMORY_BYTES : 0)))
+    if (used_bytes > (double)(IDLE_MEMORY_BYTES + our_bytes))
         TEXT_FORMAT(readings->user, "%s of memory in use", format_size((uint64_t)used_bytes).text);
     else if (utilization > IDLE_UTILIZATION && !look->context_open && !look->discount_load)
         TEXT_FORMAT(readings->user, "a load of %.0f%%", 100 * utilization);

@@ -1,0 +1,247 @@
+/* Stands in for the CUDA driver, HIP, NCCL and RCCL, in host memory. It is as strict as they are
+ * about which device is current and whose memory an address is, and does queued work only when its
+ * stream is polled a second time. It reads the JSON file named by $FAKE_NATIVE at the first call:
+ *
+ *     {"devices": [BUS_ID, ...], "isolated": [ORDINAL, ...], "fault": FAULT}
+ *
+ * An isolated device has no peer access. A fault is {"in": FUNCTION, "after": N, "do": ACTION}, and
+ * spares that function's first N calls. The actions are error (code), and for the functions that
+ * move data between devices: skip, flip (one bit on the last device) and delay (usec). */
+#include "worker/fabric/cuda_abi.h"
+#include "worker/fabric/hip_abi.h"
+#include "worker/fabric/nccl_abi.h"
+
+#include <assert.h>
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_DEVICES 8
+#define MAX_BLOCKS 64
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator */
+#define DECLARE(name, parameters) unsigned name parameters;
+CUDA_FUNCTIONS(DECLARE)
+HIP_FUNCTIONS(DECLARE)
+NCCL_FUNCTIONS(DECLARE)
+HipErrorName hipGetErrorName;
+NcclErrorText ncclGetErrorString;
+
+/* A device is also its own context, stream and communicator. */
+typedef struct Device {
+    bool maps[MAX_DEVICES];
+    int polls_left;
+    const float *input; /* of a queued sum */
+    float *output;
+} Device;
+
+typedef struct Block {
+    char *start;
+    size_t bytes;
+    const Device *owner;
+} Block;
+
+static Device devices[MAX_DEVICES], *current;
+static Block blocks[MAX_BLOCKS];
+static size_t n_blocks, queued_words;
+static bool in_group;
+static const json_t *queued_fault;
+
+static json_t *config(const char *key)
+{
+    static json_t *json;
+    if (!json && getenv("FAKE_NATIVE"))
+        json = json_load_file(getenv("FAKE_NATIVE"), 0, NULL);
+    return json_object_get(json, key);
+}
+
+static json_int_t number(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+static bool says(const json_t *fault, const char *key, const char *text)
+{
+    const char *value = json_string_value(json_object_get(fault, key));
+    return value && strcmp(value, text) == 0;
+}
+
+static const json_t *fault_in(const char *function)
+{
+    static json_int_t calls;
+    const json_t *fault = config("fault");
+    return says(fault, "in", function) && calls++ >= number(fault, "after") ? fault : NULL;
+}
+
+#define STATUS ((unsigned)number(fault_in(__func__), "code"))
+
+static void assert_owns(const Device *device, const void *address, size_t bytes)
+{
+    bool owns = false;
+    for (const Block *block = blocks; block < blocks + n_blocks; block++)
+        owns |= block->owner == device && (const char *)address >= block->start &&
+                (const char *)address + bytes <= block->start + block->bytes;
+    assert(owns);
+}
+
+static void *pointer(CudaAddress address)
+{
+    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static int ordinal_of(const void *device)
+{
+    return (int)((const Device *)device - devices);
+}
+
+static bool is_isolated(int ordinal)
+{
+    for (size_t i = 0; i < json_array_size(config("isolated")); i++)
+        if (json_integer_value(json_array_get(config("isolated"), i)) == ordinal)
+            return true;
+    return false;
+}
+
+/* A peer copy is a sum over one input. */
+static void do_queued_work(void)
+{
+    const json_t *fault = queued_fault;
+    float *last = NULL;
+    for (Device *to = devices; to < devices + MAX_DEVICES && !says(fault, "do", "skip"); to++) {
+        bool is_first = true;
+        for (Device *from = devices; to->output && from < devices + MAX_DEVICES; from++) {
+            if (from->input && is_first)
+                memcpy(last = to->output, from->input, queued_words * sizeof(float));
+            for (size_t i = 0; from->input && !is_first && i < queued_words; i++)
+                to->output[i] += from->input[i];
+            is_first &= !from->input;
+        }
+    }
+    if (last && says(fault, "do", "flip"))
+        *(char *)(last + queued_words / 2) ^= 1;
+    usleep((useconds_t)number(fault, "usec"));
+    for (Device *device = devices; device < devices + MAX_DEVICES; device++)
+        device->input = device->output = NULL;
+}
+
+static unsigned query(void *stream)
+{
+    Device *device = stream;
+    assert(device == current);
+    if (device->polls_left > 0 && --device->polls_left == 0)
+        do_queued_work();
+    return device->polls_left ? CUDA_STATUS_NOT_READY : 0;
+}
+
+static unsigned queue_copy(void *to, Device *peer, const void *from, Device *device, size_t bytes,
+                           const json_t *fault)
+{
+    assert(device->maps[ordinal_of(peer)]); /* the real ones would go through the host */
+    assert_owns(device, from, bytes);
+    assert_owns(peer, to, bytes);
+    device->input = from;
+    device->polls_left = 2;
+    peer->output = to;
+    queued_words = bytes / sizeof(float);
+    queued_fault = fault;
+    return (unsigned)number(fault, "code");
+}
+
+static unsigned allocate(void **out, size_t bytes, unsigned status)
+{
+    assert(current && n_blocks < MAX_BLOCKS);
+    if (status == 0)
+        blocks[n_blocks++] = (Block){ *out = calloc(bytes, 1), bytes, current};
+    return status;
+}
+
+static unsigned move(void *to, const void *from, size_t bytes, bool to_device)
+{
+    assert_owns(current, to_device ? to : from, bytes);
+    memcpy(to, from, bytes);
+    return 0;
+}
+
+static unsigned enable_peer(int peer, unsigned status)
+{
+    assert(!is_isolated(peer) && peer != ordinal_of(current));
+    current->maps[peer] = status == 0;
+    return status;
+}
+
+static unsigned bus_id(char *out, int size, int ordinal)
+{
+    const json_t *text = json_array_get(config("devices"), (size_t)ordinal);
+    return snprintf(out, (size_t)size, "%s", json_string_value(text)) >= size;
+}
+
+unsigned ncclCommInitAll(NcclComm *comms, int count, const int *ordinals)
+{
+    assert(getenv("NCCL_SOCKET_IFNAME") && getenv("NCCL_RAS_ENABLE"));
+    for (int i = 0; i < count; i++)
+        comms[i] = (NcclComm)&devices[ordinals[i]];
+    return STATUS;
+}
+
+unsigned ncclAllReduce(const void *input, void *output, size_t words, unsigned type,
+                       unsigned operation, NcclComm comm, void *stream)
+{
+    Device *device = (Device *)comm;
+    assert(in_group && stream == device && type == NCCL_FLOAT32 && operation == NCCL_SUM);
+    assert_owns(device, input, words * sizeof(float));
+    assert_owns(device, output, words * sizeof(float));
+    device->input = input;
+    device->output = output;
+    device->polls_left = 2;
+    queued_words = words;
+    return STATUS;
+}
+
+unsigned ncclGroupEnd(void)
+{
+    in_group = false;
+    queued_fault = fault_in(__func__);
+    return (unsigned)number(queued_fault, "code");
+}
+
+/* clang-format off */
+unsigned ncclGroupStart(void) { in_group = true; return 0; }
+unsigned ncclGetVersion(int *out) { *out = 22809; return 0; }
+unsigned ncclCommAbort(NcclComm comm) { ((Device *)comm)->polls_left = 0; return 0; }
+unsigned ncclCommGetAsyncError(NcclComm comm, unsigned *out) { *out = STATUS; return !comm; }
+const char *ncclGetErrorString(unsigned status) { return status ? "fake error" : "no error"; }
+
+unsigned cuInit(unsigned flags) { return flags | STATUS; }
+unsigned cuGetErrorName(unsigned status, const char **out) { *out = hipGetErrorName(status); return 0; }
+unsigned cuDeviceGetCount(int *out) { return hipGetDeviceCount(out); }
+unsigned cuDeviceGet(int *out, int ordinal) { *out = ordinal; return 0; }
+unsigned cuDeviceGetPCIBusId(char *out, int size, int ordinal) { return bus_id(out, size, ordinal); }
+unsigned cuDevicePrimaryCtxRetain(CudaContext *out, int ordinal) { *out = (CudaContext)&devices[ordinal]; return STATUS; }
+unsigned cuCtxSetCurrent(CudaContext context) { current = (Device *)context; return !context; }
+unsigned cuCtxSynchronize(void) { return 0; }
+unsigned cuStreamCreate(CudaStream *out, unsigned flags) { *out = (CudaStream)current; return flags; }
+unsigned cuStreamQuery(CudaStream stream) { return query(stream); }
+unsigned cuMemAlloc_v2(CudaAddress *out, size_t bytes) { void *start = NULL; const unsigned status = allocate(&start, bytes, STATUS); *out = (uintptr_t)start; return status; }
+unsigned cuMemcpyHtoD_v2(CudaAddress to, const void *from, size_t bytes) { return move(pointer(to), from, bytes, true); }
+unsigned cuMemcpyDtoH_v2(void *to, CudaAddress from, size_t bytes) { return move(to, pointer(from), bytes, false); }
+unsigned cuDeviceCanAccessPeer(int *out, int device, int peer) { return hipDeviceCanAccessPeer(out, device, peer); }
+unsigned cuCtxEnablePeerAccess(CudaContext peer, unsigned flags) { return enable_peer(ordinal_of(peer), flags | STATUS); }
+unsigned cuMemcpyPeerAsync(CudaAddress to, CudaContext peer, CudaAddress from, CudaContext device, size_t bytes, CudaStream stream) { assert((void *)stream == device); return queue_copy(pointer(to), (Device *)peer, pointer(from), (Device *)device, bytes, fault_in(__func__)); }
+
+const char *hipGetErrorName(unsigned status) { return status ? "FAKE_ERROR" : "SUCCESS"; }
+unsigned hipGetDeviceCount(int *out) { *out = (int)json_array_size(config("devices")); return *out ? 0 : 100; }
+unsigned hipDeviceGetPCIBusId(char *out, int size, int ordinal) { return bus_id(out, size, ordinal); }
+unsigned hipSetDevice(int ordinal) { current = &devices[ordinal]; return 0; }
+unsigned hipDeviceSynchronize(void) { return 0; }
+unsigned hipStreamCreate(HipStream *out) { *out = (HipStream)current; return 0; }
+unsigned hipStreamQuery(HipStream stream) { return query(stream); }
+unsigned hipMalloc(void **out, size_t bytes) { return allocate(out, bytes, STATUS); }
+unsigned hipMemcpy(void *to, const void *from, size_t bytes, unsigned kind) { return move(to, from, bytes, kind == HIP_HOST_TO_DEVICE); }
+unsigned hipDeviceCanAccessPeer(int *out, int device, int peer) { *out = !is_isolated(device) && !is_isolated(peer); return 0; }
+unsigned hipDeviceEnablePeerAccess(int peer, unsigned flags) { return enable_peer(peer, flags | STATUS); }
+unsigned hipMemcpyPeerAsync(void *to, int peer, const void *from, int device, size_t bytes, HipStream stream) { assert(ordinal_of(stream) == device); return queue_copy(to, &devices[peer], from, &devices[device], bytes, fault_in(__func__)); }
+/* clang-format on */
