@@ -86,9 +86,12 @@ fault-table: $(UNDER_TEST)
 
 if HAVE_BLAS
 bench: tests/bench/native_stream
+bench: tests/fakes/native.so
 bench: all tests/bench/bench_gemm tests/tools/exact_tool
 	$(POCL_ENV) tests/bench/bench_gemm
 	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_daemon.py
+	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_transfer.py
+	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_storage.py
 	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_bandwidth.py
 else
 bench:
@@ -102,6 +105,15 @@ check-abi:
 	$(COMPILE) -Werror -isystem "$(NVML_INCLUDE)" -fsyntax-only \
 		$(srcdir)/tests/abi/nvml_abi.c
 
+# FABRIC_INCLUDES are the folders that hold cuda.h, nccl.h and hip/hip_runtime_api.h.
+FABRIC_INCLUDES = /usr/local/cuda/include /opt/rocm/include
+FABRIC_ABIS = cuda hip nccl
+
+.PHONY: check-abi-fabric
+check-abi-fabric:
+	$(COMPILE) -Werror -DHEADER_REQUIRED $(FABRIC_INCLUDES:%=-isystem %) -fsyntax-only \
+		$(FABRIC_ABIS:%=$(srcdir)/tests/abi/%_abi.c)
+
 tidy:
 	cd $(srcdir) && find daemon tests -name '*.c' -print0 | xargs -0 -P "$$(nproc)" -I FILE \
 		clang-tidy --quiet FILE -- $(DEFS) $(AM_CPPFLAGS:-I%=-I$(abs_srcdir)/daemon) $(AM_CFLAGS) \
@@ -110,7 +122,7 @@ tidy:
 .PHONY: check-abi check-stack check-long fault-table bench tidy
 
 EXTRA_DIST += tests/conftest.py tests/harness.py tests/fault_table.py tests/nodes.py \
-	tests/direct.py \
+	tests/direct.py tests/bench/bench_storage.py tests/bench/bench_transfer.py \
 	tests/abi tests/fakes/preload.c \
 	tests/bench/bench_daemon.py tests/fixtures tests/stack tests/system
 EXTRA_DIST += tests/bench/bench_bandwidth.py tests/probing.py

@@ -18,11 +18,11 @@ class Worker:
         reader, writer = os.pipe()
         self.channel, self.messages = open(reader), []
         self.log = machine.folder / "worker.log"
-        env = {**machine.env, "OCL_ICD_VENDORS": (machine.vendors / "pocl.icd").read_text().strip()}
         command = [BUILD / "gpuwatch-worker", machine.sysfs, machine.procfs, *arguments]
         with self.log.open("w") as log:
-            self.process = subprocess.Popen(command, env=env, cwd=machine.folder, start_new_session=True,
-                                            stdin=subprocess.DEVNULL, stdout=log, stderr=log, close_fds=False,
+            self.process = subprocess.Popen(command, env=machine.env, cwd=machine.folder, close_fds=False,
+                                            stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                                            start_new_session=True,
                                             preexec_fn=lambda: os.dup2(os.dup(writer), 3))
         os.close(writer)
 

@@ -2,11 +2,12 @@
  * about which device is current and whose memory an address is, and does queued work only when its
  * stream is polled a second time. It reads the JSON file named by $FAKE_NATIVE at the first call:
  *
- *     {"devices": [BUS_ID, ...], "isolated": [ORDINAL, ...], "fault": FAULT}
+ *     {"devices": [BUS_ID, ...], "isolated": [ORDINAL, ...], "visible": TEXT, "fault": FAULT}
  *
- * An isolated device has no peer access. A fault is {"in": FUNCTION, "after": N, "do": ACTION}, and
- * spares that function's first N calls. The actions are error (code), and for the functions that
- * move data between devices: skip, flip (one bit on the last device) and delay (usec). */
+ * With `visible`, CUDA starts only if that is its CUDA_VISIBLE_DEVICES. An isolated device has no
+ * peer access. A fault is {"in": FUNCTION, "after": N, "do": ACTION}, and spares that function's
+ * first N calls. The actions are error (code), and for the functions that move data between
+ * devices: skip, flip (one bit on the last device) and delay (usec). */
 #include "worker/fabric/cuda_abi.h"
 #include "worker/fabric/hip_abi.h"
 #include "worker/fabric/nccl_abi.h"
@@ -179,6 +180,13 @@ static unsigned bus_id(char *out, int size, int ordinal)
     return snprintf(out, (size_t)size, "%s", json_string_value(text)) >= size;
 }
 
+unsigned cuInit(unsigned flags)
+{
+    const char *wanted = json_string_value(config("visible")),
+               *pin = getenv("CUDA_VISIBLE_DEVICES");
+    return flags | STATUS | (wanted && (!pin || strcmp(pin, wanted) != 0));
+}
+
 unsigned ncclCommInitAll(NcclComm *comms, int count, const int *ordinals)
 {
     assert(getenv("NCCL_SOCKET_IFNAME") && getenv("NCCL_RAS_ENABLE"));
@@ -215,7 +223,6 @@ unsigned ncclCommAbort(NcclComm comm) { ((Device *)comm)->polls_left = 0; return
 unsigned ncclCommGetAsyncError(NcclComm comm, unsigned *out) { *out = STATUS; return !comm; }
 const char *ncclGetErrorString(unsigned status) { return status ? "fake error" : "no error"; }
 
-unsigned cuInit(unsigned flags) { return flags | STATUS; }
 unsigned cuGetErrorName(unsigned status, const char **out) { *out = hipGetErrorName(status); return 0; }
 unsigned cuDeviceGetCount(int *out) { return hipGetDeviceCount(out); }
 unsigned cuDeviceGet(int *out, int ordinal) { *out = ordinal; return 0; }

@@ -1,5 +1,9 @@
 #include "worker/fabric/group.h"
 
+/* A CPU device copies with memcpy(), which slows down when its source and target have much the same
+ * place in their pages, as two buffers from one allocator do. */
+#define CPU_SKEW_BYTES 2048
+
 json_t *group_ids(Group group)
 {
     json_t *ids = json_array();
@@ -18,14 +22,15 @@ void group_share_evidence(Run *run, json_t *evidence, json_t *ids)
 
 bool pinned_open(Pinned *pinned, Session *session, size_t bytes)
 {
+    const size_t skew = session->limits.is_cpu ? CPU_SKEW_BYTES : 0;
     cl_int code;
     pinned->queue = session->queue;
     pinned->buffer = clCreateBuffer(session->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR,
-                                    bytes, NULL, &code);
+                                    skew + bytes, NULL, &code);
     if (code == CL_SUCCESS)
         pinned->words =
             clEnqueueMapBuffer(session->queue, pinned->buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE,
-                               0, bytes, 0, NULL, NULL, &code);
+                               skew, bytes, 0, NULL, NULL, &code);
     session->lacks_buffer |= code != CL_SUCCESS && session->error == CL_SUCCESS;
     return session_check(session, code, "pinning host memory");
 }

@@ -28,6 +28,7 @@ typedef struct FioReport {
     double mean_latency_seconds, p99_latency_seconds;
 } FioReport;
 
-/* A job that reads checks the first `written_bytes` that a job with the same order and block size
- * wrote; over and over if that is the whole region. On failure only `error` and `cause` are set. */
+/* A job that writes ignores `written_bytes`. One that reads checks the first so many that a job
+ * with the same order and block size wrote; over and over if that is the whole region. On failure
+ * only `error` and `cause` are set. */
 bool fio_run(const FioTarget *target, const FioJob *job, uint64_t written_bytes, FioReport *ret);

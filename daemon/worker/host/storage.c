@@ -132,7 +132,7 @@ static Result describe_failure(const Job *job, uint64_t size, const FioJob *fail
 static bool run_job(FioTarget *target, size_t index, FioReport *reports)
 {
     const FioJob *job = &jobs[index];
-    const uint64_t written = job->writes ? 0 : reports[index - 1].bytes;
+    const uint64_t written = index > 0 ? reports[index - 1].bytes : 0;
     if (fio_run(target, job, written, &reports[index]))
         return true;
     if (index != SEQUENTIAL_WRITE || reports[index].error == EIO)
@@ -145,7 +145,7 @@ static bool run_job(FioTarget *target, size_t index, FioReport *reports)
 static Result run_jobs(const Job *job, FioTarget *target)
 {
     const uint64_t size = target->region_bytes;
-    FioReport reports[N_JOBS];
+    FioReport reports[N_JOBS] = {0};
     for (size_t i = 0; i < N_JOBS; i++) {
         if (!run_job(target, i, reports))
             return describe_failure(job, size, &jobs[i], &reports[i]);

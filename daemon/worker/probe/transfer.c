@@ -9,8 +9,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define CHOSEN_BYTES (64 * MIB) /* a millisecond on PCIe 5, and a quarter second on one slow lane \
-                                 */
+#define CHOSEN_BYTES (64 * MIB)      /* a millisecond on PCIe 5, and 0.3 s on one slow lane */
+#define CHOSEN_CPU_BYTES (256 * MIB) /* well beyond its caches */
 #define MIN_BYTES (64 * KIB)
 #define SLACK_BYTES (PAYLOAD_SLACK_WORDS * sizeof(uint32_t))
 #define ENOUGH_SECONDS 0.8 /* for the watch to see the link several times */
@@ -46,9 +46,10 @@ static bool fits(const Run *run, uint64_t bytes)
 static bool choose_size(Transfer *transfer)
 {
     Run *run = transfer->run;
-    uint64_t bytes = run->job->size ? MAX(run->job->size, MIN_BYTES) : CHOSEN_BYTES;
-    while (!run->job->size && bytes > MIN_BYTES && !fits(run, bytes))
+    uint64_t bytes = run->session->limits.is_cpu ? CHOSEN_CPU_BYTES : CHOSEN_BYTES;
+    while (bytes > MIN_BYTES && !fits(run, bytes))
         bytes /= 2;
+    bytes = run->job->size ? MAX(run->job->size, MIN_BYTES) : bytes;
     transfer->words = bytes / sizeof(uint32_t);
     transfer->bytes = transfer->words * sizeof(uint32_t);
     if (fits(run, bytes))

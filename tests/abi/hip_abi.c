@@ -1,0 +1,19 @@
+/* Compiles only if our declarations agree with AMD's header. See `make check-abi-fabric`. */
+#if defined(HEADER_REQUIRED) || __has_include(<hip/hip_runtime_api.h>)
+#define __HIP_PLATFORM_AMD__ /* NOLINT: the header's own switch */
+#include <hip/hip_runtime_api.h>
+
+#define HIP_TYPE(ours, theirs) theirs
+#include "same.h"
+#include "worker/fabric/hip_abi.h"
+
+/* clang-format off */
+HIP_FUNCTIONS(FUNCTION)
+SAME_TYPE(hipGetErrorName, HipErrorName)
+SAME(0, hipSuccess)
+SAME(HIP_STATUS_NOT_READY, hipErrorNotReady)
+SAME(HIP_STATUS_PEER_ACCESS_ALREADY_ENABLED, hipErrorPeerAccessAlreadyEnabled)
+SAME(HIP_HOST_TO_DEVICE, hipMemcpyHostToDevice)
+SAME(HIP_DEVICE_TO_HOST, hipMemcpyDeviceToHost)
+/* clang-format on */
+#endif

@@ -1,0 +1,16 @@
+/* Compiles only if our declarations agree with NVIDIA's nccl.h. See `make check-abi-fabric`. */
+#if defined(HEADER_REQUIRED) || __has_include(<nccl.h>)
+#include <nccl.h>
+
+#define NCCL_TYPE(ours, theirs) theirs
+#include "same.h"
+#include "worker/fabric/nccl_abi.h"
+
+/* clang-format off */
+NCCL_FUNCTIONS(FUNCTION)
+SAME_TYPE(ncclGetErrorString, NcclErrorText)
+SAME(0, ncclSuccess)
+SAME(NCCL_FLOAT32, ncclFloat32)
+SAME(NCCL_SUM, ncclSum)
+/* clang-format on */
+#endif

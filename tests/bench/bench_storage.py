@@ -1,0 +1,54 @@
+"""The storage probe beside the same verified jobs typed at fio, on a file with a name."""
+
+import json
+import statistics
+import subprocess
+import tempfile
+
+from bench_daemon import show
+from direct import on_host
+from harness import BUILD, Machine
+
+TURNS = 5
+SIZE = 64 << 20  # small enough for every write to cover it, which the reads by hand rely on
+SECONDS = 1
+COMMON = (f"--output-format=json --name=hand --filename=file --size={SIZE} --runtime={SECONDS} --direct=1 "
+          "--ioengine=libaio --verify=crc32c --verify_state_save=0")
+WRITING, READING = "--time_based --do_verify=0 --end_fsync=1", "--loops=1000000"
+JOBS = {
+    "sequential_write_gb_per_second": f"--rw=write --bs=1m --iodepth=16 {WRITING}",
+    "sequential_read_gb_per_second": f"--rw=read --bs=1m --iodepth=16 {READING}",
+    "random_write_iops": f"--rw=randwrite --bs=4k --iodepth=32 {WRITING}",
+    "random_read_iops": f"--rw=randread --bs=4k --iodepth=32 {READING}",
+}
+
+
+def probe(machine):
+    result = on_host(machine, "storage", machine.folder, size=SIZE, duration_usec=SECONDS * 10**6)
+    assert result["outcome"] == "pass", result
+    return result["values"]
+
+
+def by_hand(machine):
+    figures = {}
+    for name, options in JOBS.items():
+        text = subprocess.run(f"fio {COMMON} {options}".split(), cwd=machine.folder, check=True, text=True,
+                              capture_output=True).stdout
+        side = json.loads(text[text.index("{"):])["jobs"][0][name.split("_")[1]]
+        figures[name] = side["iops"] if name.endswith("iops") else side["bw_bytes"] / 1e9
+    (machine.folder / "file").unlink()
+    return figures
+
+
+def main(machine):
+    """The sides take turns. The target is two-sided, so each is judged by its median."""
+    turns = [(probe(machine), by_hand(machine)) for _ in range(TURNS)]
+    for name in JOBS:
+        ours, theirs = (statistics.median(figures[name] for figures in side) for side in zip(*turns))
+        show(f"{name} {ours:.3g}, fio {theirs:.3g}", f"{ours / theirs:.2f}x", "within 10%",
+             abs(ours / theirs - 1) <= 0.1)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(dir=BUILD) as folder:  # /tmp may be no disk
+        main(Machine(folder))
