@@ -1,16 +1,16 @@
 # -ffp-contract=off: the host's reference must round exactly where its source says.
 AM_CFLAGS = -std=c11 -ffp-contract=off -pthread $(WARNINGS) \
 	$(JANSSON_CFLAGS) $(MHD_CFLAGS) $(SYSTEMD_CFLAGS) $(INIH_CFLAGS) $(SQLITE_CFLAGS) \
-	$(OPENCL_CFLAGS) $(CHECK_CFLAGS) $(BLAS_CFLAGS)
+	$(CURL_CFLAGS) $(OPENCL_CFLAGS) $(CHECK_CFLAGS) $(BLAS_CFLAGS)
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wwrite-strings -Wvla -Wundef $(WERROR)
 AM_CPPFLAGS = -I$(srcdir)/daemon -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"'
 ARFLAGS = cr
 
-bin_PROGRAMS = gpuwatchd
+bin_PROGRAMS = gpuwatchd gpuwatchctl
 pkglibexec_PROGRAMS = gpuwatch-worker
-noinst_LIBRARIES = libcommon.a libsupervisor.a libworker.a
+noinst_LIBRARIES = libcommon.a libsupervisor.a libworker.a libctl.a
 
 # The supervisor links no GPU library, and the worker nothing of the supervisor's.
 SUPERVISOR_LIBS = libsupervisor.a libcommon.a \
@@ -19,6 +19,8 @@ WORKER_LIBS = libworker.a libcommon.a $(OPENCL_LIBS) $(JANSSON_LIBS) -ldl -lm
 
 gpuwatchd_SOURCES = daemon/supervisor/main.c
 gpuwatchd_LDADD = $(SUPERVISOR_LIBS)
+gpuwatchctl_SOURCES = daemon/ctl/main.c
+gpuwatchctl_LDADD = libctl.a libcommon.a $(CURL_LIBS) $(JANSSON_LIBS) -lm
 gpuwatch_worker_SOURCES = daemon/worker/main.c
 gpuwatch_worker_LDADD = $(WORKER_LIBS)
 
@@ -29,6 +31,7 @@ libcommon_a_SOURCES = \
 	daemon/base/instant.h \
 	daemon/base/json.c daemon/base/json.h \
 	daemon/base/log.c daemon/base/log.h \
+	daemon/base/progress.c daemon/base/progress.h \
 	daemon/base/rng.h \
 	daemon/base/stats.c daemon/base/stats.h \
 	daemon/base/strbuf.c daemon/base/strbuf.h \
@@ -46,6 +49,7 @@ libcommon_a_SOURCES = \
 	daemon/model/facts.c daemon/model/facts.h \
 	daemon/model/message.c daemon/model/message.h \
 	daemon/model/pci.c daemon/model/pci.h \
+	daemon/model/places.c daemon/model/places.h \
 	daemon/model/probe.c daemon/model/probe.h \
 	daemon/model/query.h \
 	daemon/model/readings.c daemon/model/readings.h \
@@ -115,12 +119,40 @@ libsupervisor_a_SOURCES = \
 	daemon/supervisor/loop.c daemon/supervisor/loop.h \
 	daemon/supervisor/once.c daemon/supervisor/once.h \
 	daemon/supervisor/options.c daemon/supervisor/options.h \
-	daemon/supervisor/paths.c daemon/supervisor/paths.h \
 	daemon/supervisor/publisher.c daemon/supervisor/publisher.h \
 	daemon/supervisor/service.c daemon/supervisor/service.h \
 	daemon/supervisor/settings.c daemon/supervisor/settings.h \
 	daemon/supervisor/settings_file.c daemon/supervisor/settings_file.h \
 	daemon/supervisor/spawn.c daemon/supervisor/spawn.h
+
+libctl_a_SOURCES = \
+	daemon/ctl/arguments.c daemon/ctl/arguments.h \
+	daemon/ctl/client.c daemon/ctl/client.h \
+	daemon/ctl/command/actions.c \
+	daemon/ctl/command/check.c \
+	daemon/ctl/command/commands.h \
+	daemon/ctl/command/devices.c \
+	daemon/ctl/command/events.c \
+	daemon/ctl/command/history.c \
+	daemon/ctl/command/report.c \
+	daemon/ctl/command/run.c \
+	daemon/ctl/command/status.c \
+	daemon/ctl/ctl.c daemon/ctl/ctl.h \
+	daemon/ctl/detail.c daemon/ctl/detail.h \
+	daemon/ctl/doctor/checks.c daemon/ctl/doctor/checks.h \
+	daemon/ctl/doctor/doctor.c \
+	daemon/ctl/enforce.c daemon/ctl/enforce.h \
+	daemon/ctl/kubernetes/api.c daemon/ctl/kubernetes/api.h \
+	daemon/ctl/kubernetes/node.c daemon/ctl/kubernetes/node.h \
+	daemon/ctl/kubernetes/sidecar.c \
+	daemon/ctl/kubernetes/slots.c daemon/ctl/kubernetes/slots.h \
+	daemon/ctl/output.c daemon/ctl/output.h \
+	daemon/ctl/program.c daemon/ctl/program.h \
+	daemon/ctl/slurm/cluster.c daemon/ctl/slurm/cluster.h \
+	daemon/ctl/slurm/drain.c daemon/ctl/slurm/drain.h \
+	daemon/ctl/slurm/gpu_map.c daemon/ctl/slurm/gpu_map.h \
+	daemon/ctl/slurm/hooks.c \
+	daemon/ctl/web.c daemon/ctl/web.h
 
 libworker_a_SOURCES = \
 	daemon/worker/channel.c daemon/worker/channel.h \
@@ -165,7 +197,12 @@ kernels.c: $(KERNELS) build-aux/embed
 	$(AM_V_GEN)$(SHELL) $(srcdir)/build-aux/embed $(KERNELS:%=$(srcdir)/%) >$@.tmp && mv $@.tmp $@
 
 dist_doc_DATA = README.md LICENSE etc/gpuwatchd.conf
-EXTRA_DIST = $(KERNELS) bootstrap build-aux/embed docs
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = etc/bash-completion/gpuwatchctl
+slurmdir = $(pkgdatadir)/slurm
+dist_slurm_SCRIPTS = etc/slurm/gpuwatch-hook
+dist_slurm_DATA = etc/slurm/gpuwatch.conf
+EXTRA_DIST = $(KERNELS) bootstrap build-aux/embed docs etc/kubernetes
 CLEANFILES = kernels.c
 
 # An operator's settings are never overwritten, and are removed only if they were never edited.

@@ -20,6 +20,7 @@ GW_REQUIRE([MHD], [libmicrohttpd >= 0.9.71])
 GW_REQUIRE([SYSTEMD], [libsystemd >= 243])
 GW_REQUIRE([INIH], [inih])
 GW_REQUIRE([SQLITE], [sqlite3 >= 3.31])
+GW_REQUIRE([CURL], [libcurl >= 7.58])
 GW_REQUIRE([OPENCL], [OpenCL])
 
 saved_CFLAGS=$CFLAGS

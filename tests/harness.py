@@ -175,6 +175,14 @@ class Machine:
         assert done.stdout, done.stderr
         return done.returncode, strict_json(done.stdout)
 
+    def ctl_command(self, *arguments):
+        return [str(word) for word in (BUILD / "gpuwatchctl", "--socket", self.folder / "control.sock",
+                                       *arguments)]
+
+    def ctl(self, *arguments, **env):
+        return subprocess.run(self.ctl_command(*arguments), env={**self.env, **env},
+                              capture_output=True, text=True, timeout=PATIENCE)
+
     def tool(self, *arguments, prefix=()):
         command = [str(word) for word in (*prefix, BUILD / "tests/tools/exact_tool", *arguments)]
         # The runtime's leaks are not ours.
@@ -272,6 +280,10 @@ class Daemon:
     def devices(self):
         return self.get("/v1/devices").json["devices"]
 
+    def holds(self):
+        """The devices of each, by name."""
+        return {hold["name"]: hold["devices"] for hold in self.get("/v1/holds").json["holds"]}
+
     def history(self, device=0, query=""):
         return self.get(f"/v1/devices/{device}/history?{query}").json["results"]
 
@@ -298,6 +310,11 @@ class Daemon:
         found = subprocess.run(["pgrep", "-P", str(self.pid)], capture_output=True, text=True)
         return [int(pid) for pid in found.stdout.split()]
 
+    def workers_cost(self):
+        """Page faults and CPU time of the workers that have ended, which any new one would raise."""
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(") ")[2].split()
+        return fields[8], fields[13]
+
     def resident_kib(self):
         return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[1])
 
@@ -320,6 +337,10 @@ class Daemon:
             health = self.health()
             return health if (health["status"], codes(health)) == (status, list(reasons)) else None
         return self.wait(check, f"the node to be {status} {reasons}")
+
+    def wait_idle(self):
+        self.wait(lambda: not self.workers() and self.health()["status"] != "unknown"
+                  and all(device["activity"] != "probing" for device in self.devices()), "quiet")
 
     def wait_ready(self):
         self.wait(lambda: self.get("/readyz").status == 200, "the first discovery")

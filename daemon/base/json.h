@@ -11,6 +11,11 @@
 /* Twelve digits keep a microsecond in a week, and print 0.1 as 0.1. */
 #define JSON_DIGITS JSON_REAL_PRECISION(12)
 
+/* Declares `item` for each element of `array`, which may be NULL. `break` does not end it. */
+#define JSON_EACH(item, array)                                                  \
+    for (size_t item##_at = 0; item##_at < json_array_size(array); item##_at++) \
+        for (json_t *item = json_array_get(array, item##_at); item; (item) = NULL)
+
 /* json_put() takes over the caller's reference; json_put_shared() adds one. NULL is null. */
 void json_put(json_t *object, const char *key, json_t *value);
 void json_put_shared(json_t *object, const char *key, json_t *value);

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "base/strbuf.h"
+
 #include <ctype.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -142,4 +144,23 @@ void text_list_split(TextList *list, const char *text, const char *separators)
     AUTO_FREE char *copy = xstrdup(text);
     for (char *rest = copy; rest;)
         text_list_add(list, text_trim(strsep(&rest, separators)));
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void text_list_sort(TextList *list)
+{
+    if (list->count)
+        qsort(list->items, list->count, sizeof *list->items, compare_texts);
+}
+
+char *text_list_join(const TextList *list, const char *separator)
+{
+    StrBuf joined = {0};
+    for (size_t i = 0; i < list->count; i++)
+        strbuf_printf(&joined, "%s%s", i ? separator : "", list->items[i]);
+    return strbuf_take(&joined);
 }

@@ -37,7 +37,11 @@ typedef struct TextList {
 
 void text_list_add(TextList *list, const char *text);
 bool text_list_contains(const TextList *list, const char *text);
+void text_list_sort(TextList *list);
 void text_list_clear(TextList *list);
+
+/* The caller frees it. */
+char *text_list_join(const TextList *list, const char *separator);
 
 /* Adds the trimmed pieces between separators, empty ones too. */
 void text_list_split(TextList *list, const char *text, const char *separators);

@@ -9,13 +9,13 @@
 
 #define MAX_TOKEN_FILE_BYTES 1024
 
-char *token_read(const char *path, Error *error)
+char *token_read(const char *path, const char *named_by, Error *error)
 {
     AUTO_STRBUF StrBuf content = {0};
     const int r = file_read(path, MAX_TOKEN_FILE_BYTES, &content);
     if (r < 0) {
-        TEXT_FORMAT(error->text, "cannot read the token from %s: %s; check daemon.token_file", path,
-                    strerror(-r));
+        TEXT_FORMAT(error->text, "cannot read the token from %s: %s; check %s", path, strerror(-r),
+                    named_by);
         return NULL;
     }
 

@@ -3,5 +3,5 @@
 
 #include "base/error.h"
 
-/* Never empty. The caller frees it. NULL on failure. */
-char *token_read(const char *path, Error *error);
+/* Never empty. The caller frees it. NULL on failure. `named_by` is the setting or flag to mend. */
+char *token_read(const char *path, const char *named_by, Error *error);

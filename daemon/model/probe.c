@@ -19,14 +19,20 @@ bool probe_from_name(const char *name, ProbeKind *ret)
     return false;
 }
 
+char *probe_names(void)
+{
+    StrBuf names = {0};
+    for (ProbeKind probe = 0; probe < N_PROBES; probe++)
+        strbuf_printf(&names, "%s%s", probe ? ", " : "", probe_table[probe].name);
+    return strbuf_take(&names);
+}
+
 bool probe_parse(const char *name, ProbeKind *ret, Error *error)
 {
     if (probe_from_name(name, ret))
         return true;
-    AUTO_STRBUF StrBuf names = {0};
-    for (ProbeKind probe = 0; probe < N_PROBES; probe++)
-        strbuf_printf(&names, "%s%s", probe ? ", " : "", probe_table[probe].name);
-    return FAIL(error, "there is no probe \"%.80s\"; choose from %s", name, strbuf_text(&names));
+    AUTO_FREE char *names = probe_names();
+    return FAIL(error, "there is no probe \"%.80s\"; choose from %s", name, names);
 }
 
 bool probe_choose(const TextList *names, ProbeChoice *ret, Error *error)

@@ -22,7 +22,10 @@ extern const ProbeInfo probe_table[N_PROBES];
 /* Ignores letter case. */
 bool probe_from_name(const char *name, ProbeKind *ret);
 
-/* The same, with an error that lists the probes. */
+/* With commas between. The caller frees it. */
+char *probe_names(void);
+
+/* Like probe_from_name(), with an error that lists the probes. */
 bool probe_parse(const char *name, ProbeKind *ret, Error *error);
 
 /* The probes that someone has asked for. Each field has a bit for each probe. */

@@ -1,5 +1,4 @@
 /* gpuwatchd: the supervisor. It never loads a GPU library; gpuwatch-worker does that. */
-#include "api/report.h"
 #include "base/clock.h"
 #include "base/sysfs.h"
 #include "base/token.h"
@@ -53,7 +52,7 @@ static int run(const Options *options)
     /* --once serves nothing, and its user may well be unable to read the token. */
     const char *token_file = options->mode == MODE_ONCE ? NULL : options->settings.token_file;
     Error error;
-    AUTO_FREE char *token = token_file ? token_read(token_file, &error) : NULL;
+    AUTO_FREE char *token = token_file ? token_read(token_file, "daemon.token_file", &error) : NULL;
     if (token_file && !token) {
         log_error("%s", error.text);
         return EX_USAGE;

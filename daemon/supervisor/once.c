@@ -3,6 +3,7 @@
 #include "api/report.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/progress.h"
 #include "base/timer.h"
 #include "core/selector.h"
 #include "core/speed.h"
@@ -14,15 +15,13 @@
 #include <string.h>
 #include <sysexits.h>
 
-#define BAR_WIDTH 30
 #define REDRAW_USEC (100 * USEC_PER_MSEC)
-#define ERASE_LINE "\r\033[K"
 
 typedef struct Once {
     Loop *loop;
     const Node *node;
     Engine *engine;
-    double shown; /* a re-run takes progress back, and the bar should not follow */
+    ProgressBar bar;
 } Once;
 
 static void on_result(const Device *device, const Result *result, void *context)
@@ -37,7 +36,6 @@ static void on_changed(void *context)
     once->loop->quit |= once->node->ready && !engine_is_working(once->engine);
 }
 
-/* The cursor goes back to the line's start, so that a log message overwrites the bar. */
 static int on_redraw(sd_event_source *source, uint64_t usec, void *context)
 {
     (void)usec;
@@ -56,32 +54,25 @@ static int on_redraw(sd_event_source *source, uint64_t usec, void *context)
             doing = probe_table[device->job.probe].name;
     }
 
-    once->shown = MAX(once->shown, total > 0 ? MIN(done / total, 1) : 0);
-    char bar[BAR_WIDTH + 1] = "";
-    memset(bar, '.', BAR_WIDTH);
-    memset(bar, '#', (size_t)(once->shown * BAR_WIDTH));
-    fprintf(stderr, ERASE_LINE "[%s] %3.0f%% %s\r", bar, once->shown * 100, doing);
+    progress_draw(&once->bar, total > 0 ? done / total : 0, doing);
     timer_start(source, REDRAW_USEC);
     return 0;
 }
 
 static bool run_probes(Loop *loop, const Settings *settings, Node *node, Error *error)
 {
-    Once once = {.loop = loop, .node = node};
+    Once once = {.loop = loop, .node = node, .bar = progress_new()};
     const EngineHooks hooks = {on_result, NULL, on_changed, &once};
     once.engine = engine_new(loop->event, settings, node, NULL, hooks, error);
     if (!once.engine)
         return false;
 
-    const char *terminal = getenv("TERM");
-    const bool shows_bar = isatty(STDERR_FILENO) && !(terminal && text_equal(terminal, "dumb"));
     sd_event_source *redraw = timer_new(loop->event, CLOCK_MONOTONIC, on_redraw, &once);
-    if (shows_bar)
+    if (once.bar.visible)
         timer_start(redraw, 0);
     loop_run(loop);
     sd_event_source_disable_unref(redraw);
-    if (shows_bar)
-        fputs(ERASE_LINE, stderr);
+    progress_erase(&once.bar);
     engine_free(once.engine);
     return true;
 }

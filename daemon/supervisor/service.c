@@ -1,11 +1,11 @@
 #include "supervisor/service.h"
 
 #include "api/http.h"
+#include "model/places.h"
 #include "supervisor/engine.h"
 #include "supervisor/host.h"
 #include "supervisor/listen.h"
 #include "supervisor/log_reader.h"
-#include "supervisor/paths.h"
 #include "supervisor/publisher.h"
 
 #include <systemd/sd-daemon.h>
@@ -74,7 +74,8 @@ static bool serve(Service *service, int fd, Error *error)
 /* Monitoring matters more than control, so a default path that cannot be had only warns. */
 static bool serve_control_socket(Service *service, Error *error)
 {
-    char *path = paths_socket(service->settings, service->state_dir);
+    char *path = service->settings->socket ? xstrdup(service->settings->socket)
+                                           : places_socket(service->state_dir);
     if (serve(service, listen_unix(path, error), error)) {
         service->socket = path;
         return true;
@@ -89,7 +90,7 @@ static bool start(Service *service, Error *error)
 {
     Node *node = service->node;
     const Settings *settings = service->settings;
-    service->state_dir = paths_state_dir(settings);
+    service->state_dir = settings->state_dir ? xstrdup(settings->state_dir) : places_state_dir();
     service->publisher =
         publisher_new(service->event, settings, service->state_dir, node, poke, service, error);
     if (!service->publisher)

@@ -1,4 +1,6 @@
-#include "supervisor/paths.h"
+#include "model/places.h"
+
+#include "base/util.h"
 
 #include <pwd.h>
 
@@ -17,10 +19,8 @@ static const char *home(void)
     return user ? user->pw_dir : "";
 }
 
-char *paths_state_dir(const Settings *settings)
+char *places_state_dir(void)
 {
-    if (settings->state_dir)
-        return xstrdup(settings->state_dir);
     if (geteuid() == 0)
         return xstrdup("/var/lib/" PACKAGE_NAME);
     const char *base = absolute_variable("XDG_STATE_HOME");
@@ -28,11 +28,11 @@ char *paths_state_dir(const Settings *settings)
                 : xasprintf("%s/.local/state/" PACKAGE_NAME, home());
 }
 
-char *paths_socket(const Settings *settings, const char *state_dir)
+char *places_socket(const char *state_dir)
 {
-    if (settings->socket)
-        return xstrdup(settings->socket);
-    const char *base = geteuid() == 0 ? "/run" : absolute_variable("XDG_RUNTIME_DIR");
+    if (geteuid() == 0)
+        return xstrdup(SYSTEM_SOCKET);
+    const char *base = absolute_variable("XDG_RUNTIME_DIR");
     return base ? xasprintf("%s/" PACKAGE_NAME "/control.sock", base)
                 : xasprintf("%s/control.sock", state_dir);
 }

@@ -1,0 +1,93 @@
+#include "ctl/client.h"
+
+#include "model/places.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#define LOOPBACK_URL "http://127.0.0.1:10447"
+
+/* 0 if something listens there, or else an errno. */
+static int knock(const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (strlen(path) >= sizeof address.sun_path)
+        return ENAMETOOLONG;
+    memcpy(address.sun_path, path, strlen(path));
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    return connect(fd, (const struct sockaddr *)&address, sizeof address) == 0 || errno == EAGAIN
+               ? 0
+               : errno;
+}
+
+/* This user's own daemon, or else the system's. The caller frees it. */
+static char *find_socket(void)
+{
+    AUTO_FREE char *state_dir = places_state_dir();
+    AUTO_FREE char *own = places_socket(state_dir);
+    AUTO_FREE char *beside_state = xasprintf("%s/control.sock", state_dir);
+    return xstrdup(knock(own) == 0 ? own : knock(beside_state) == 0 ? beside_state : SYSTEM_SOCKET);
+}
+
+/* Anyone can take the port while the daemon is down, so it is tried only when the socket shows a
+ * daemon that this user may not control, and it is never sent a token. */
+static void aim(Client *client)
+{
+    Web *web = &client->web;
+    if (client->url) {
+        *web = (Web){.url = client->url, .token = client->token, .curl = web->curl};
+        return;
+    }
+    free(client->found_socket);
+    client->found_socket = client->socket ? xstrdup(client->socket) : find_socket();
+    const bool is_barred = !client->socket && knock(client->found_socket) == EACCES;
+    *web = (Web){.url = is_barred ? LOOPBACK_URL : "http://localhost",
+                 .socket = is_barred ? NULL : client->found_socket,
+                 .curl = web->curl};
+}
+
+static void explain_silence(const Client *client, Error *error)
+{
+    const int cause = client->web.socket ? knock(client->web.socket) : 0;
+    if (cause == EACCES)
+        TEXT_FORMAT(error->text, "may not open %s; be root, or in the daemon's group",
+                    client->web.socket);
+    else if (cause)
+        TEXT_FORMAT(error->text,
+                    "gpuwatchd is not running at %s; start it, or give --socket or --url",
+                    client->web.socket);
+}
+
+Reply client_call(Client *client, const char *method, const char *path, json_t *parameters,
+                  uint64_t timeout_usec)
+{
+    if (!client->web.url)
+        aim(client);
+    const bool reads = text_equal(method, "GET");
+    const WebCall call = {method, path,        reads ? parameters : NULL, reads ? NULL : parameters,
+                          NULL,   timeout_usec};
+    Reply reply = web_call(&client->web, &call);
+    const char *message = json_get_text(json_get_object(reply.json, "error"), "message");
+    if (reply.status == 0) {
+        explain_silence(client, &reply.error);
+        client->web.url = NULL; /* it may come back elsewhere */
+    } else if (*message)
+        TEXT_COPY(reply.error.text, message);
+    else if (!reply_is_ok(&reply))
+        TEXT_FORMAT(reply.error.text, "the server answered %d; is it gpuwatchd?", reply.status);
+    return reply;
+}
+
+void client_close(Client *client)
+{
+    web_close(&client->web);
+    free(client->found_socket);
+    client->found_socket = NULL;
+}
+
+bool reply_has_verdict(const Reply *reply)
+{
+    return *json_get_text(reply->json, "verdict") != '\0';
+}

@@ -1,0 +1,22 @@
+/* Finding the daemon, and calling it. */
+#pragma once
+
+#include "base/units.h"
+#include "ctl/web.h"
+
+#define CLIENT_TIMEOUT_USEC (20 * USEC_PER_SEC) /* a stuck worker, and then a stalled disk */
+
+/* Set what the user gave, and zero the rest. */
+typedef struct Client {
+    const char *socket, *url, *token;
+    Web web;
+    char *found_socket;
+} Client;
+
+/* `parameters` is an object of strings, or NULL. If the daemon refuses, `error` has its words. */
+Reply client_call(Client *client, const char *method, const char *path, json_t *parameters,
+                  uint64_t timeout_usec);
+void client_close(Client *client);
+
+/* Whether it is a pre-flight's answer, which comes with 503 as well as 200. */
+bool reply_has_verdict(const Reply *reply);

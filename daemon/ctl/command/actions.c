@@ -1,0 +1,104 @@
+/* The commands that each make one change: hold, release, pause, resume, clear and forget. */
+#include "base/log.h"
+#include "ctl/command/commands.h"
+#include "ctl/detail.h"
+#include "ctl/output.h"
+
+static const Flag take_flags[] = {FLAG_DEVICES, FLAG_TTL, FLAG_REASON, {0}};
+static const Flag end_flags[] = {FLAG_DEVICES, FLAG_REASON, {0}};
+static const Flag forget_flags[] = {FLAG_REASON, {0}};
+static const Flag clear_flags[] = {
+    FLAG_REASON, {"baseline", NULL, "also learn the device's baseline anew", false}, {0}};
+
+/* Takes over the answer. Says `verb`, and then what its `key` holds. */
+static int tell(Ctl *ctl, json_t *given, const char *verb, const char *key)
+{
+    AUTO_JSON json_t *answer = given;
+    if (!answer)
+        return ctl->failure;
+    if (!json_get_bool(answer, "durable"))
+        log_warning("the daemon could not store this, so a restart would undo it");
+    if (ctl_print_json(ctl, answer))
+        return EXIT_SUCCESS;
+
+    AUTO_FREE char *list = output_list(json_object_get(answer, key));
+    const char *what = json_get_bool(answer, "whole_node") ? "the whole node"
+                       : *list                             ? list
+                                                           : json_get_text(answer, key);
+    if (json_object_get(answer, "expires_at"))
+        say("%s %s until %s", verb, what, json_get_text(answer, "expires_at"));
+    else
+        say("%s %s", verb, *what ? what : "nothing");
+    return EXIT_SUCCESS;
+}
+
+static int list_holds(Ctl *ctl)
+{
+    if (json_object_size(ctl->parameters))
+        return ctl_misuse(ctl, "name the hold, as in: gpuwatchctl hold job-7 --devices 0,1");
+    AUTO_JSON json_t *holds = ctl_call(ctl, "GET", "/v1/holds", NULL);
+    if (!holds || ctl_print_json(ctl, holds))
+        return ctl->failure;
+    AUTO_JSON json_t *devices = ctl_call(ctl, "GET", "/v1/devices", NULL);
+    print_holds(json_object_get(holds, "holds"), json_object_get(devices, "devices"));
+    return ctl->failure;
+}
+
+static int run_hold(Ctl *ctl)
+{
+    const char *name = ctl_operand(ctl, 0);
+    return name ? tell(ctl, ctl_call_on(ctl, "PUT", "holds", name, "", ctl->parameters), "holding",
+                       "devices")
+                : list_holds(ctl);
+}
+
+static int run_release(Ctl *ctl)
+{
+    return tell(ctl, ctl_call_on(ctl, "DELETE", "holds", ctl_operand(ctl, 0), "", ctl->parameters),
+                "released", "released");
+}
+
+static int run_pause(Ctl *ctl)
+{
+    return tell(ctl, ctl_call(ctl, "PUT", "/v1/pause", ctl->parameters), "paused", "devices");
+}
+
+static int run_resume(Ctl *ctl)
+{
+    return tell(ctl, ctl_call(ctl, "DELETE", "/v1/pause", ctl->parameters), "resumed", "resumed");
+}
+
+static int run_clear(Ctl *ctl)
+{
+    const char *selector = ctl_operand(ctl, 0);
+    if (selector)
+        return tell(ctl, ctl_call_on(ctl, "POST", "devices", selector, "/clear", ctl->parameters),
+                    "probing it again, having cleared", "cleared");
+    return tell(ctl, ctl_call(ctl, "POST", "/v1/clear", ctl->parameters),
+                "no device was named; of the node's own reasons, cleared", "cleared");
+}
+
+static int run_forget(Ctl *ctl)
+{
+    return tell(ctl,
+                ctl_call_on(ctl, "DELETE", "devices", ctl_operand(ctl, 0), "", ctl->parameters),
+                "forgot", "device");
+}
+
+const Subcommand command_hold = {
+    "hold",     "[NAME]", 0, 1, "keep probes off devices, or with no name list the holds",
+    take_flags, run_hold};
+const Subcommand command_release = {
+    "release", "NAME", 1, 1, "end a hold, and probe its devices", end_flags, run_release};
+const Subcommand command_pause = {
+    "pause",    "",       0, 0, "leave devices wholly alone, for a reset or a driver upgrade",
+    take_flags, run_pause};
+const Subcommand command_resume = {
+    "resume",  "",        0, 0, "end a pause, find the devices again and probe them",
+    end_flags, run_resume};
+const Subcommand command_clear = {
+    "clear",     "[SELECTOR]", 0, 1, "drop a device's standing faults, or the node's own",
+    clear_flags, run_clear};
+const Subcommand command_forget = {
+    "forget",     "SELECTOR", 1, 1, "forget a device that was removed on purpose",
+    forget_flags, run_forget};

@@ -1,0 +1,57 @@
+/* check: pre-flight. Its one line on stdout and its exit code suit node-problem-detector. */
+#include "base/log.h"
+#include "ctl/command/commands.h"
+#include "ctl/output.h"
+
+#define DEFAULT_WAIT_USEC (30 * USEC_PER_SEC)
+#define CACHED_TIMEOUT_USEC (2500 * USEC_PER_MSEC) /* within a plugin's 3 s */
+
+static const Flag flags[] = {
+    FLAG_DEVICES,
+    {"count", "N", "pick this many that qualify and are free", false},
+    {"prefer", "WHAT", "with --count: high_performance or minimum_power", false},
+    FLAG_MAX_AGE,
+    {"require", "CAPABILITIES", "such as bf16,fp8", false},
+    {"min-memory", "SIZE", "such as 40GB", false},
+    {"min-gflops", "NUMBER", "the least measured fp32 speed", false},
+    {"strict", NULL, "a degraded device does not qualify", false},
+    {"wait", "DURATION", "probe afresh where --max-age demands it, for at most this long", false},
+    {"hold", "NAME", "likewise, and on a go take this hold on the selected devices", false},
+    FLAG_TTL,
+    {"format", "FORMAT", "text, for only the summary even with --count, or json", true},
+    {0},
+};
+
+static int run(Ctl *ctl)
+{
+    const json_t *given = ctl->parameters;
+    const char *format = ctl_option(ctl, "format");
+    if (format && !text_equal(format, "text") && !text_equal(format, "json"))
+        return ctl_misuse(ctl, "--format takes text or json, not \"%.80s\"", format);
+    ctl->json |= format && text_equal(format, "json");
+    const bool acts = json_object_get(given, "wait") || json_object_get(given, "hold") ||
+                      json_object_get(given, "ttl");
+    uint64_t wait_usec = DEFAULT_WAIT_USEC;
+    parse_duration(json_get_text(given, "wait"), &wait_usec); /* the daemon refuses a bad one */
+
+    AUTO_REPLY Reply reply = client_call(
+        &ctl->client, acts ? "POST" : "GET", "/v1/preflight", ctl->parameters,
+        acts ? MIN(wait_usec, USEC_PER_DAY) + CLIENT_TIMEOUT_USEC : CACHED_TIMEOUT_USEC);
+    if (!reply_has_verdict(&reply)) {
+        if (!ctl->json && reply.status == 0)
+            say("unreachable: gpuwatchd does not answer");
+        return ctl_refusal(ctl, &reply);
+    }
+    if (ctl_print_json(ctl, reply.json))
+        return (int)ctl_decision(reply.json);
+
+    AUTO_FREE char *selected = output_list(json_object_get(reply.json, "selected"));
+    say("%s", json_get_text(reply.json, "summary"));
+    if (*selected && !format && json_object_get(given, "count"))
+        say("%s", selected);
+    if (!acts && isatty(STDERR_FILENO) && text_equal(json_get_text(reply.json, "code"), "too_old"))
+        log_info("add --wait 30s to probe afresh");
+    return (int)ctl_decision(reply.json);
+}
+
+const Subcommand command_check = {"check", "", 0, 0, "ask whether a job may start", flags, run};

@@ -1,0 +1,146 @@
+/* history: each probe's trend as a sparkline, and one device's results. */
+#include "ctl/command/commands.h"
+#include "ctl/output.h"
+#include "model/probe.h"
+
+#include <langinfo.h>
+#include <locale.h>
+#include <math.h>
+#include <stdio.h>
+
+#define SPARK_WIDTH 40
+#define SPARK_LEVELS 8
+#define LEAST_RANGE 0.1 /* of the top speed, so that noise does not look like a cliff */
+
+static const Flag flags[] = {
+    {"probe", "NAME", "only this probe", false},
+    FLAG_SINCE,
+    FLAG_LIMIT,
+    {0},
+};
+
+/* The newest results of one probe on one device, newest first. */
+typedef struct Trend {
+    const json_t *results[SPARK_WIDTH];
+    size_t count, passes;
+    double low, high; /* of the speeds; `high` is 0 if there are none */
+} Trend;
+
+static double speed_of(const json_t *result)
+{
+    return json_get_real(json_get_object(result, "values"), "gflops");
+}
+
+static Outcome outcome_of(const json_t *result)
+{
+    const int outcome = NAME_LOOKUP(outcome_names, json_get_text(result, "outcome"));
+    return outcome < 0 ? OUTCOME_ERROR : (Outcome)outcome;
+}
+
+static Trend find_trend(const json_t *results, const char *probe)
+{
+    Trend trend = {.low = INFINITY};
+    JSON_EACH (result, results) {
+        if (trend.count == SPARK_WIDTH || !text_equal(json_get_text(result, "probe"), probe))
+            continue;
+        const double speed = speed_of(result);
+        trend.results[trend.count++] = result;
+        trend.passes += outcome_of(result) == OUTCOME_PASS;
+        trend.high = fmax(trend.high, speed);
+        trend.low = speed > 0 ? fmin(trend.low, speed) : trend.low;
+    }
+    return trend;
+}
+
+static void add_sparkline(Table *table, const Trend *trend)
+{
+    static const char *const blocks[SPARK_LEVELS] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char *const digits[SPARK_LEVELS] = {"1", "2", "3", "4", "5", "6", "7", "8"};
+    static const char *const marks[N_OUTCOMES] = {".", "X", "-", "-", "!"};
+    const char *const *levels = text_equal(nl_langinfo(CODESET), "UTF-8") ? blocks : digits;
+    const double bottom = fmin(trend->low, trend->high * (1 - LEAST_RANGE));
+    AUTO_STRBUF StrBuf line = {0};
+    for (size_t i = trend->count; i-- > 0;) {
+        const double speed = speed_of(trend->results[i]);
+        const Outcome outcome = outcome_of(trend->results[i]);
+        strbuf_add(
+            &line,
+            outcome == OUTCOME_PASS && speed > 0
+                ? levels[lround((speed - bottom) / (trend->high - bottom) * (SPARK_LEVELS - 1))]
+                : marks[outcome]);
+    }
+    table_add(table, "%s", strbuf_text(&line));
+}
+
+static void add_trends(Table *table, const char *device, const json_t *results)
+{
+    AUTO_TEXT_LIST TextList probes = {0};
+    JSON_EACH (result, results)
+        if (!text_list_contains(&probes, json_get_text(result, "probe")))
+            text_list_add(&probes, json_get_text(result, "probe"));
+    text_list_sort(&probes);
+    for (size_t i = 0; i < probes.count; i++) {
+        const Trend trend = find_trend(results, probes.items[i]);
+        table_add(table, "%s", device);
+        table_add(table, "%s", probes.items[i]);
+        add_sparkline(table, &trend);
+        table_add(table, "%zu of %zu", trend.passes, trend.count);
+        table_add(table, "%s ago", output_seconds(trend.results[0], "age_seconds").text);
+        if (trend.high > 0)
+            table_add(table, "%.1f to %.1f GFLOP/s", trend.low, trend.high);
+        else
+            table_add(table, "-");
+    }
+}
+
+static void print_rows(const json_t *results)
+{
+    Table table = output_heading("FINISHED\tAGE\tPROBE\tOUTCOME\tMESSAGE");
+    JSON_EACH (result, results) {
+        table_add(&table, "%s", json_get_text(result, "finished_at"));
+        table_add(&table, "%s", output_seconds(result, "age_seconds").text);
+        table_add(&table, "%s", json_get_text(result, "probe"));
+        output_state(&table, json_get_text(result, "outcome"));
+        table_add(&table, "%s", json_get_text(result, "message"));
+    }
+    putchar('\n');
+    output_table(&table, "");
+}
+
+/* {"devices": [{"id", "results"}]}, or NULL once the error is reported. */
+static json_t *fetch_all(Ctl *ctl)
+{
+    AUTO_JSON json_t *health = ctl_call(ctl, "GET", "/v1/health", NULL);
+    JSON_EACH (device, json_object_get(health, "devices")) {
+        AUTO_JSON json_t *history = ctl_call_on(ctl, "GET", "devices", json_get_text(device, "id"),
+                                                "/history", ctl->parameters);
+        if (!history)
+            return NULL;
+        json_object_update(device, history);
+    }
+    return health ? json_pack("{s:O?}", "devices", json_object_get(health, "devices")) : NULL;
+}
+
+static int run(Ctl *ctl)
+{
+    const char *selector = ctl_operand(ctl, 0);
+    AUTO_JSON json_t *answer =
+        selector ? ctl_call_on(ctl, "GET", "devices", selector, "/history", ctl->parameters)
+                 : fetch_all(ctl);
+    if (!answer || ctl_print_json(ctl, answer))
+        return ctl->failure;
+
+    setlocale(LC_CTYPE, "");
+    Table table = output_heading("DEVICE\tPROBE\tOLDEST TO NEWEST\tPASSED\tLAST\tSPEED");
+    JSON_EACH (device, json_object_get(answer, "devices"))
+        add_trends(&table, json_get_text(device, "id"), json_object_get(device, "results"));
+    if (selector)
+        add_trends(&table, selector, json_object_get(answer, "results"));
+    output_table(&table, "");
+    if (selector)
+        print_rows(json_object_get(answer, "results"));
+    return EXIT_SUCCESS;
+}
+
+const Subcommand command_history = {
+    "history", "[SELECTOR]", 0, 1, "show each probe's trend, and one device's results", flags, run};

@@ -1,0 +1,77 @@
+/* report: what a vendor needs to accept a return, as plain text to paste into a ticket. */
+#include "ctl/command/commands.h"
+#include "ctl/detail.h"
+#include "ctl/output.h"
+
+#include <stdio.h>
+
+static const Flag flags[] = {FLAG_SINCE, FLAG_LIMIT, {0}};
+
+/* Keeps the items whose `key` is this id, or empty, as it is for the node's own. */
+static void narrow(json_t *array, const char *key, const char *id)
+{
+    for (size_t i = json_array_size(array); i-- > 0;) {
+        const char *owner = json_get_text(json_array_get(array, i), key);
+        if (*owner && !text_equal(owner, id))
+            json_array_remove(array, i);
+    }
+}
+
+static void print_findings(const json_t *devices)
+{
+    JSON_EACH (device, devices)
+        JSON_EACH (reason, json_object_get(device, "reasons")) {
+            const char *replay = json_get_text(json_get_object(reason, "evidence"), "replay");
+            putchar('\n');
+            say("%s at %s, serial %s, %s: %s", json_get_text(device, "name"),
+                text_or_dash(device, "pci"), text_or_dash(device, "serial"),
+                json_get_text(device, "id"), json_get_text(reason, "code"));
+            Table table = {.columns = 1};
+            table_add(&table, "%s", json_get_text(reason, "message"));
+            if (*replay)
+                table_add(&table, "To reproduce: %s", replay);
+            output_table(&table, "  ");
+        }
+}
+
+static void print_report(const json_t *report)
+{
+    json_t *system = json_get_object(report, "system");
+    AUTO_JSON json_t *devices = output_worst_first(json_object_get(report, "devices"));
+    say("GPU report for %s, %s", json_get_text(system, "hostname"),
+        json_get_text(report, "generated_at"));
+    say("%s: %s", json_get_text(report, "status"), json_get_text(report, "summary"));
+    print_findings(devices);
+
+    puts("\n== System");
+    print_fields(system, "  ");
+    JSON_EACH (reason, json_object_get(report, "reasons"))
+        print_reason(reason);
+    JSON_EACH (device, devices) {
+        fputs("\n== ", stdout);
+        print_device(device);
+    }
+    puts("\n== Events");
+    print_events(json_object_get(report, "events"));
+    if (*json_get_text(report, "events_error"))
+        say("They cannot be read: %s", json_get_text(report, "events_error"));
+}
+
+static int run(Ctl *ctl)
+{
+    const char *selector = ctl_operand(ctl, 0);
+    AUTO_JSON json_t *device =
+        selector ? ctl_call_on(ctl, "GET", "devices", selector, "", NULL) : NULL;
+    AUTO_JSON json_t *report =
+        ctl->failure ? NULL : ctl_call(ctl, "GET", "/v1/report", ctl->parameters);
+    if (report && device) {
+        narrow(json_object_get(report, "devices"), "id", json_get_text(device, "id"));
+        narrow(json_object_get(report, "events"), "device", json_get_text(device, "id"));
+    }
+    if (report && !ctl_print_json(ctl, report))
+        print_report(report);
+    return ctl->failure;
+}
+
+const Subcommand command_report = {
+    "report", "[SELECTOR]", 0, 1, "write up the evidence for a vendor's ticket", flags, run};

@@ -1,0 +1,106 @@
+/* run: probes on demand, with a progress bar. Ctrl-C cancels, and shows what had finished. */
+#include "base/clock.h"
+#include "base/progress.h"
+#include "ctl/command/commands.h"
+#include "ctl/output.h"
+
+#include <stdio.h>
+
+#define POLL_USEC (100 * USEC_PER_MSEC)
+
+static const Flag flags[] = {
+    FLAG_DEVICES,
+    {"seed", "N", "replay an earlier run's inputs", false},
+    {"wait", "DURATION", "after this long, leave it running and exit with 2", true},
+    {"follow", "ID", "wait for that run instead of starting one", true},
+    {"cancel", "ID", "cancel that run", true},
+    {0},
+};
+
+static void print_run(const json_t *run)
+{
+    const json_t *results = json_object_get(run, "results");
+    Table table = output_heading("DEVICE\tPROBE\tOUTCOME\tTOOK\tMESSAGE");
+    size_t passed = 0;
+    JSON_EACH (result, results) {
+        const char *device = json_get_text(result, "device");
+        table_add(&table, "%s", *device ? device : "node");
+        table_add(&table, "%s", json_get_text(result, "probe"));
+        output_state(&table, json_get_text(result, "outcome"));
+        table_add(&table, "%s", output_seconds(result, "duration_seconds").text);
+        table_add(&table, "%s", json_get_text(result, "message"));
+        passed += text_equal(json_get_text(result, "outcome"), "pass");
+    }
+    output_table(&table, "");
+    putchar('\n');
+
+    const char *id = json_get_text(run, "id"), *state = json_get_text(run, "state");
+    const uint32_t steps = json_get_u32(run, "steps");
+    if (text_equal(state, "running"))
+        say("still running; see gpuwatchctl run --follow %s, or --cancel %s", id, id);
+    else
+        say("%s: %zu of %u passed%s", json_get_text(run, "verdict"), passed, steps,
+            text_equal(state, "cancelled")        ? ", and it was cancelled"
+            : ctl_decision(run) == DECISION_NO_GO ? "; see gpuwatchctl status"
+                                                  : "");
+}
+
+/* Takes over `run`, and returns its last state. */
+static json_t *follow(Ctl *ctl, json_t *run, uint64_t wait_usec)
+{
+    const uint64_t start_usec = clock_usec(CLOCK_MONOTONIC);
+    AUTO_FREE char *id = xstrdup(json_get_text(run, "id"));
+    ProgressBar bar = progress_new();
+    while (text_equal(json_get_text(run, "state"), "running") &&
+           clock_usec(CLOCK_MONOTONIC) - start_usec < wait_usec) {
+        AUTO_FREE char *label =
+            xasprintf("%zu of %u", json_array_size(json_object_get(run, "results")),
+                      json_get_u32(run, "steps"));
+        progress_draw(&bar, json_get_real(run, "progress"), label);
+        const bool interrupted = !ctl_sleep(POLL_USEC);
+        if (interrupted && ctl_option(ctl, "follow")) /* it is someone else's */
+            break;
+        json_decref(run);
+        run = ctl_call_on(ctl, interrupted ? "DELETE" : "GET", "runs", id, "", NULL);
+    }
+    progress_erase(&bar);
+    return run;
+}
+
+static json_t *start(Ctl *ctl)
+{
+    AUTO_FREE char *probes = text_list_join(&ctl->operands, ",");
+    char clean[1024];
+    TEXT_COPY(clean, probes);
+    if (ctl->operands.count)
+        json_put(ctl->parameters, "probes", json_string(clean));
+    if (!ctl_sleep(0)) /* so that Ctrl-C cannot fall between the start and the first poll */
+        return NULL;
+    return ctl_call(ctl, "POST", "/v1/runs", ctl->parameters);
+}
+
+static int run(Ctl *ctl)
+{
+    const char *cancelled = ctl_option(ctl, "cancel"), *followed = ctl_option(ctl, "follow");
+    uint64_t wait_usec = USEC_NEVER;
+    if (ctl_option(ctl, "wait") && !parse_duration(ctl_option(ctl, "wait"), &wait_usec))
+        return ctl_misuse(ctl, "--wait takes a duration such as 90s or 5m");
+    if ((cancelled != NULL) + (followed != NULL) +
+            (ctl->operands.count + json_object_size(ctl->parameters) > 0) >
+        1)
+        return ctl_misuse(ctl, "start a run, --follow one or --cancel one, but only one of these");
+
+    json_t *first = cancelled  ? ctl_call_on(ctl, "DELETE", "runs", cancelled, "", NULL)
+                    : followed ? ctl_call_on(ctl, "GET", "runs", followed, "", NULL)
+                               : start(ctl);
+    AUTO_JSON json_t *last = follow(ctl, first, wait_usec);
+    if (!last)
+        return ctl->failure ? ctl->failure : DECISION_CANNOT_TELL;
+    if (!ctl_print_json(ctl, last))
+        print_run(last);
+    return cancelled ? EXIT_SUCCESS : (int)ctl_decision(last);
+}
+
+const Subcommand command_run = {
+    "run", "[PROBE]...", 0, SIZE_MAX, "run probes now; by default correctness and throughput",
+    flags, run};

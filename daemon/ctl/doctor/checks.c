@@ -1,0 +1,253 @@
+#include "ctl/doctor/checks.h"
+
+#include "base/clock.h"
+#include "base/sysfs.h"
+#include "ctl/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define NVML_LIBRARY "libnvidia-ml.so.1"
+#define MAX_LOG_BYTES (16 * MIB)
+#define MAX_LOG_LINES 3
+
+typedef struct Vendor {
+    uint32_t id;
+    const char *drivers[2];
+    const char *icd_marks[3]; /* in the name of a library that can drive its cards */
+    const char *package;
+    const char *files[2]; /* beside each card's own */
+} Vendor;
+
+static const Vendor vendors[] = {
+    {PCI_VENDOR_NVIDIA,
+     {"nvidia", "nvidia"},
+     {"nvidia"},
+     "nvidia-opencl-icd or libnvidia-compute",
+     {"/dev/nvidiactl", "/dev/nvidia-uvm"}},
+    {PCI_VENDOR_AMD,
+     {"amdgpu", "amdgpu"},
+     {"amdocl", "Rusticl", "Mesa"},
+     "rocm-opencl-runtime",
+     {"/dev/kfd"}},
+    {PCI_VENDOR_INTEL, {"i915", "xe"}, {"igdrcl", "Rusticl"}, "intel-opencl-icd", {NULL}},
+};
+
+void doctor_find(Doctor *doctor, Finding finding, const char *area, const char *format, ...)
+{
+    static const char *const names[N_FINDINGS] = {"ok", "note", "problem"};
+    char message[1024];
+    va_list args;
+    va_start(args, format);
+    text_vformat(message, sizeof message, format, args);
+    va_end(args);
+    json_array_append_new(doctor->findings, json_pack("{s:s, s:s, s:s}", "area", area, "result",
+                                                      names[finding], "message", message));
+    doctor->has_problem |= finding == FINDING_PROBLEM;
+}
+
+char *doctor_device_file(const Doctor *doctor, const char *pci)
+{
+    AUTO_FREE char *nvidia = xasprintf("%s/proc/driver/nvidia/gpus/%s", doctor->root, pci);
+    AUTO_FREE char *drm = xasprintf("%s/sys/bus/pci/devices/%s/drm", doctor->root, pci);
+    const Attribute minor = sysfs_field(nvidia, "information", "Device Minor", ':');
+    AUTO_TEXT_LIST TextList nodes = sysfs_glob(drm, "renderD*");
+    return *minor.text   ? xasprintf("/dev/nvidia%s", minor.text)
+           : nodes.count ? xasprintf("/dev/dri/%s", basename(nodes.items[0]))
+                         : xstrdup("");
+}
+
+/* Where the dynamic loader would find it, with links followed, or NULL. The caller frees it. */
+static char *find_library(const char *name)
+{
+    if (strchr(name, '/'))
+        return realpath(name, NULL);
+    AUTO_TEXT_LIST TextList folders = {0};
+    if (getenv("LD_LIBRARY_PATH"))
+        text_list_split(&folders, getenv("LD_LIBRARY_PATH"), ":");
+    for (size_t i = 0; i < folders.count; i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folders.items[i], name);
+        if (access(path, F_OK) == 0)
+            return realpath(path, NULL);
+    }
+
+    AUTO_STRBUF StrBuf cache = {0};
+    Error ignored;
+    program_run((const char *[]){"/sbin/ldconfig", "-p", NULL}, (const char *[]){"LC_ALL=C", NULL},
+                clock_usec(CLOCK_MONOTONIC) + 5 * USEC_PER_SEC, &cache, &ignored);
+    AUTO_FREE char *entry = xasprintf("\t%s (", name);
+    char *line = cache.data ? strstr(cache.data, entry) : NULL;
+    char *arrow = line ? strstr(strsep(&line, "\n"), "=> ") : NULL;
+    return arrow ? realpath(arrow + strlen("=> "), NULL) : NULL;
+}
+
+static void check_icds(Doctor *doctor, const Survey *survey)
+{
+    if (survey->libraries.count == 0)
+        doctor_find(doctor, FINDING_PROBLEM, "opencl",
+                    "no ICD is installed in /etc/OpenCL/vendors; install your GPU vendor's, or "
+                    "pocl-opencl-icd to probe the CPU");
+    for (size_t i = 0; i < survey->libraries.count; i++) {
+        const char *icd = survey->sources.items[i], *library = survey->libraries.items[i];
+        AUTO_FREE char *path = *library ? find_library(library) : NULL;
+        if (path)
+            doctor_find(doctor, FINDING_OK, "opencl", "%s loads %s", icd, path);
+        else
+            doctor_find(doctor, FINDING_PROBLEM, "opencl",
+                        "%s needs %s, which is not there; reinstall the driver", icd,
+                        *library ? library : "a library's name");
+    }
+}
+
+static void check_file(Doctor *doctor, const char *name)
+{
+    AUTO_FREE char *path = xasprintf("%s%s", doctor->root, name);
+    struct stat status;
+    if (stat(path, &status) < 0) {
+        doctor_find(doctor, FINDING_PROBLEM, "device files",
+                    "%s is missing; %s, and in a container pass it in", name,
+                    strstr(name, "nvidia") ? "run nvidia-modprobe -u -c 0 as root"
+                                           : "load the driver");
+        return;
+    }
+    const struct group *group = getgrgid(status.st_gid);
+    if (access(path, R_OK | W_OK) == 0)
+        doctor_find(doctor, FINDING_OK, "device files", "%s is open to this user", name);
+    else
+        doctor_find(
+            doctor, FINDING_PROBLEM, "permissions",
+            "this user may not open %s (group %s, mode %o); the daemon's user must be able to",
+            name, group ? group->gr_name : format_u64(status.st_gid).text, status.st_mode & 0777);
+}
+
+/* Returns whether its driver has taken it. */
+static bool check_card(Doctor *doctor, const Vendor *vendor, const Card *card)
+{
+    const ShortText pci = pci_format(card->pci);
+    AUTO_FREE char *folder = xasprintf("%s/sys/bus/pci/devices/%s", doctor->root, pci.text);
+    const Attribute driver = sysfs_link_name(folder, "driver");
+    const bool is_driven = NAME_LOOKUP(vendor->drivers, driver.text) >= 0;
+    if (is_driven)
+        doctor_find(doctor, FINDING_OK, "driver", "%s is driven by %s", pci.text, driver.text);
+    else if (card->passed_through)
+        doctor_find(doctor, FINDING_NOTE, "driver", "%s is kept for a virtual machine", pci.text);
+    else
+        doctor_find(doctor, FINDING_PROBLEM, "driver", "%s is driven by %s; install and load %s",
+                    pci.text, *driver.text ? driver.text : "nothing", vendor->drivers[0]);
+    AUTO_FREE char *file = doctor_device_file(doctor, pci.text);
+    if (is_driven && *file)
+        check_file(doctor, file);
+    return is_driven;
+}
+
+static bool has_icd(const Survey *survey, const Vendor *vendor)
+{
+    for (size_t i = 0; i < survey->libraries.count; i++)
+        for (size_t m = 0; m < ARRAY_SIZE(vendor->icd_marks) && vendor->icd_marks[m]; m++)
+            if (strcasestr(survey->libraries.items[i], vendor->icd_marks[m]))
+                return true;
+    return false;
+}
+
+static void check_vendor(Doctor *doctor, const Survey *survey, const Vendor *vendor)
+{
+    bool any_driven = false, any_for_compute = false;
+    for (size_t i = 0; i < survey->bus.count; i++) {
+        const Card *card = &survey->bus.cards[i];
+        const bool is_driven = card->vendor_id == vendor->id && check_card(doctor, vendor, card);
+        any_driven |= is_driven;
+        any_for_compute |= is_driven && !card->display;
+    }
+    for (size_t i = 0; any_driven && i < ARRAY_SIZE(vendor->files) && vendor->files[i]; i++)
+        check_file(doctor, vendor->files[i]);
+    if (any_driven && !has_icd(survey, vendor))
+        doctor_find(doctor, any_for_compute ? FINDING_PROBLEM : FINDING_NOTE, "opencl",
+                    "no ICD is for %s cards; install %s", pci_vendor_name(vendor->id),
+                    vendor->package);
+}
+
+/* An upgrade replaces the libraries while the old module stays loaded. */
+static void check_nvidia_versions(Doctor *doctor, const char *sysfs)
+{
+    static const char stem[] = "libnvidia-ml.so.";
+    const Attribute module = sysfs_text(sysfs, "module/nvidia/version");
+    AUTO_FREE char *path = *module.text ? find_library(NVML_LIBRARY) : NULL;
+    const char *version =
+        path && text_starts_with(basename(path), stem) ? basename(path) + strlen(stem) : "";
+    if (!strchr(version, '.'))
+        return;
+    if (text_equal(version, module.text))
+        doctor_find(doctor, FINDING_OK, "driver", "NVIDIA's module and libraries are both %s",
+                    version);
+    else
+        doctor_find(doctor, FINDING_PROBLEM, "driver",
+                    "version mismatch: NVIDIA's module is %s and its libraries are %s; reload the "
+                    "module, or reboot",
+                    module.text, version);
+}
+
+static bool tells_of_failure(const char *line)
+{
+    static const char *const signs[] = {
+        "RmInitAdapter failed",        "API mismatch",
+        "fallen off the bus",          "NVRM: Xid",
+        "Fatal error during GPU init", "NVRM: The NVIDIA probe routine",
+        "NVRM: The NVIDIA GPU",
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+        if (strstr(line, signs[i]))
+            return true;
+    return false;
+}
+
+/* Its lines may be old, so they are notes: the daemon is the one that judges them. */
+static void check_kernel_log(Doctor *doctor)
+{
+    AUTO_FREE char *path = xasprintf("%s/dev/kmsg", doctor->root);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0) {
+        doctor_find(doctor, FINDING_NOTE, "kernel log", "this user cannot read /dev/kmsg: %s",
+                    strerror(errno));
+        return;
+    }
+    AUTO_STRBUF StrBuf log = {0};
+    char record[8192];
+    for (ssize_t length;
+         log.length < MAX_LOG_BYTES &&
+         ((length = read(fd, record, sizeof record)) > 0 || (length < 0 && errno == EPIPE));)
+        strbuf_add_bytes(&log, record, (size_t)MAX(length, 0));
+
+    AUTO_TEXT_LIST TextList found = {0};
+    for (char *rest = log.data; rest;) {
+        const char *line = strsep(&rest, "\n"), *text = strchr(line, ';');
+        if (text && tells_of_failure(text))
+            text_list_add(&found, text + 1);
+    }
+    for (size_t i = found.count - MIN(found.count, MAX_LOG_LINES); i < found.count; i++)
+        doctor_find(doctor, FINDING_NOTE, "kernel log", "%s", found.items[i]);
+    if (found.count == 0)
+        doctor_find(doctor, FINDING_OK, "kernel log", "no GPU driver has failed to start");
+}
+
+void doctor_check_host(Doctor *doctor)
+{
+    AUTO_FREE char *sysfs = xasprintf("%s/sys", doctor->root);
+    Survey survey = survey_take(sysfs);
+    if (survey.bus.count)
+        doctor_find(doctor, FINDING_OK, "pci", "GPUs on the bus: %zu", survey.bus.count);
+    else
+        doctor_find(doctor, FINDING_NOTE, "pci", "%s",
+                    survey.bus.exists
+                        ? "no NVIDIA, AMD or Intel GPU is on the bus; if one should be, check its "
+                          "seating and power"
+                        : "sysfs shows no PCI bus, so a GPU without a driver would go unseen");
+    for (size_t i = 0; i < ARRAY_SIZE(vendors); i++)
+        check_vendor(doctor, &survey, &vendors[i]);
+    check_nvidia_versions(doctor, sysfs);
+    check_icds(doctor, &survey);
+    check_kernel_log(doctor);
+    survey_clear(&survey);
+}

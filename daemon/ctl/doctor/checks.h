@@ -1,0 +1,27 @@
+/* The doctor's findings, and the checks that need no daemon. None loads a GPU library. */
+#pragma once
+
+#include "base/json.h"
+#include "model/survey.h"
+
+typedef enum Finding {
+    FINDING_OK,
+    FINDING_NOTE,
+    FINDING_PROBLEM,
+    N_FINDINGS,
+} Finding;
+
+typedef struct Doctor {
+    const char *root; /* where the host's /sys, /proc and /dev are; "" for / */
+    json_t *findings; /* {"area", "result", "message"} */
+    bool has_problem;
+} Doctor;
+
+void doctor_find(Doctor *doctor, Finding finding, const char *area, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+
+/* The bus, kernel drivers, ICDs, device files, driver versions and kernel log. */
+void doctor_check_host(Doctor *doctor);
+
+/* Such as "/dev/nvidia3", as Slurm's gres.conf names it, or "". The caller frees it. */
+char *doctor_device_file(const Doctor *doctor, const char *pci);

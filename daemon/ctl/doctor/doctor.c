@@ -1,0 +1,125 @@
+/* doctor: why there are no GPUs, or fewer than there should be, from the host and from the daemon.
+ */
+#include "ctl/command/commands.h"
+#include "ctl/doctor/checks.h"
+#include "ctl/output.h"
+
+#include <stdio.h>
+
+static const Flag flags[] = {
+    {"root", "FOLDER", "in a container, where the host's sys, proc and dev are mounted", true},
+    {0},
+};
+
+static void check_sources(Doctor *doctor, const json_t *system)
+{
+    doctor_find(doctor, FINDING_OK, "daemon", "gpuwatchd %s answers",
+                json_get_text(system, "gpuwatchd_version"));
+    JSON_EACH (source, json_object_get(system, "sources")) {
+        const json_t *up = json_object_get(source, "up");
+        const char *message = json_get_text(source, "message");
+        doctor_find(doctor,
+                    json_is_true(up)    ? FINDING_OK
+                    : json_is_false(up) ? FINDING_PROBLEM
+                                        : FINDING_NOTE,
+                    "daemon", "%s: %s", json_get_text(source, "name"),
+                    *message           ? message
+                    : json_is_true(up) ? "it works"
+                                       : "it has not answered yet");
+    }
+}
+
+/* Faults are for `status`. These say why a device is not being tested. */
+static void check_reasons(Doctor *doctor, const char *owner, const json_t *reasons)
+{
+    JSON_EACH (reason, reasons) {
+        const char *code = json_get_text(reason, "code"), *action = json_get_text(reason, "action");
+        const bool is_absent = text_equal(code, reason_table[REASON_MISSING].code) ||
+                               text_equal(code, reason_table[REASON_TOO_FEW_DEVICES].code);
+        const bool is_problem =
+            is_absent || text_equal(action, action_names[ACTION_CHECK_SOFTWARE]);
+        if (is_problem || text_equal(action, action_names[ACTION_NONE]))
+            doctor_find(doctor, is_problem ? FINDING_PROBLEM : FINDING_NOTE, "devices",
+                        "%s: %s: %s", owner, code, json_get_text(reason, "message"));
+    }
+}
+
+static json_t *check_device(Doctor *doctor, const json_t *device, bool is_local)
+{
+    static const char *const keys[] = {"index", "id", "pci", "name", "status"};
+    const char *id = json_get_text(device, "id"), *pci = json_get_text(device, "pci"), *probe;
+    check_reasons(doctor, id, json_object_get(device, "reasons"));
+    json_t *result;
+    json_object_foreach (json_get_object(device, "probes"), probe, result)
+        if (text_equal(json_get_text(result, "outcome"), "unsupported"))
+            doctor_find(doctor, FINDING_NOTE, "devices", "%s: %s: %s", id, probe,
+                        json_get_text(result, "message"));
+
+    json_t *row = json_object();
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+        json_put_shared(row, keys[i], json_object_get(device, keys[i]));
+    AUTO_FREE char *file = is_local && *pci ? doctor_device_file(doctor, pci) : xstrdup("");
+    json_put_text(row, "file", file);
+    return row;
+}
+
+/* Returns the rows of the index-to-id table. */
+static json_t *check_daemon(Doctor *doctor, Client *client)
+{
+    AUTO_JSON json_t *query = json_pack("{s:s}", "limit", "1");
+    AUTO_REPLY Reply reply = client_call(client, "GET", "/v1/report", query, CLIENT_TIMEOUT_USEC);
+    json_t *rows = json_array();
+    if (!reply_is_ok(&reply)) {
+        doctor_find(doctor, FINDING_PROBLEM, "daemon", "%s", reply.error.text);
+        return rows;
+    }
+    check_sources(doctor, json_get_object(reply.json, "system"));
+    check_reasons(doctor, "node", json_object_get(reply.json, "reasons"));
+    JSON_EACH (device, json_object_get(reply.json, "devices"))
+        json_array_append_new(rows, check_device(doctor, device, !client->url));
+    return rows;
+}
+
+static void print_diagnosis(const json_t *findings, const json_t *devices)
+{
+    Table table = {.columns = 3};
+    JSON_EACH (finding, findings) {
+        output_state(&table, json_get_text(finding, "result"));
+        table_add(&table, "%s", json_get_text(finding, "area"));
+        table_add(&table, "%s", json_get_text(finding, "message"));
+    }
+    output_table(&table, "");
+    if (json_array_size(devices) == 0)
+        return;
+
+    static const char *const keys[] = {"id", "pci", "file", "name"};
+    table = output_heading("INDEX\tID\tPCI\tFILE\tNAME\tSTATUS");
+    JSON_EACH (device, devices) {
+        table_add(&table, "%u", json_get_u32(device, "index"));
+        for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+            table_add(&table, "%s", text_or_dash(device, keys[i]));
+        output_state(&table, json_get_text(device, "status"));
+    }
+    putchar('\n');
+    output_table(&table, "");
+}
+
+static int run(Ctl *ctl)
+{
+    Doctor doctor = {ctl_option_or(ctl, "root", ""), json_array(), false};
+    if (ctl->client.url)
+        doctor_find(&doctor, FINDING_NOTE, "host",
+                    "run this on the node, without --url, to check its files too");
+    else
+        doctor_check_host(&doctor);
+    json_t *devices = check_daemon(&doctor, &ctl->client);
+    AUTO_JSON json_t *all = json_pack("{s:b, s:o, s:o}", "ok", !doctor.has_problem, "findings",
+                                      doctor.findings, "devices", devices);
+    if (!ctl_print_json(ctl, all))
+        print_diagnosis(doctor.findings, devices);
+    return doctor.has_problem ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const Subcommand command_doctor = {
+    "doctor", "", 0, 0, "explain why GPUs are missing or untested, and map indices to ids",
+    flags,    run};

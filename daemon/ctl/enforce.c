@@ -1,0 +1,63 @@
+#include "ctl/enforce.h"
+
+#include "ctl/output.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <syslog.h>
+
+Health health_from_reply(const Reply *reply)
+{
+    const bool answered = reply_has_verdict(reply);
+    Health health = {.decision = ctl_decision(reply->json)};
+    TEXT_COPY(health.code, answered ? json_get_text(reply->json, "code") : "unreachable");
+    TEXT_COPY(health.summary, answered ? json_get_text(reply->json, "summary") : reply->error.text);
+    for (ReasonCode code = 0; code < N_REASONS; code++)
+        if (text_equal(reason_table[code].code, health.code))
+            health.action = reason_table[code].action;
+    return health;
+}
+
+Health health_ask(Client *client)
+{
+    AUTO_JSON json_t *query =
+        json_pack("{s:s}", "max_age", format_duration(MAX_DURATION_USEC).text);
+    AUTO_REPLY Reply reply = client_call(client, "GET", "/v1/preflight", query, 5 * USEC_PER_SEC);
+    return health_from_reply(&reply);
+}
+
+bool budget_from_option(Ctl *ctl, Budget *ret)
+{
+    AUTO_FREE char *text = xstrdup(ctl_option_or(ctl, "budget", BUDGET_DEFAULT));
+    ret->is_percent = text_ends_with(text, "%");
+    text[strlen(text) - ret->is_percent] = '\0';
+    if (parse_u64(text, &ret->amount) && ret->amount <= (ret->is_percent ? 100 : 100000))
+        return true;
+    ctl_misuse(ctl, "--budget takes a number of nodes such as 4, or a share such as 5%%");
+    return false;
+}
+
+uint64_t budget_limit(Budget budget, uint64_t fleet_size)
+{
+    return budget.is_percent && budget.amount ? MAX(fleet_size * budget.amount / 100, 1)
+                                              : budget.amount;
+}
+
+void enforce_note(const Ctl *ctl, const char *what, const char *format, ...)
+{
+    char message[1024];
+    va_list args;
+    va_start(args, format);
+    text_vformat(message, sizeof message, format, args);
+    va_end(args);
+
+    AUTO_JSON json_t *json = json_pack("{s:s, s:s}", "what", what, "message", message);
+    AUTO_FREE char *line = json_dumps(json, JSON_ENSURE_ASCII);
+    if (ctl->json)
+        puts(line);
+    else
+        say("%s: %s", what, message);
+    fflush(stdout);
+    if (ctl_option(ctl, "syslog"))
+        syslog(LOG_DAEMON | LOG_NOTICE, "%s: %s", what, message);
+}

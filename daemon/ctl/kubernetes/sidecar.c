@@ -1,0 +1,155 @@
+/* kubernetes: a sidecar that keeps its node's condition, and with --enforce its taint, in step with
+ * the daemon. It keeps nothing that it cannot read back, so it may be killed at any point. */
+#include "ctl/command/commands.h"
+#include "ctl/kubernetes/node.h"
+#include "ctl/kubernetes/slots.h"
+
+#define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount"
+#define DEFAULT_INTERVAL_USEC (15 * USEC_PER_SEC)
+
+static const Flag flags[] = {
+    {"enforce", NULL, "taint the node while it is unhealthy", true},
+    {"budget", "N|P%", "taint no more nodes than this in the cluster; default " BUDGET_DEFAULT,
+     true},
+    {"daemon-set", "NAME", "whose nodes a share is of; default gpuwatchd", true},
+    {"node", "NAME", "default $NODE_NAME", true},
+    {"interval", "DURATION", "default 15s", true},
+    {"once", NULL, "do one round and exit, with 2 if it failed", true},
+    {"api-server", "URL", "default the pod's own", true},
+    {"credentials", "FOLDER", "with token, ca.crt and namespace; default the pod's own", true},
+    {0},
+};
+
+typedef struct Sidecar {
+    Ctl *ctl;
+    Kube kube;
+    const char *node, *daemon_set;
+    Budget budget;
+    bool enforces;
+    bool is_settled; /* it is known to hold a slot if `was_tainted`, and none if not */
+    bool was_tainted;
+    Error last_note; /* so that the log follows changes, not rounds */
+} Sidecar;
+
+static bool find_limit(Sidecar *sidecar, uint64_t *ret, Error *error)
+{
+    AUTO_REPLY Reply reply = {0};
+    if (sidecar->budget.is_percent) {
+        AUTO_FREE char *path = xasprintf("/apis/apps/v1/namespaces/%s/daemonsets/%s",
+                                         sidecar->kube.namespace, sidecar->daemon_set);
+        reply = kube_call(&sidecar->kube, "GET", path, NULL, NULL);
+    }
+    *error = reply.error;
+    *ret = budget_limit(sidecar->budget, json_get_u32(json_get_object(reply.json, "status"),
+                                                      "desiredNumberScheduled"));
+    return !*error->text;
+}
+
+/* The slot is taken before the taint is set and given back after it is gone. */
+static bool add_taint(Sidecar *sidecar, const json_t *node, const Health *health,
+                      const char **ret_what, Error *error)
+{
+    uint64_t limit;
+    const Claim claim = find_limit(sidecar, &limit, error)
+                            ? slot_claim(&sidecar->kube, node, limit, error)
+                            : CLAIM_FAILED;
+    if (kube_node_is_tainted(node))
+        return claim != CLAIM_FAILED;
+    if (claim != CLAIM_HELD) {
+        *ret_what = "over_budget";
+        return claim == CLAIM_NONE_LEFT;
+    }
+    *ret_what = "tainted";
+    return kube_node_set_taint(&sidecar->kube, sidecar->node, health->code, error);
+}
+
+static bool follow_with_taint(Sidecar *sidecar, const json_t *node, const Health *health,
+                              const char **ret_what, Error *error)
+{
+    const bool is_tainted = kube_node_is_tainted(node);
+    /* Not knowing is no reason to take a node out, nor to put one back. */
+    const bool should_be =
+        health->decision == DECISION_CANNOT_TELL ? is_tainted : health->decision == DECISION_NO_GO;
+    *ret_what = is_tainted && (should_be || !sidecar->enforces) ? "tainted" : "untainted";
+    if (!sidecar->enforces ||
+        (should_be == is_tainted && sidecar->is_settled && sidecar->was_tainted == is_tainted))
+        return true;
+    sidecar->is_settled =
+        should_be
+            ? add_taint(sidecar, node, health, ret_what, error)
+            : (!is_tainted || kube_node_set_taint(&sidecar->kube, sidecar->node, NULL, error)) &&
+                  slot_release(&sidecar->kube, node, error);
+    sidecar->was_tainted = text_equal(*ret_what, "tainted");
+    return sidecar->is_settled;
+}
+
+static void note(Sidecar *sidecar, const char *what, const char *message)
+{
+    Error line;
+    TEXT_FORMAT(line.text, "%s %s", what, message);
+    if (!text_equal(line.text, sidecar->last_note.text))
+        enforce_note(sidecar->ctl, what, "%s: %s", sidecar->node, message);
+    sidecar->last_note = line;
+}
+
+static bool do_round(Sidecar *sidecar)
+{
+    const Health health = health_ask(&sidecar->ctl->client);
+    const char *what = "";
+    Error error, taint_error = {""};
+    AUTO_JSON json_t *node = kube_node_get(&sidecar->kube, sidecar->node, &error);
+    const bool followed = node && follow_with_taint(sidecar, node, &health, &what, &taint_error);
+
+    AUTO_FREE char *message = xasprintf("%s%s", health.summary,
+                                        followed && text_equal(what, "over_budget")
+                                            ? "; not tainted, since the cluster's budget is spent"
+                                            : "");
+    const bool ok =
+        node && kube_node_set_condition(&sidecar->kube, node, &health, message, &error) && followed;
+    note(sidecar, ok ? what : "error",
+         ok                  ? message
+         : node && !followed ? taint_error.text
+                             : error.text);
+    return ok;
+}
+
+static int keep_in_step(Sidecar *sidecar, uint64_t interval_usec)
+{
+    if (ctl_option(sidecar->ctl, "once"))
+        return do_round(sidecar) ? EXIT_SUCCESS : DECISION_CANNOT_TELL;
+    for (uint64_t delay_usec = 0; ctl_sleep(delay_usec); delay_usec = interval_usec)
+        do_round(sidecar);
+    return EXIT_SUCCESS;
+}
+
+static int run(Ctl *ctl)
+{
+    Sidecar sidecar = {
+        .ctl = ctl,
+        .node = ctl_option_or(ctl, "node", getenv("NODE_NAME")),
+        .daemon_set = ctl_option_or(ctl, "daemon_set", PACKAGE_NAME),
+        .enforces = ctl_option(ctl, "enforce") != NULL,
+    };
+    uint64_t interval_usec = DEFAULT_INTERVAL_USEC;
+    if (!budget_from_option(ctl, &sidecar.budget))
+        return ctl->failure;
+    if (ctl_option(ctl, "interval") &&
+        (!parse_duration(ctl_option(ctl, "interval"), &interval_usec) ||
+         interval_usec < 10 * USEC_PER_MSEC || interval_usec > USEC_PER_DAY))
+        return ctl_misuse(ctl, "--interval takes a duration from 10ms to 1d, such as 15s");
+    if (!sidecar.node || !kube_is_name(sidecar.node) || !kube_is_name(sidecar.daemon_set))
+        return ctl_misuse(ctl,
+                          "--node (or NODE_NAME) and --daemon-set each need a Kubernetes name");
+
+    Error error;
+    const int code = kube_open(&sidecar.kube, ctl_option(ctl, "api_server"),
+                               ctl_option_or(ctl, "credentials", SERVICE_ACCOUNT), &error)
+                         ? keep_in_step(&sidecar, interval_usec)
+                         : ctl_misuse(ctl, "%s", error.text);
+    kube_close(&sidecar.kube);
+    return code;
+}
+
+const Subcommand command_kubernetes = {
+    "kubernetes", "", 0, 0, "keep this node's condition and taint in step, as a sidecar",
+    flags,        run};

@@ -1,0 +1,58 @@
+/* gpuwatchctl: the daemon's command line, and its hooks for Slurm and Kubernetes. */
+#include "base/log.h"
+#include "base/token.h"
+#include "ctl/arguments.h"
+#include "ctl/command/commands.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+static const Subcommand *const commands[] = {
+    &command_status,
+    &command_devices,
+    &command_check,
+    &command_run,
+    &command_history,
+    &command_events,
+    &command_hold,
+    &command_release,
+    &command_pause,
+    &command_resume,
+    &command_clear,
+    &command_forget,
+    &command_report,
+    &command_doctor,
+    &command_slurm,
+    &command_kubernetes,
+    NULL,
+};
+
+static int run(Ctl *ctl, const Subcommand *command)
+{
+    const char *token_file = ctl_option(ctl, "token_file");
+    Error error;
+    AUTO_FREE char *token = token_file ? token_read(token_file, "--token-file", &error) : NULL;
+    if (token_file && !token)
+        return ctl_misuse(ctl, "%s", error.text);
+    ctl->client = (Client){
+        .socket = ctl_option(ctl, "socket"), .url = ctl_option(ctl, "url"), .token = token};
+    const int code = command->run(ctl);
+    client_close(&ctl->client);
+    return code;
+}
+
+int main(int argc, char *argv[])
+{
+    Ctl ctl = {.parameters = json_object(), .options = json_object()};
+    const Subcommand *command = arguments_parse(&ctl, commands, argc, argv);
+    int code = command ? run(&ctl, command) : ctl.failure;
+    if ((fflush(stdout) != 0 || ferror(stdout)) && code == EXIT_SUCCESS) {
+        log_error("cannot print the answer: %s", strerror(errno));
+        code = DECISION_CANNOT_TELL;
+    }
+    json_decref(ctl.parameters);
+    json_decref(ctl.options);
+    text_list_clear(&ctl.operands);
+    return code;
+}

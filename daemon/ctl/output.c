@@ -1,0 +1,117 @@
+#include "ctl/output.h"
+
+#include "base/clock.h"
+#include "base/progress.h"
+#include "model/reason.h"
+
+#include <stdio.h>
+
+#define RED "1;31"
+#define GREEN "32"
+#define YELLOW "33"
+#define MAGENTA "35"
+
+void say(const char *format, ...)
+{
+    char line[2048];
+    va_list args;
+    va_start(args, format);
+    text_vformat(line, sizeof line, format, args);
+    va_end(args);
+    puts(line);
+}
+
+Table output_heading(const char *columns)
+{
+    Table table = {0};
+    text_list_split(&table.cells, columns, "\t");
+    table.columns = table.cells.count;
+    return table;
+}
+
+void output_table(Table *table, const char *indent)
+{
+    AUTO_STRBUF StrBuf text = {0};
+    table_flush(table, indent, &text);
+    fputs(strbuf_text(&text), stdout);
+}
+
+void output_state(Table *table, const char *state)
+{
+    static const char *const colours[][2] = {
+        {"healthy", GREEN},   {"pass", GREEN},     {"ok", GREEN},    {"cleared", GREEN},
+        {"degraded", YELLOW}, {"skipped", YELLOW}, {"warn", YELLOW}, {"unknown", MAGENTA},
+        {"error", MAGENTA},   {"unhealthy", RED},  {"fail", RED},    {"problem", RED},
+    };
+    const char *refusal = getenv("NO_COLOR");
+    const bool may_paint = !(refusal && *refusal) && terminal_is_capable(STDOUT_FILENO);
+    table_add(table, "%s", state);
+    for (size_t i = 0; may_paint && i < ARRAY_SIZE(colours); i++)
+        if (text_equal(colours[i][0], state))
+            table_paint(table, colours[i][1]);
+}
+
+const char *text_or_dash(const json_t *object, const char *key)
+{
+    const char *text = json_get_text(object, key);
+    return *text ? text : "-";
+}
+
+ShortText output_seconds(const json_t *object, const char *key)
+{
+    const double seconds = json_get_real(object, key);
+    if (!json_is_number(json_object_get(object, key)) || seconds < 0 || seconds > 1e12)
+        return (ShortText){"-"};
+    return format_duration((uint64_t)(seconds * (double)USEC_PER_SEC));
+}
+
+ShortText output_amount(const json_t *object, const char *key, const char *unit)
+{
+    ShortText out = {"-"};
+    if (json_is_number(json_object_get(object, key)))
+        TEXT_FORMAT(out.text, "%.0f %s", json_get_real(object, key), unit);
+    return out;
+}
+
+ShortText output_since(const json_t *object, const char *key)
+{
+    const uint64_t now_usec = clock_usec(CLOCK_REALTIME);
+    uint64_t then_usec;
+    return parse_time(json_get_text(object, key), &then_usec)
+               ? format_duration(now_usec - MIN(then_usec, now_usec))
+               : (ShortText){"-"};
+}
+
+char *output_list(const json_t *array)
+{
+    AUTO_TEXT_LIST TextList items = json_to_texts(array);
+    return text_list_join(&items, ",");
+}
+
+const char *output_next_step(const char *action)
+{
+    static const char *const steps[N_ACTIONS] = {
+        [ACTION_NONE] = "nothing",
+        [ACTION_WATCH] = "keep an eye on it: gpuwatchctl history",
+        [ACTION_CHECK_SOFTWARE] = "check the software: gpuwatchctl doctor",
+        [ACTION_RESET] = "gpuwatchctl pause, reset the GPU, and gpuwatchctl resume",
+        [ACTION_REBOOT] = "drain the node and reboot it",
+        [ACTION_REPLACE] = "replace the card; gpuwatchctl report writes the vendor's ticket",
+    };
+    const int found = NAME_LOOKUP(action_names, action);
+    return found < 0 ? action : steps[found];
+}
+
+json_t *output_worst_first(const json_t *devices)
+{
+    static const Status order[] = {STATUS_UNHEALTHY, STATUS_UNKNOWN, STATUS_DEGRADED,
+                                   STATUS_HEALTHY, STATUS_UNMONITORED};
+    json_t *sorted = json_array();
+    for (size_t rank = 0; rank < ARRAY_SIZE(order); rank++)
+        JSON_EACH (device, devices) {
+            const int status = NAME_LOOKUP(status_names, json_get_text(device, "status"));
+            if ((status < 0 ? STATUS_UNKNOWN : (Status)status) == order[rank])
+                json_array_append(sorted, device);
+        }
+    return sorted;
+}

@@ -1,0 +1,33 @@
+/* Printing for people. Everything goes through text_clean(), so a server's text stays text. */
+#pragma once
+
+#include "base/json.h"
+#include "base/table.h"
+#include "base/units.h"
+
+/* One line on stdout. */
+void say(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Starts a table with these columns, which have tabs between. */
+Table output_heading(const char *columns);
+void output_table(Table *table, const char *indent);
+
+/* A cell with a status, an outcome or a class, in its colour on a terminal. */
+void output_state(Table *table, const char *state);
+
+/* "-" for what is not known. */
+const char *text_or_dash(const json_t *object, const char *key);
+ShortText output_seconds(const json_t *object, const char *key);
+ShortText output_amount(const json_t *object, const char *key, const char *unit);
+
+/* How long ago an RFC 3339 time was. */
+ShortText output_since(const json_t *object, const char *key);
+
+/* The strings of an array, with commas between. The caller frees it. */
+char *output_list(const json_t *array);
+
+/* What to do about a reason's `action`, in a few words. */
+const char *output_next_step(const char *action);
+
+/* A copy of an array of devices, worst first. The caller releases it. */
+json_t *output_worst_first(const json_t *devices);

@@ -1,0 +1,38 @@
+/* Slurm, through its own commands. Linking libslurm would tie us to one of its releases. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+#define DRAIN_PREFIX "gpuwatchd: "
+
+typedef struct Cluster {
+    const char *folders;    /* where its commands may be, with colons between */
+    const char *node;       /* this one's name */
+    uint64_t deadline_usec; /* on CLOCK_MONOTONIC, for everything that we ask of it */
+} Cluster;
+
+/* What the controller says of this node, and of those with GPUs. */
+typedef struct Census {
+    bool is_drained;
+    bool is_down;
+    char reason[512]; /* empty if it has none */
+    uint64_t gpu_nodes;
+    uint64_t drained_by_us;
+} Census;
+
+/* Every healthy node asks at every check, so without `whole_fleet` it counts only this one. */
+bool cluster_census(const Cluster *cluster, bool whole_fleet, Census *ret, Error *error);
+
+/* Adds the ids of the jobs that have not yet left this node. */
+bool cluster_list_jobs(const Cluster *cluster, TextList *out, Error *error);
+
+bool cluster_drain(const Cluster *cluster, const char *reason, Error *error);
+
+/* Lifts the drain, and leaves a node that is also down as it is. */
+bool cluster_undrain(const Cluster *cluster, Error *error);
+
+/* A lock for the whole cluster. Fails at once if another node has it. */
+bool cluster_lock(const Cluster *cluster, Error *error);
+void cluster_unlock(const Cluster *cluster);

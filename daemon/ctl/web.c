@@ -1,0 +1,120 @@
+#include "ctl/web.h"
+
+#include "base/strbuf.h"
+#include "base/units.h"
+
+#include <curl/curl.h>
+
+#define MAX_REPLY_BYTES (64 * MIB)
+
+char *web_escape(const char *text)
+{
+    char *escaped = curl_easy_escape(NULL, text, 0), *copy = xstrdup(escaped);
+    curl_free(escaped);
+    return copy;
+}
+
+static size_t on_data(const char *data, size_t size, size_t count, void *context)
+{
+    StrBuf *received = context;
+    strbuf_add_bytes(received, data, size * count);
+    return received->length <= MAX_REPLY_BYTES ? size * count : 0;
+}
+
+static char *full_url(const Web *web, const WebCall *call)
+{
+    StrBuf url = {0};
+    strbuf_add(&url, web->url);
+    while (url.length && url.data[url.length - 1] == '/')
+        url.length--;
+    strbuf_add(&url, call->path);
+    const char *name, *separator = "?";
+    json_t *value;
+    json_object_foreach (call->query, name, value) {
+        AUTO_FREE char *escaped = web_escape(json_string_value(value));
+        strbuf_printf(&url, "%s%s=%s", separator, name, escaped);
+        separator = "&";
+    }
+    return strbuf_take(&url);
+}
+
+static struct curl_slist *make_headers(const Web *web, const WebCall *call)
+{
+    AUTO_FREE char *type =
+        xasprintf("Content-Type: %s", call->content_type ? call->content_type : "application/json");
+    AUTO_FREE char *bearer = web->token ? xasprintf("Authorization: Bearer %s", web->token) : NULL;
+    struct curl_slist *headers = curl_slist_append(NULL, "Accept: application/json");
+    if (call->body)
+        headers = curl_slist_append(headers, type);
+    return bearer ? curl_slist_append(headers, bearer) : headers;
+}
+
+static CURLcode perform(const Web *web, const WebCall *call, StrBuf *received, char *cause)
+{
+    CURL *curl = web->curl;
+    AUTO_FREE char *url = full_url(web, call);
+    AUTO_FREE char *body = call->body ? json_dumps(call->body, JSON_COMPACT) : NULL;
+    struct curl_slist *headers = make_headers(web, call);
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
+    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, web->socket);
+    /* Nodes often have a proxy set for the world outside, which must not be sent our tokens. */
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "gpuwatchctl/" PACKAGE_VERSION);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)MAX(call->timeout_usec / USEC_PER_MSEC, 1));
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, received);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
+    if (web->ca_file)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, web->ca_file);
+    if (body)
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
+    const CURLcode code = curl_easy_perform(curl);
+    curl_slist_free_all(headers);
+    return code;
+}
+
+Reply web_call(Web *web, const WebCall *call)
+{
+    if (!web->curl)
+        web->curl = curl_easy_init();
+    AUTO_STRBUF StrBuf received = {0};
+    char cause[CURL_ERROR_SIZE] = "";
+    const CURLcode code = web->curl ? perform(web, call, &received, cause) : CURLE_FAILED_INIT;
+    long status = 0;
+    curl_easy_getinfo(web->curl, CURLINFO_RESPONSE_CODE, &status);
+    if (web->curl)
+        curl_easy_reset(web->curl);
+
+    Reply reply = {0};
+    const char *where = web->socket ? web->socket : web->url;
+    AUTO_JSON json_t *json = json_loads(strbuf_text(&received), 0, NULL);
+    if (code != CURLE_OK)
+        TEXT_FORMAT(reply.error.text, "no answer from %s: %s", where,
+                    *cause && code != CURLE_COULDNT_CONNECT ? cause : curl_easy_strerror(code));
+    else if (!json_is_object(json))
+        TEXT_FORMAT(reply.error.text, "%s answered %ld, and not in JSON; check the address", where,
+                    status);
+    else
+        reply = (Reply){.status = (int)status, .json = json_incref(json)};
+    return reply;
+}
+
+void web_close(Web *web)
+{
+    curl_easy_cleanup(web->curl);
+    web->curl = NULL;
+}
+
+bool reply_is_ok(const Reply *reply)
+{
+    return reply->status >= 200 && reply->status < 300;
+}
+
+void reply_clear(Reply *reply)
+{
+    json_decref(reply->json);
+    *reply = (Reply){0};
+}

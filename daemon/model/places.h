@@ -1,0 +1,9 @@
+/* Where the daemon keeps its state and its socket unless told otherwise, and so where a client
+ * looks. The caller frees what these return. */
+#pragma once
+
+#define SYSTEM_SOCKET "/run/" PACKAGE_NAME "/control.sock"
+
+/* For the user that this process runs as. */
+char *places_state_dir(void);
+char *places_socket(const char *state_dir);
