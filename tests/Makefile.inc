@@ -44,7 +44,8 @@ TESTS_ENVIRONMENT = $(POCL_ENV) \
 tests_unit_test_unit_SOURCES = tests/unit/main.c tests/unit/suites.h \
 	tests/unit/sim.c tests/unit/sim.h tests/unit/test_base.c tests/unit/test_inventory.c \
 	tests/unit/test_model.c tests/unit/test_pattern.c tests/unit/test_settings.c \
-	tests/unit/test_hardware.c tests/unit/test_speed.c tests/unit/test_verdict.c
+	tests/unit/test_hardware.c tests/unit/test_preflight.c tests/unit/test_speed.c \
+	tests/unit/test_verdict.c
 tests_unit_test_unit_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"'
 tests_unit_test_unit_LDADD = libworker.a $(SUPERVISOR_LIBS) $(CHECK_LIBS)
 
@@ -64,8 +65,11 @@ endif
 
 UNDER_TEST = all $(check_PROGRAMS) $(check_DATA)
 
+# The folder that holds etcd, kubectl and the kube-* servers, if they are not on PATH.
+KUBERNETES_BIN = $(abs_builddir)/kubernetes/bin
+
 check-stack: $(UNDER_TEST)
-	$(RUN_PYTEST) $(srcdir)/tests/stack
+	PATH="$$PATH:/usr/sbin:$(KUBERNETES_BIN)" $(srcdir)/tests/stack/isolate env $(RUN_PYTEST) $(srcdir)/tests/stack
 
 check-long: $(UNDER_TEST)
 	GPUWATCH_FULL=1 $(RUN_PYTEST) -s -k 'kill_9 or size_of_the_history or stay_flat' $(srcdir)/tests/system
@@ -74,9 +78,10 @@ fault-table: $(UNDER_TEST)
 	$(RUN_SCRIPT) $(srcdir)/tests/fault_table.py
 
 if HAVE_BLAS
-bench: all tests/bench/bench_gemm tests/tools/exact_tool
+bench: $(UNDER_TEST) tests/bench/bench_gemm
 	$(POCL_ENV) tests/bench/bench_gemm
 	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_daemon.py
+	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_preflight.py
 else
 bench:
 	@echo "The benchmarks need OpenBLAS and CLBlast; run ./bootstrap bench" >&2; false
@@ -98,7 +103,8 @@ tidy:
 
 EXTRA_DIST += tests/conftest.py tests/harness.py tests/fault_table.py tests/nodes.py \
 	tests/abi tests/fakes/preload.c \
-	tests/bench/bench_daemon.py tests/fixtures tests/stack tests/system
+	tests/bench/bench.py tests/bench/bench_daemon.py tests/bench/bench_preflight.py \
+	tests/fixtures tests/stack tests/system
 CLEANFILES += $(check_DATA) $(EXTRA_PROGRAMS)
 
 clean-local:

@@ -14,7 +14,7 @@ SOURCE = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("GPUWATCH_BUILD", SOURCE / "build")).resolve()
 FULL = os.environ.get("GPUWATCH_FULL") == "1"  # the long form of the tests that have one
 POCL_ICD = Path("/etc/OpenCL/vendors/pocl.icd")
-PATIENCE = 120  # seconds; only a failing test waits this long
+PATIENCE = int(os.environ.get("GPUWATCH_PATIENCE", 120))  # seconds; only a failing test waits this long
 
 FAKE_NAME = "Fake H100"
 FAST = {"probe.correctness.interval": "100ms", "probe.throughput.interval": "off"}

@@ -42,13 +42,13 @@ static bool is_lacking(Candidate *candidate, const Preflight *preflight)
     const uint32_t absent = preflight->capabilities & ~facts_capabilities(facts);
     const double gflops = measured_gflops(candidate->device);
     if (absent && (*facts->icd || *facts->arch))
-        return MARK(candidate, FIT_LACKING, CODE_UNMET, " lacks %s",
+        return MARK(candidate, FIT_LACKING, CODE_UNMET, "lacks %s",
                     capability_names[ffs((int)absent) - 1]);
     if (facts->memory_bytes && facts->memory_bytes < preflight->min_memory_bytes)
-        return MARK(candidate, FIT_LACKING, CODE_UNMET, " has only %s",
+        return MARK(candidate, FIT_LACKING, CODE_UNMET, "has only %s",
                     format_size(facts->memory_bytes).text);
     if (gflops > 0 && gflops < preflight->min_gflops)
-        return MARK(candidate, FIT_LACKING, CODE_UNMET, " does %.0f GFLOP/s", floor(gflops));
+        return MARK(candidate, FIT_LACKING, CODE_UNMET, "does %.0f GFLOP/s", floor(gflops));
     return false;
 }
 
@@ -69,16 +69,16 @@ static bool is_unknown(Candidate *candidate, const Preflight *preflight, Instant
         return mark_with_reason(candidate, FIT_UNKNOWN);
     if (device->rerun.pending)
         return MARK(candidate, FIT_UNKNOWN, reason_table[REASON_SUSPECT_RESULT].code,
-                    " awaits a second run");
+                    "awaits a second run");
     if (!has_fresh_pass(device, preflight))
-        return MARK(candidate, FIT_UNKNOWN, "too_old", " passed %s ago",
+        return MARK(candidate, FIT_UNKNOWN, "too_old", "passed %s ago",
                     format_duration(age_usec).text);
     if (preflight->min_gflops > 0 && measured_gflops(device) <= 0)
         return MARK(candidate, FIT_UNKNOWN, reason_table[REASON_NOT_PROBED].code,
-                    " has no speed yet");
+                    "has no speed yet");
     if (preflight->min_memory_bytes && !device->facts.memory_bytes)
         return MARK(candidate, FIT_UNKNOWN, reason_table[REASON_NOT_PROBED].code,
-                    " has no known memory");
+                    "has no known memory");
     return false;
 }
 
@@ -209,7 +209,7 @@ static bool fails_test(Ruling *ruling, Fit fit, size_t needed)
     else if (failed > 1)
         conclude(ruling, decision, worst->code, "%s and %zu more", worst->device->id, failed - 1);
     else
-        conclude(ruling, decision, worst->code, "%s%s", worst->device->id, worst->detail);
+        conclude(ruling, decision, worst->code, "%s %s", worst->device->id, worst->detail);
     return true;
 }
 

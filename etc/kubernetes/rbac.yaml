@@ -19,11 +19,8 @@ metadata:
   name: gpuwatchd
 rules:
   - apiGroups: [""]
-    resources: [nodes]
+    resources: [nodes, nodes/status]
     verbs: [get, patch]
-  - apiGroups: [""]
-    resources: [nodes/status]
-    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,14 +1,9 @@
 """What the check and the daemon cost: filling and verifying, start-up, and idle memory."""
 
 import statistics
-import tempfile
 import time
 
-from harness import Machine
-
-
-def show(what, figure, target, met):
-    print(f"{what:52}{figure:>10}   target {target}: {'met' if met else 'MISSED'}", flush=True)
+from bench import run, show
 
 
 def seconds_for_once(machine):
@@ -18,7 +13,6 @@ def seconds_for_once(machine):
 
 
 def main(machine):
-    del machine.env["POCL_MAX_PTHREAD_COUNT"]
     overhead = machine.tool("overhead", 2048, 31)
     show(f"fill and verify over a {overhead['gemm_seconds'] * 1000:.0f} ms GEMM at 2048",
          f"{overhead['share']:.1%}", "at most 10%", overhead["share"] <= 0.1)
@@ -36,9 +30,4 @@ def main(machine):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        bench_machine = Machine(folder)
-        try:
-            main(bench_machine)
-        finally:
-            bench_machine.close()
+    run(main)

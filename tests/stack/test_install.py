@@ -92,3 +92,29 @@ def test_a_database_it_cannot_read_stops_it_and_one_it_cannot_write_does_not(mac
     daemon = start(machine)
     assert codes(daemon.wait_node("degraded", "store_error")) == ["store_error"]
     assert "no control socket" in daemon.log
+
+
+def test_gpuwatchctl_finds_either_daemon_and_lets_a_stranger_read(machine, home, prefix):
+    """In a mount namespace with a /run of its own, and the network of make check-stack."""
+    def ctl(*arguments, enter=(), **env):
+        return subprocess.run([*enter, prefix / "bin/gpuwatchctl", *arguments], env={**machine.env, **env},
+                              capture_output=True, text=True, **({} if enter else AS_USER))
+
+    own = start(machine)
+    assert ctl("hold", "mine").returncode == 0
+    own.stop()
+
+    command = machine.command("--state-dir", "system", settings=SLOW)
+    system = machine.start_command(
+        ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /run && exec "$@"', "sh", *command])
+    system.wait_node("healthy")
+    as_root = ("nsenter", f"--target={system.pid}", "--mount")
+    as_stranger = (*as_root, f"--setuid={STRANGER}", f"--setgid={STRANGER}")
+    assert ctl("hold", "job", enter=as_root).returncode == 0
+    assert "job" in ctl("status", enter=as_stranger, HOME="/nonexistent").stdout
+    assert "control access" in ctl("release", "job", enter=as_stranger, HOME="/nonexistent").stderr
+
+    (home / "dev").mkdir()
+    (home / "dev/kfd").touch(0o600)
+    machine.add_pci("0000:10:00.0", 0x1002, driver="amdgpu")
+    assert "may not open /dev/kfd" in ctl("doctor", "--root", home).stdout

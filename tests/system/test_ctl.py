@@ -239,3 +239,26 @@ def test_bash_completes_commands_flags_and_names(machine):
     assert complete("check", "--devices", "GPU") == complete("clear", "") == [gpu_id()]
     assert complete("release", "") == ["job-7"]
     assert complete("run", "th") == ["throughput"]
+
+
+def test_a_jobs_gpus_follow_the_map_and_any_doubt_holds_the_whole_node(machine):
+    h100s(machine, 3)
+    daemon = machine.start({**SLOW, "devices.rescan": "50ms"})
+    daemon.wait_node("healthy")
+    everything = [gpu_id(n) for n in range(3)]
+
+    def held(positions, *flags):
+        assert machine.ctl("slurm", "prolog", *flags, SLURM_JOB_ID="7", SLURM_JOB_GPUS=positions).returncode == 0
+        devices = daemon.holds().get("slurm-7")
+        assert machine.ctl("slurm", "epilog", SLURM_JOB_ID="7").returncode == 0 and daemon.holds() == {}
+        return devices
+
+    assert held("") is None
+    assert held("1") == everything
+    assert held("0,2", "--gpu-map=pci") == [gpu_id(0), gpu_id(2)]
+    assert held("0", f"--gpu-map={address(2)},{address(0)}") == [gpu_id(2)]
+    for positions, gpu_map in [("3", "pci"), ("0-1", "pci"), ("1", "0"), ("0", "GPU-absent"), ("0", "a b")]:
+        assert held(positions, f"--gpu-map={gpu_map}") == everything
+    machine.add_pci("0000:01:00.0", driver="vfio-pci")
+    daemon.wait(lambda: len(daemon.devices()) == 4, "the new card")
+    assert held("0", "--gpu-map=pci") == everything

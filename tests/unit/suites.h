@@ -11,6 +11,7 @@ TCase *inventory_tests(void);
 TCase *verdict_tests(void);
 TCase *speed_tests(void);
 TCase *hardware_tests(void);
+TCase *preflight_tests(void);
 
 #define ck_assert_contains(text, part) \
     ck_assert_msg(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)

@@ -60,28 +60,39 @@ char *doctor_device_file(const Doctor *doctor, const char *pci)
                          : xstrdup("");
 }
 
-/* Where the dynamic loader would find it, with links followed, or NULL. The caller frees it. */
+/* The loader's cache lists only sonames, but any file in its folders can be loaded. */
+static TextList list_library_folders(void)
+{
+    TextList folders = {0};
+    if (getenv("LD_LIBRARY_PATH"))
+        text_list_split(&folders, getenv("LD_LIBRARY_PATH"), ":");
+    AUTO_STRBUF StrBuf cache = {0};
+    Error ignored;
+    program_run((const char *[]){"/sbin/ldconfig", "-p", NULL}, (const char *[]){"LC_ALL=C", NULL},
+                clock_usec(CLOCK_MONOTONIC) + 5 * USEC_PER_SEC, &cache, &ignored);
+    for (char *rest = cache.data; rest;) {
+        char *arrow = strstr(strsep(&rest, "\n"), "=> /");
+        if (!arrow)
+            continue;
+        *strrchr(arrow, '/') = '\0';
+        if (!text_list_contains(&folders, arrow + strlen("=> ")))
+            text_list_add(&folders, arrow + strlen("=> "));
+    }
+    return folders;
+}
+
+/* With links followed, or NULL. The caller frees it. */
 static char *find_library(const char *name)
 {
     if (strchr(name, '/'))
         return realpath(name, NULL);
-    AUTO_TEXT_LIST TextList folders = {0};
-    if (getenv("LD_LIBRARY_PATH"))
-        text_list_split(&folders, getenv("LD_LIBRARY_PATH"), ":");
+    AUTO_TEXT_LIST TextList folders = list_library_folders();
     for (size_t i = 0; i < folders.count; i++) {
         AUTO_FREE char *path = xasprintf("%s/%s", folders.items[i], name);
         if (access(path, F_OK) == 0)
             return realpath(path, NULL);
     }
-
-    AUTO_STRBUF StrBuf cache = {0};
-    Error ignored;
-    program_run((const char *[]){"/sbin/ldconfig", "-p", NULL}, (const char *[]){"LC_ALL=C", NULL},
-                clock_usec(CLOCK_MONOTONIC) + 5 * USEC_PER_SEC, &cache, &ignored);
-    AUTO_FREE char *entry = xasprintf("\t%s (", name);
-    char *line = cache.data ? strstr(cache.data, entry) : NULL;
-    char *arrow = line ? strstr(strsep(&line, "\n"), "=> ") : NULL;
-    return arrow ? realpath(arrow + strlen("=> "), NULL) : NULL;
+    return NULL;
 }
 
 static void check_icds(Doctor *doctor, const Survey *survey)

@@ -1,0 +1,56 @@
+"""Several nodes on one machine, and the servers that schedule work on them."""
+
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness import FLIP, SLOW, Machine, gpu
+
+NAMES = ["n1", "n2", "n3"]
+
+
+class Fleet:
+    """Each node has a daemon and two GPUs."""
+
+    def __init__(self):
+        assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == [], (
+            "run this through make check-stack, which gives it a network of its own")
+        self.folder = Path(tempfile.mkdtemp(prefix="fleet-"))
+        self.servers, self.machines, self.daemons = [], {}, {}
+        for name in NAMES:
+            (self.folder / name).mkdir()
+            self.machines[name] = Machine(self.folder / name)
+            self.machines[name].fake(gpu(0), gpu(1))
+            self.start_daemon(name)
+
+    def start_daemon(self, name, **settings):
+        self.daemons[name] = self.machines[name].start({**SLOW, "telemetry.interval": "off", **settings})
+        return self.daemons[name]
+
+    def serve(self, name, *command, **popen):
+        with (self.folder / f"{name}.log").open("a") as log:
+            self.servers.append(subprocess.Popen([str(word) for word in command], stdout=log, stderr=log,
+                                                 cwd=self.folder, **popen))
+        return self.servers[-1]
+
+    def logs(self):
+        return "\n".join(f"-- {path.name}\n{path.read_text()[-2500:]}" for path in self.folder.glob("*.log"))
+
+    def break_gpu(self, name):
+        self.machines[name].fake(gpu(0), gpu(1, fault=FLIP))
+        assert self.machines[name].ctl("check", "--devices", 1, "--max-age", 0, "--wait", "2m").returncode == 1
+
+    def mend_gpu(self, name):
+        self.machines[name].fake(gpu(0), gpu(1))
+        assert self.machines[name].ctl("clear", 1).returncode == 0
+        self.daemons[name].wait_node("healthy")
+
+    def close(self):
+        for server in reversed(self.servers):
+            server.kill()
+            server.wait()
+        for machine in self.machines.values():
+            machine.close()
+        shutil.rmtree(self.folder)

@@ -1,0 +1,216 @@
+"""The files of etc/kubernetes under a real API server, scheduler and controller manager. With no
+kubelet, pods are placed and never start, so the sidecars run here, each with its pod's own token."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from fleet import NAMES, Fleet
+from harness import PATIENCE, SOURCE, gpu_id, wait_until, write_files
+
+MANIFESTS = SOURCE / "etc/kubernetes"
+SERVER = "https://127.0.0.1:6443"
+OURS = {"key": "gpuwatchd/unhealthy", "value": "wrong_result", "effect": "NoSchedule"}
+THEIRS = {"key": "team", "value": "a", "effect": "PreferNoSchedule"}
+
+
+class Kubernetes(Fleet):
+    def __init__(self):
+        assert shutil.which("kube-apiserver"), "give make check-stack KUBERNETES_BIN; see docs/testing.md"
+        super().__init__()
+        folder = self.folder
+        write_files(folder, {"tokens": "admin-token,admin,1,system:masters", "kubeconfig": json.dumps({
+            "apiVersion": "v1", "kind": "Config", "current-context": "test",
+            "clusters": [{"name": "test", "cluster": {"server": SERVER, "certificate-authority": "tls/apiserver.crt"}}],
+            "users": [{"name": "admin", "user": {"token": "admin-token"}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "admin"}}]})})
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(folder), "KUBECONFIG": str(folder / "kubeconfig")}
+        subprocess.run(["openssl", "genrsa", "-out", folder / "signing.key"], check=True, capture_output=True)
+        self.serve("etcd", "etcd", "--data-dir=etcd", "--unsafe-no-fsync", env=self.env)
+        self.serve("apiserver", "kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=tls",
+                   "--bind-address=127.0.0.1", "--advertise-address=192.0.2.1", "--endpoint-reconciler-type=none",
+                   "--token-auth-file=tokens", "--authorization-mode=RBAC", "--allow-privileged",
+                   "--service-account-key-file=signing.key", "--service-account-signing-key-file=signing.key",
+                   "--service-account-issuer=test", "--service-cluster-ip-range=10.0.0.0/24",
+                   "--disable-admission-plugins=TaintNodesByCondition", env=self.env)
+        self.wait(lambda: self.try_kubectl("get", "--raw", "/readyz").returncode == 0, "the API server")
+        common = ("--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0")
+        self.serve("scheduler", "kube-scheduler", *common, env=self.env)
+        self.serve("controllers", "kube-controller-manager", *common,
+                   "--controllers=daemonset,serviceaccount,garbagecollector", env=self.env)
+        self.create(*({
+            "apiVersion": "v1", "kind": "Node", "spec": {"taints": [THEIRS]},
+            "metadata": {"name": name, "labels": {"gpuwatchd/watch": "true", "name": name}},
+            "status": {"allocatable": {"cpu": "8", "memory": "8Gi", "pods": "50"},
+                       "conditions": [{"type": "Ready", "status": "True"}]}} for name in NAMES))
+        self.applied = self.try_kubectl("apply", "--validate=strict", "-k", MANIFESTS)
+        assert self.applied.returncode == 0, self.applied.stderr
+        self.pods = self.wait(self.placed_pods, "the DaemonSet's pods")
+        for name, pod in self.pods.items():
+            write_files(folder / name / "credentials", {
+                "namespace": "gpuwatchd", "ca.crt": (folder / "tls/apiserver.crt").read_text(),
+                "token": self.kubectl("create", "token", "-n", "gpuwatchd", "gpuwatchd", "--bound-object-kind=Pod",
+                                      f"--bound-object-name={pod['metadata']['name']}")})
+        # A policy takes a moment to come into force.
+        self.wait(lambda: "own node" in self.patch_as("n1", "n2", {"spec": {"unschedulable": False}}), "the policy")
+
+    def try_kubectl(self, *arguments, text=None):
+        return subprocess.run(["kubectl", *map(str, arguments)], env=self.env, input=text, capture_output=True,
+                              text=True, timeout=PATIENCE)
+
+    def kubectl(self, *arguments, text=None):
+        done = self.try_kubectl(*arguments, text=text)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def create(self, *objects):
+        self.kubectl("create", "-f", "-", text=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+
+    def get(self, *what):
+        return json.loads(self.kubectl("get", "-o", "json", *what))
+
+    def wait(self, condition, what):
+        return wait_until(condition, lambda: f"{what}\n{self.logs()}")
+
+    def placed_pods(self):
+        pods = {pod["spec"].get("nodeName"): pod for pod in self.get("-n", "gpuwatchd", "pods")["items"]}
+        return pods if set(pods) == set(NAMES) else None
+
+    def token_flag(self, name):
+        return "--token=" + (self.folder / name / "credentials/token").read_text().strip()
+
+    def patch_as(self, name, node, patch, *flags):
+        """Returns the refusal."""
+        return self.try_kubectl(self.token_flag(name), "patch", "node", node, "-p", json.dumps(patch), *flags).stderr
+
+    def sidecar(self, name, *flags):
+        """The DaemonSet's own command, with the environment of a pod."""
+        (shipped,) = [c["command"] for c in self.pods[name]["spec"]["containers"] if c["name"] == "node-condition"]
+        kept = [word for word in shipped[1:] if not (word.startswith("--budget") and "--budget" in flags)]
+        machine = self.machines[name]
+        return (machine.ctl_command(*kept, "--credentials", machine.folder / "credentials", *flags),
+                {**machine.env, "NODE_NAME": name, "KUBERNETES_SERVICE_HOST": "127.0.0.1",
+                 "KUBERNETES_SERVICE_PORT": "6443"})
+
+    def one_round(self, name, *flags):
+        command, env = self.sidecar(name, "--once", *flags)
+        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def taints(self, name):
+        return self.get("node", name)["spec"].get("taints", [])
+
+    def conditions(self, name):
+        return {each["type"]: each for each in self.get("node", name)["status"]["conditions"]}
+
+    def slots(self):
+        return sorted(lease["spec"]["holderIdentity"] for lease in self.get("-n", "gpuwatchd", "leases")["items"])
+
+
+@pytest.fixture(scope="module")
+def kube():
+    cluster = Kubernetes()
+    for daemon in cluster.daemons.values():
+        daemon.wait_node("healthy")
+    yield cluster
+    cluster.close()
+
+
+def test_the_manifests_validate_strictly(kube):
+    assert kube.applied.stderr == ""
+    kube.kubectl("apply", "-f", SOURCE / "tests/fixtures/podmonitor-crd.yaml")
+    kube.kubectl("wait", "--for=condition=established", "crd/podmonitors.monitoring.coreos.com")
+    files = sorted(set(MANIFESTS.rglob("*.yaml")) - {MANIFESTS / "kustomization.yaml"})
+    assert len(files) == 5
+    for path in files:
+        kube.kubectl("apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-f", path)
+
+
+def test_a_fault_taints_the_node_keeps_a_pod_off_and_recovery_removes_only_our_taint(kube):
+    kube.break_gpu("n1")
+    kube.one_round("n1")
+    condition = kube.conditions("n1")["GPUUnhealthy"]
+    assert (condition["status"], condition["reason"]) == ("True", "WrongResult") and gpu_id(1) in condition["message"]
+    assert kube.taints("n1") == [THEIRS]
+
+    command, env = kube.sidecar("n1", "--enforce", "--interval=100ms")
+    sidecar = kube.serve("sidecar", *command, env=env)
+    kube.wait(lambda: kube.taints("n1") == [THEIRS, OURS], "the taint")
+    kube.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "job"},
+                 "spec": {"nodeSelector": {"name": "n1"}, "containers": [{"name": "job", "image": "job"}]}})
+    refusal = kube.wait(lambda: kube.get("pod", "job")["status"].get("conditions"), "the scheduler")[0]
+    assert refusal["reason"] == "Unschedulable" and "untolerated taint" in refusal["message"]
+
+    kube.daemons["n1"].stop()  # not knowing changes no taint
+    kube.wait(lambda: kube.conditions("n1")["GPUUnhealthy"]["status"] == "Unknown", "the condition")
+    assert kube.taints("n1") == [THEIRS, OURS]
+    kube.start_daemon("n1")
+    kube.kubectl("taint", "node", "n1", "later=b:PreferNoSchedule")
+    kube.mend_gpu("n1")
+    kube.wait(lambda: kube.get("pod", "job")["spec"].get("nodeName") == "n1", "the pod")
+    assert sorted(taint["key"] for taint in kube.taints("n1")) == ["later", "team"]
+    kube.wait(lambda: kube.conditions("n1")["GPUUnhealthy"]["status"] == "False", "the condition")
+    assert kube.conditions("n1")["Ready"]["status"] == "True" and kube.slots() == []
+    sidecar.terminate()
+    assert sidecar.wait(PATIENCE) == 0
+
+
+def test_a_pod_may_touch_nothing_but_its_own_marks(kube):
+    mine = {"status": {"conditions": [{"type": "GPUUnhealthy", "status": "True"}]}}
+    ready = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
+    for node, patch, flags, words in [
+        ("n3", {"spec": {"taints": [THEIRS, OURS]}}, [], "own node"),
+        ("n3", mine, ["--subresource=status"], "own node"),
+        ("n2", {"spec": {"taints": [OURS]}}, [], "own taint"),
+        ("n2", {"spec": {"taints": [THEIRS, {**OURS, "effect": "NoExecute"}]}}, [], "own taint"),
+        ("n2", ready, ["--subresource=status"], "own condition"),
+        ("n2", {"spec": {"unschedulable": True}}, [], "nothing but"),
+        ("n2", {"metadata": {"labels": {"a": "b"}}}, [], "nothing but"),
+    ]:
+        assert words in kube.patch_as("n2", node, patch, *flags), patch
+    lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "spec": {"holderIdentity": "n3"},
+             "metadata": {"name": "gpuwatchd-taint-0", "namespace": "gpuwatchd"}}
+    assert "own node" in kube.try_kubectl(kube.token_flag("n2"), "create", "-f", "-", text=json.dumps(lease)).stderr
+
+
+def test_the_init_container_stops_only_on_a_no_go(kube):
+    job = json.loads(kube.kubectl("create", "--dry-run=client", "-o", "json", "-f",
+                                  MANIFESTS / "examples/init-container.yaml"))
+    *shell, script = job["spec"]["template"]["spec"]["initContainers"][0]["command"]
+    machine = kube.machines["n2"]
+
+    def start(devices, port=kube.daemons["n2"].port):
+        here = script.replace(":10447", f":{port}").replace("gpuwatchctl", shlex.quote(machine.ctl_command()[0]))
+        return subprocess.run([*shell, here], capture_output=True, env={
+            **machine.env, "HOST_IP": "127.0.0.1", "NVIDIA_VISIBLE_DEVICES": devices}).returncode
+    kube.break_gpu("n2")
+    assert [start(gpu_id(0)), start(gpu_id(1)), start("void"), start(gpu_id(1), 10447)] == [0, 1, 1, 0]
+    kube.mend_gpu("n2")
+
+
+def test_three_nodes_failing_at_once_stop_at_the_budget(kube):
+    def tainted():
+        return [node["metadata"]["name"] for node in kube.get("nodes")["items"] if OURS in node["spec"]["taints"]]
+
+    def all_rounds(*flags):
+        with ThreadPoolExecutor(3) as pool:
+            return sorted(line.split(":")[0] for line in pool.map(lambda n: kube.one_round(n, *flags), NAMES))
+
+    for name in NAMES:
+        kube.break_gpu(name)
+    assert all_rounds("--enforce") == ["over_budget"] * 2 + ["tainted"] and len(tainted()) == 1
+    assert all_rounds("--enforce", "--budget", "67%") == ["over_budget"] + ["tainted"] * 2
+    first, second = tainted()
+    (left,) = set(NAMES) - {first, second}
+    assert kube.slots() == [first, second] and "budget is spent" in kube.conditions(left)["GPUUnhealthy"]["message"]
+
+    kube.kubectl("delete", "node", first)  # and its slot goes with it
+    kube.wait(lambda: kube.slots() == [second], "the garbage collector")
+    kube.one_round(left, "--enforce", "--budget", "2")
+    assert tainted() == sorted([second, left])
