@@ -50,7 +50,8 @@ TESTS_ENVIRONMENT = $(POCL_ENV) \
 tests_unit_test_unit_SOURCES = tests/unit/main.c tests/unit/suites.h \
 	tests/unit/sim.c tests/unit/sim.h tests/unit/test_base.c tests/unit/test_inventory.c \
 	tests/unit/test_model.c tests/unit/test_pattern.c tests/unit/test_settings.c \
-	tests/unit/test_hardware.c tests/unit/test_speed.c tests/unit/test_verdict.c
+	tests/unit/test_hardware.c tests/unit/test_preflight.c tests/unit/test_speed.c \
+	tests/unit/test_verdict.c
 tests_unit_test_unit_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"'
 tests_unit_test_unit_LDADD = libworker.a $(SUPERVISOR_LIBS) $(CHECK_LIBS)
 
@@ -75,8 +76,11 @@ endif
 
 UNDER_TEST = all $(check_PROGRAMS) $(check_DATA)
 
+# The folder that holds etcd, kubectl and the kube-* servers, if they are not on PATH.
+KUBERNETES_BIN = $(abs_builddir)/kubernetes/bin
+
 check-stack: $(UNDER_TEST)
-	$(RUN_PYTEST) $(srcdir)/tests/stack
+	PATH="$$PATH:/usr/sbin:$(KUBERNETES_BIN)" $(srcdir)/tests/stack/isolate env $(RUN_PYTEST) $(srcdir)/tests/stack
 
 check-long: $(UNDER_TEST)
 	GPUWATCH_FULL=1 $(RUN_PYTEST) -s -k 'kill_9 or size_of_the_history or stay_flat' $(srcdir)/tests/system
@@ -87,9 +91,10 @@ fault-table: $(UNDER_TEST)
 if HAVE_BLAS
 bench: tests/bench/native_stream
 bench: tests/fakes/native.so
-bench: all tests/bench/bench_gemm tests/tools/exact_tool
+bench: $(UNDER_TEST) tests/bench/bench_gemm tests/tools/exact_tool
 	$(POCL_ENV) tests/bench/bench_gemm
 	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_daemon.py
+	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_preflight.py
 	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_transfer.py
 	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_storage.py
 	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_bandwidth.py
@@ -124,6 +129,7 @@ tidy:
 EXTRA_DIST += tests/conftest.py tests/harness.py tests/fault_table.py tests/nodes.py \
 	tests/direct.py tests/bench/bench_storage.py tests/bench/bench_transfer.py \
 	tests/abi tests/fakes/preload.c \
+	tests/bench/bench.py tests/bench/bench_preflight.py \
 	tests/bench/bench_daemon.py tests/fixtures tests/stack tests/system
 EXTRA_DIST += tests/bench/bench_bandwidth.py tests/probing.py
 CLEANFILES += $(check_DATA) $(EXTRA_PROGRAMS)
