@@ -56,15 +56,18 @@ libcommon_a_SOURCES = \
 	daemon/model/readings.c daemon/model/readings.h \
 	daemon/model/reason.c daemon/model/reason.h \
 	daemon/model/result.c daemon/model/result.h \
-	daemon/model/survey.c daemon/model/survey.h
+	daemon/model/survey.c daemon/model/survey.h \
+	daemon/model/values.c daemon/model/values.h
 
 libsupervisor_a_SOURCES = \
 	daemon/api/access.c daemon/api/access.h \
 	daemon/api/backend.h \
 	daemon/api/call.c daemon/api/call.h \
 	daemon/api/documents.c daemon/api/documents.h \
+	daemon/api/export.c daemon/api/export.h \
 	daemon/api/http.c daemon/api/http.h \
 	daemon/api/lobby.c daemon/api/lobby.h \
+	daemon/api/metric_writer.c daemon/api/metric_writer.h \
 	daemon/api/metrics.c daemon/api/metrics.h \
 	daemon/api/overview.c daemon/api/overview.h \
 	daemon/api/parameters.c daemon/api/parameters.h \
@@ -79,9 +82,11 @@ libsupervisor_a_SOURCES = \
 	daemon/api/route/state.c \
 	daemon/api/routes.c daemon/api/routes.h \
 	daemon/core/announce.c daemon/core/announce.h \
+	daemon/core/baseline.c daemon/core/baseline.h \
 	daemon/core/batch.c daemon/core/batch.h \
 	daemon/core/command.c daemon/core/command.h \
 	daemon/core/condition.c daemon/core/condition.h \
+	daemon/core/crew.c daemon/core/crew.h \
 	daemon/core/device.c daemon/core/device.h \
 	daemon/core/device_set.c daemon/core/device_set.h \
 	daemon/core/hold.c daemon/core/hold.h \
@@ -93,6 +98,8 @@ libsupervisor_a_SOURCES = \
 	daemon/core/kernel_log.c daemon/core/kernel_log.h \
 	daemon/core/mismatch.c daemon/core/mismatch.h \
 	daemon/core/node.c daemon/core/node.h \
+	daemon/core/node_probe.c daemon/core/node_probe.h \
+	daemon/core/plan.c daemon/core/plan.h \
 	daemon/core/policy.h \
 	daemon/core/preflight.c daemon/core/preflight.h \
 	daemon/core/presence.c daemon/core/presence.h \
@@ -108,6 +115,7 @@ libsupervisor_a_SOURCES = \
 	daemon/store/store.c daemon/store/store.h \
 	daemon/store/tables.c daemon/store/tables.h \
 	daemon/store/thread.c daemon/store/thread.h \
+	daemon/supervisor/assignment.c daemon/supervisor/assignment.h \
 	daemon/supervisor/child.c daemon/supervisor/child.h \
 	daemon/supervisor/claim.c daemon/supervisor/claim.h \
 	daemon/supervisor/discovery.c daemon/supervisor/discovery.h \
@@ -122,6 +130,7 @@ libsupervisor_a_SOURCES = \
 	daemon/supervisor/options.c daemon/supervisor/options.h \
 	daemon/supervisor/publisher.c daemon/supervisor/publisher.h \
 	daemon/supervisor/service.c daemon/supervisor/service.h \
+	daemon/supervisor/setting_types.c daemon/supervisor/setting_types.h \
 	daemon/supervisor/settings.c daemon/supervisor/settings.h \
 	daemon/supervisor/settings_file.c daemon/supervisor/settings_file.h \
 	daemon/supervisor/spawn.c daemon/supervisor/spawn.h
@@ -171,16 +180,15 @@ libworker_a_SOURCES = \
 	daemon/worker/compute/stream.c daemon/worker/compute/stream.h \
 	daemon/worker/describe.c daemon/worker/describe.h \
 	daemon/worker/enumerate.c daemon/worker/enumerate.h \
-	daemon/worker/probe/attention.c \
-	daemon/worker/probe/attention_passes.c daemon/worker/probe/attention_passes.h \
-	daemon/worker/probe/bandwidth.c \
-	daemon/worker/probe/burn.c \
-	daemon/worker/fabric/cuda.c daemon/worker/fabric/cuda_abi.h \
+	daemon/worker/fabric/cuda.c \
+	daemon/worker/fabric/cuda_abi.h \
 	daemon/worker/fabric/group.c daemon/worker/fabric/group.h \
-	daemon/worker/fabric/hip.c daemon/worker/fabric/hip_abi.h \
+	daemon/worker/fabric/hip.c \
+	daemon/worker/fabric/hip_abi.h \
 	daemon/worker/fabric/library.c daemon/worker/fabric/library.h \
 	daemon/worker/fabric/native.c daemon/worker/fabric/native.h \
-	daemon/worker/fabric/nccl.c daemon/worker/fabric/nccl_abi.h \
+	daemon/worker/fabric/nccl.c \
+	daemon/worker/fabric/nccl_abi.h \
 	daemon/worker/fabric/pairs.c daemon/worker/fabric/pairs.h \
 	daemon/worker/fabric/payload.c daemon/worker/fabric/payload.h \
 	daemon/worker/fabric/reducer.h \
@@ -193,6 +201,10 @@ libworker_a_SOURCES = \
 	daemon/worker/host/program.c daemon/worker/host/program.h \
 	daemon/worker/host/storage.c \
 	daemon/worker/probe/allreduce.c \
+	daemon/worker/probe/attention.c \
+	daemon/worker/probe/attention_passes.c daemon/worker/probe/attention_passes.h \
+	daemon/worker/probe/bandwidth.c \
+	daemon/worker/probe/burn.c \
 	daemon/worker/probe/correctness.c \
 	daemon/worker/probe/evidence.c daemon/worker/probe/evidence.h \
 	daemon/worker/probe/headroom.c daemon/worker/probe/headroom.h \

@@ -25,7 +25,7 @@ json_t *document_reasons(const Reasons *reasons)
     return all;
 }
 
-static json_t *document_probes(const Device *device, Instant now)
+static json_t *document_probes(const Device *device, const TextList *commands, Instant now)
 {
     json_t *all = json_object();
     for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
@@ -35,9 +35,14 @@ static json_t *document_probes(const Device *device, Instant now)
         json_t *json = result_to_json(&state->last);
         json_put_real(json, "age_seconds",
                       usec_to_seconds(now.boot_usec - state->last.finished.boot_usec));
-        json_put(all, probe_table[probe].name, json);
+        json_put(all, probe_name(commands, probe), json);
     }
     return all;
+}
+
+json_t *document_node_probes(const Node *node, Instant now)
+{
+    return document_probes(node->self, &node->policy->commands, now);
 }
 
 double document_gauge(const Device *device, Gauge gauge)
@@ -91,7 +96,7 @@ json_t *document_device(const Device *device, Instant now)
     json_put_text(json, "activity", activity_names[device->activity]);
     json_put_text(json, "occupancy", occupancy_names[device->sensing.occupancy]);
     json_put(json, "reasons", document_reasons(&device->reasons));
-    json_put(json, "probes", document_probes(device, now));
+    json_put(json, "probes", document_probes(device, NULL, now));
     json_put(json, "telemetry", document_telemetry(device, now));
     return json;
 }
@@ -130,7 +135,7 @@ json_t *document_health(const Node *node)
                                                  status_names[device_status(node->devices[i])]));
     json_put_text(json, "status", status_names[node_status(node)]);
     json_put_text(json, "summary", summary);
-    json_put(json, "reasons", document_reasons(&node->reasons));
+    json_put(json, "reasons", document_reasons(&node->self->reasons));
     json_put(json, "devices", devices);
     return json;
 }

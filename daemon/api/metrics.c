@@ -1,80 +1,14 @@
 #include "api/metrics.h"
 
 #include "api/documents.h"
+#include "api/metric_writer.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "model/capability.h"
+#include "model/values.h"
 
 #include <math.h>
 #include <string.h>
-
-typedef enum Scope {
-    PER_NODE,
-    PER_DEVICE, /* adds the label `device` */
-    PER_PROBE,  /* adds `device` and `probe` */
-} Scope;
-
-typedef struct Writer Writer;
-
-typedef struct Metric {
-    const char *name, *type, *help;
-    Scope scope;
-    void (*write)(Writer *writer);
-    union {
-        const char *value; /* for write_value() and write_flops(): the key in a result's values */
-        Gauge gauge;       /* for write_gauge() */
-    };
-} Metric;
-
-struct Writer {
-    StrBuf *out;
-    const Metric *metric;
-    bool described;
-    const Node *node;
-    const Device *device;
-    ProbeKind probe;
-    const ProbeState *state;
-};
-
-static void add_label(StrBuf *out, bool *first, const char *name, const char *value)
-{
-    strbuf_add(out, *first ? "{" : ",");
-    *first = false;
-    strbuf_add(out, name);
-    strbuf_add(out, "=\"");
-    /* text_clean() has already taken out the newlines. */
-    for (size_t plain; value[plain = strcspn(value, "\\\"")]; value += plain + 1) {
-        strbuf_add_bytes(out, value, plain);
-        strbuf_add_bytes(out, (const char[]){'\\', value[plain]}, 2);
-    }
-    strbuf_add(out, value);
-    strbuf_add(out, "\"");
-}
-
-/* `labels` is names and values in turn, up to a NULL. What is not known, as NaN, has no series. */
-static void write_sample(Writer *writer, double value, const char *const *labels)
-{
-    const Metric *metric = writer->metric;
-    StrBuf *out = writer->out;
-    if (isnan(value))
-        return;
-    if (!writer->described)
-        strbuf_printf(out, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name,
-                      metric->type);
-    writer->described = true;
-
-    bool first = true;
-    strbuf_add(out, metric->name);
-    if (metric->scope != PER_NODE)
-        add_label(out, &first, "device", writer->device->id);
-    if (metric->scope == PER_PROBE)
-        add_label(out, &first, "probe", probe_table[writer->probe].name);
-    for (; labels && *labels; labels += 2)
-        add_label(out, &first, labels[0], labels[1]);
-    strbuf_printf(out, "%s %.15g\n", first ? "" : "}", value);
-}
-
-#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static void write_one_of(Writer *writer, const char *label, const char *const *names, size_t count,
                          size_t current)
@@ -95,7 +29,8 @@ static void write_node_status(Writer *writer)
 
 static void write_reasons(Writer *writer)
 {
-    const Reasons *reasons = writer->device ? &writer->device->reasons : &writer->node->reasons;
+    const Reasons *reasons =
+        writer->device ? &writer->device->reasons : &writer->node->self->reasons;
     for (ReasonCode code = 0; code < N_REASONS; code++)
         if (reasons_shows(reasons, code))
             write_sample(writer, 1, LABELS("reason", reason_table[code].code));
@@ -233,10 +168,11 @@ static void write_last_success(Writer *writer)
         write_sample(writer, usec_to_seconds(writer->state->last_pass.wall_usec), NULL);
 }
 
+/* A command's values are whatever it printed, so no meaning is read into their names. */
 static double last_value(const Writer *writer)
 {
     const json_t *value = json_object_get(writer->state->last.values, writer->metric->value);
-    return json_is_number(value) ? json_number_value(value) : NAN;
+    return json_is_number(value) && writer->probe < PROBE_COMMAND ? json_number_value(value) : NAN;
 }
 
 static void write_value(Writer *writer)
@@ -246,8 +182,25 @@ static void write_value(Writer *writer)
 
 static void write_flops(Writer *writer)
 {
-    write_sample(writer, round(last_value(writer) * 1e9),
-                 LABELS("precision", "fp32", "engine", "fma"));
+    if (writer->probe != PROBE_ATTENTION)
+        write_sample(writer, round(last_value(writer) * 1e9),
+                     LABELS("precision", "fp32", "engine", "fma"));
+}
+
+/* Each value goes to the family of its unit, which is in base units. */
+static void write_if_of_unit(const char *name, const char *item, double number, void *context)
+{
+    Writer *writer = context;
+    const char *unit = writer->probe < PROBE_COMMAND ? probe_unit(name) : "";
+    if (!text_equal(unit, writer->metric->value))
+        return;
+    const double value = *unit == 'G' ? round(number * 1e9) : number;
+    write_sample(writer, value, *item ? LABELS("name", name, "item", item) : LABELS("name", name));
+}
+
+static void write_values(Writer *writer)
+{
+    values_each(writer->state->last.values, write_if_of_unit, writer);
 }
 
 static void write_cpu_seconds(Writer *writer)
@@ -363,6 +316,16 @@ static const Metric metrics[] = {
      PER_PROBE, write_flops, {"gflops"}},
     {"gpuwatch_matmul_slow_below_flops_per_second", "gauge", "The speed that counts as slow.",
      PER_PROBE, write_flops, {"slow_below_gflops"}},
+    {"gpuwatch_probe_bytes_per_second", "gauge", "The last run's bandwidths, by their names in JSON.",
+     PER_PROBE, write_values, {"GB/s"}},
+    {"gpuwatch_probe_flops_per_second", "gauge", "Its arithmetic speeds, likewise.",
+     PER_PROBE, write_values, {"GFLOP/s"}},
+    {"gpuwatch_probe_tokens_per_second", "gauge", "Its token rates, likewise.",
+     PER_PROBE, write_values, {"tokens/s"}},
+    {"gpuwatch_probe_operations_per_second", "gauge", "Its I/O rates, likewise.",
+     PER_PROBE, write_values, {"IOPS"}},
+    {"gpuwatch_probe_value", "gauge", "Its other numbers, and all those of a command.",
+     PER_PROBE, write_values, {""}},
 
     {"process_cpu_seconds_total", "counter", "The daemon's CPU time, without its workers'.",
      PER_NODE, write_cpu_seconds, {NULL}},
@@ -371,16 +334,16 @@ static const Metric metrics[] = {
 };
 /* clang-format on */
 
-static void write_device(Writer *writer)
+/* A probe that is off, and has never run, has no series; but the first two always have. */
+static void write_probes(Writer *writer)
 {
-    if (writer->metric->scope == PER_DEVICE) {
-        writer->metric->write(writer);
-        return;
-    }
+    const Device *owner = writer->device;
     for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
         writer->probe = probe;
-        writer->state = &writer->device->probes[probe];
-        writer->metric->write(writer);
+        writer->state = &owner->probes[probe];
+        if (writer->state->has_result || node_schedules(writer->node, owner, probe) ||
+            (probe <= PROBE_THROUGHPUT && owner != writer->node->self))
+            writer->metric->write(writer);
     }
 }
 
@@ -390,10 +353,12 @@ void metrics_render(const Node *node, StrBuf *out)
         Writer writer = {.out = out, .metric = metric, .node = node};
         if (metric->scope == PER_NODE)
             metric->write(&writer);
-        else
-            for (size_t i = 0; i < node->n_listed; i++) {
-                writer.device = node->devices[i];
-                write_device(&writer);
-            }
+        for (size_t i = 0; metric->scope != PER_NODE && i <= node->n_listed; i++) {
+            writer.device = node_owner(node, i);
+            if (metric->scope == PER_PROBE)
+                write_probes(&writer);
+            else if (writer.device != node->self)
+                metric->write(&writer);
+        }
     }
 }

@@ -2,22 +2,6 @@
 
 #include "base/table.h"
 
-#include <ctype.h>
-
-static void add_heading(Table *table)
-{
-    static const char *const fixed[] = {"INDEX", "ID", "NAME", "STATUS", "ACTIVITY"};
-    table->columns = ARRAY_SIZE(fixed) + N_PROBES;
-    for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
-        table_add(table, "%s", fixed[i]);
-    for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
-        AUTO_FREE char *name = xstrdup(probe_table[probe].name);
-        for (char *c = name; *c; c++)
-            *c = (char)toupper((unsigned char)*c);
-        table_add(table, "%s", name);
-    }
-}
-
 static void add_result(Table *table, const ProbeState *state, Instant now)
 {
     const Result *result = &state->last;
@@ -29,6 +13,25 @@ static void add_result(Table *table, const ProbeState *state, Instant now)
         table_add(table, "%.1f GFLOP/s, %s ago", gflops, age.text);
     else
         table_add(table, "%s, %s ago", outcome_names[result->outcome], age.text);
+}
+
+static void add_other_probes(const Node *node, Instant now, StrBuf *out)
+{
+    Table table = {.columns = 4};
+    for (size_t i = 0; i <= node->n_listed; i++)
+        for (ProbeKind probe = PROBE_THROUGHPUT + 1; probe < N_PROBES; probe++) {
+            const Device *owner = node_owner(node, i);
+            const Result *result = &owner->probes[probe].last;
+            if (!owner->probes[probe].has_result)
+                continue;
+            table_add(&table, "%s", owner->id);
+            table_add(&table, "%s", node_probe_name(node, probe));
+            table_add(&table, "%s, %s ago", outcome_names[result->outcome],
+                      format_duration(now.boot_usec - result->finished.boot_usec).text);
+            table_add(&table, "%s", result->message);
+        }
+    strbuf_add(out, table.cells.count ? "\n" : "");
+    table_flush(&table, "", out);
 }
 
 static void add_reasons(const char *owner, const Reasons *reasons, StrBuf *out)
@@ -45,24 +48,24 @@ void overview_render(const Node *node, Instant now, StrBuf *out)
     node_summary(node, summary, sizeof summary);
     strbuf_printf(out, "%s: %s\n", status_names[node_status(node)], summary);
 
-    Table table = {0};
+    Table table = node->n_listed
+                      ? table_new("INDEX\tID\tNAME\tSTATUS\tACTIVITY\tCORRECTNESS\tTHROUGHPUT")
+                      : (Table){0};
+    strbuf_add(out, node->n_listed ? "\n" : "");
     for (size_t i = 0; i < node->n_listed; i++) {
         const Device *device = node->devices[i];
-        if (i == 0) {
-            strbuf_add(out, "\n");
-            add_heading(&table);
-        }
         table_add(&table, "%u", device->index);
         table_add(&table, "%s", device->id);
         table_add(&table, "%s", device->facts.name);
         table_add(&table, "%s", status_names[device_status(device)]);
         table_add(&table, "%s", activity_names[device->activity]);
-        for (ProbeKind probe = 0; probe < N_PROBES; probe++)
+        for (ProbeKind probe = 0; probe <= PROBE_THROUGHPUT; probe++)
             add_result(&table, &device->probes[probe], now);
     }
     table_flush(&table, "", out);
+    add_other_probes(node, now, out);
 
-    add_reasons("node", &node->reasons, out);
+    add_reasons("node", &node->self->reasons, out);
     for (size_t i = 0; i < node->n_listed; i++)
         add_reasons(node->devices[i]->id, &node->devices[i]->reasons, out);
 }

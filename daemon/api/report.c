@@ -18,19 +18,26 @@ static Decision decide_device(const Node *node, const Device *device)
         const ProbeState *state = &device->probes[probe];
         if (state->runs[OUTCOME_FAIL])
             return DECISION_NO_GO;
-        if (node->policy->probes[probe].interval_usec != USEC_NEVER &&
-            !(state->has_result && state->last.outcome == OUTCOME_PASS))
-            decision = decision_worse(decision, DECISION_CANNOT_TELL);
+        if (node_schedules(node, device, probe))
+            decision = decision_worse(
+                decision, state->has_result
+                              ? probe_decision(node->policy->choice, probe, state->last.outcome)
+                              : DECISION_CANNOT_TELL);
     }
     return decision;
 }
 
+bool report_covers(const Node *node, const Device *owner)
+{
+    return owner == node->self || device_is_monitored(owner);
+}
+
 Decision report_decide(const Node *node)
 {
-    Decision decision = decide_status(reasons_status(&node->reasons));
-    for (size_t i = 0; i < node->n_listed; i++)
-        if (device_is_monitored(node->devices[i]))
-            decision = decision_worse(decision, decide_device(node, node->devices[i]));
+    Decision decision = DECISION_GO;
+    for (size_t i = 0; i <= node->n_listed; i++)
+        if (report_covers(node, node_owner(node, i)))
+            decision = decision_worse(decision, decide_device(node, node_owner(node, i)));
     return decision;
 }
 
@@ -40,6 +47,29 @@ static Status report_status(const Node *node)
     return decision == DECISION_NO_GO         ? STATUS_UNHEALTHY
            : decision == DECISION_CANNOT_TELL ? STATUS_UNKNOWN
                                               : node_status(node);
+}
+
+void report_headline(const Node *node, char *out, size_t size)
+{
+    node_summary(node, out, size);
+    text_format(out, size, "%s: %s", status_names[report_status(node)], out);
+}
+
+ReportRow *report_rows(const Node *node, size_t *ret_count)
+{
+    ReportRow *rows = xcalloc((node->n_listed + 1) * N_PROBES, sizeof *rows);
+    *ret_count = 0;
+    for (size_t i = 0; i <= node->n_listed; i++)
+        for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
+            const Device *owner = node_owner(node, i);
+            const ProbeState *state = &owner->probes[probe];
+            if (report_covers(node, owner) && node_schedules(node, owner, probe))
+                rows[(*ret_count)++] =
+                    (ReportRow){owner, node_probe_name(node, probe),
+                                state->has_result ? outcome_names[state->last.outcome] : "not run",
+                                state->last.message, state->last.values};
+        }
+    return rows;
 }
 
 json_t *report_to_json(const Node *node, json_t *host, Instant now)
@@ -52,10 +82,10 @@ json_t *report_to_json(const Node *node, json_t *host, Instant now)
             json_array_append_new(devices, document_device(node->devices[i], now));
     json_put_text(json, "status", status_names[report_status(node)]);
     json_put_text(json, "summary", summary);
-    json_put(json, "reasons", document_reasons(&node->reasons));
+    json_put(json, "reasons", document_reasons(&node->self->reasons));
     json_put(json, "system", document_system(node, host));
     json_put(json, "devices", devices);
-    json_put(json, "probes", json_object()); /* node-wide probes */
+    json_put(json, "probes", document_node_probes(node, now));
     return json;
 }
 
@@ -83,12 +113,10 @@ static void render_host(const Node *node, json_t *host, StrBuf *out)
     table_flush(&table, "  ", out);
 }
 
-static void add_result(Table *table, ProbeKind probe, const Result *result)
+static void add_details(Table *table, ProbeKind probe, const Result *result)
 {
-    table_add(table, "%s", probe_table[probe].name);
-    table_add(table, "%s: %s", outcome_names[result->outcome], result->message);
-    if (json_is_number(json_object_get(result->values, "max_abs_error"))) {
-        table_add(table, "%s", "");
+    if (json_is_number(json_object_get(result->values, "mean_abs_error"))) {
+        table_add(table, "%s", probe_info(probe)->name);
         table_add(table, "error against float64: maximum %.2e, mean %.2e",
                   json_get_real(result->values, "max_abs_error"),
                   json_get_real(result->values, "mean_abs_error"));
@@ -123,10 +151,27 @@ static void render_device(const Node *node, const Device *device, StrBuf *out)
     add_row(&table, "pci", pci_format(facts->pci).text);
     for (ProbeKind probe = 0; probe < N_PROBES; probe++)
         if (device->probes[probe].has_result)
-            add_result(&table, probe, &device->probes[probe].last);
+            add_details(&table, probe, &device->probes[probe].last);
     add_reasons(&table, &device->reasons);
     add_row(&table, "verdict", advice[decide_device(node, device)]);
     table_flush(&table, "  ", out);
+}
+
+static void render_results(const Node *node, StrBuf *out)
+{
+    size_t count;
+    AUTO_FREE ReportRow *rows = report_rows(node, &count);
+    if (count == 0)
+        return;
+    Table table = table_new("DEVICE\tPROBE\tOUTCOME\tFIGURES");
+    for (const ReportRow *row = rows; row < rows + count; row++) {
+        table_add(&table, "%s", row->owner->id);
+        table_add(&table, "%s", row->probe);
+        table_add(&table, "%s", row->outcome);
+        table_add(&table, "%s", row->message);
+    }
+    strbuf_add(out, "\n");
+    table_flush(&table, "", out);
 }
 
 void report_render(const Node *node, json_t *host, StrBuf *out)
@@ -136,10 +181,12 @@ void report_render(const Node *node, json_t *host, StrBuf *out)
         if (device_is_monitored(node->devices[i]))
             render_device(node, node->devices[i], out);
 
-    char summary[MESSAGE_SIZE];
-    node_summary(node, summary, sizeof summary);
-    strbuf_printf(out, "\n%s: %s\n", status_names[report_status(node)], summary);
+    render_results(node, out);
+
+    char headline[MESSAGE_SIZE];
+    report_headline(node, headline, sizeof headline);
+    strbuf_printf(out, "\n%s\n", headline);
     Table table = {.columns = 2};
-    add_reasons(&table, &node->reasons);
+    add_reasons(&table, &node->self->reasons);
     table_flush(&table, "  ", out);
 }

@@ -5,6 +5,14 @@
 
 #define GAP 2
 
+Table table_new(const char *heading)
+{
+    Table table = {0};
+    text_list_split(&table.cells, heading, "\t");
+    table.columns = table.cells.count;
+    return table;
+}
+
 void table_add(Table *table, const char *format, ...)
 {
     char cell[1024];

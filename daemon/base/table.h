@@ -10,6 +10,9 @@ typedef struct Table {
     TextList cells;
 } Table;
 
+/* Or start one with a heading, which has tabs between its columns. */
+Table table_new(const char *heading);
+
 /* Fills the next cell, row by row. */
 void table_add(Table *table, const char *format, ...) PRINTF_LIKE(2, 3);
 

@@ -40,7 +40,7 @@ void announce_changes(Node *node, Instant now, EventSink sink, void *context)
     node->n_news = 0;
 
     Event event = {.at_wall_usec = now.wall_usec};
-    announce_reasons(node, &node->reasons, event, sink, context);
+    announce_reasons(node, &node->self->reasons, event, sink, context);
     for (size_t i = 0; i < node->n_listed; i++) {
         TEXT_COPY(event.device, node->devices[i]->id);
         announce_reasons(node, &node->devices[i]->reasons, event, sink, context);

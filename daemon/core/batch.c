@@ -1,6 +1,6 @@
 #include "core/batch.h"
 
-#include "core/schedule.h"
+#include "core/crew.h"
 
 #define MAX_KEPT_BATCHES 64
 
@@ -10,6 +10,7 @@ static void batch_free(Batch *batch)
 {
     for (size_t i = 0; i < batch->n_steps; i++)
         result_clear(&batch->steps[i].result);
+    device_set_clear(&batch->devices);
     free(batch->steps);
     free(batch);
 }
@@ -43,7 +44,8 @@ static bool make_room(Node *node)
 static void add_steps(Batch *batch, const char *device)
 {
     for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
-        if (!probe_is_chosen(batch->probes, probe))
+        if (!probe_is_chosen(batch->probes, probe) ||
+            probe_is_node_wide(probe) != text_equal(device, NODE_ID))
             continue;
         batch->steps = xreallocarray(batch->steps, batch->n_steps + 1, sizeof(Step));
         Step *step = &batch->steps[batch->n_steps++];
@@ -67,6 +69,8 @@ Batch *batch_start(Node *node, const DeviceSet *devices, ProbeChoice probes, con
         if (devices->whole_node ? device_is_monitored(device) : device_set_has(devices, device->id))
             add_steps(batch, device->id);
     }
+    add_steps(batch, NODE_ID);
+    batch->devices = device_set_copy(devices);
     while (*link)
         link = &(*link)->next;
     *link = batch;
@@ -82,12 +86,18 @@ Batch *batch_find(const Node *node, const char *id)
     return batch;
 }
 
+/* NULL if it has been forgotten. */
+static const Device *owner_of(const Node *node, const Step *step)
+{
+    return probe_is_node_wide(step->probe) ? node->self : node_find(node, step->device);
+}
+
 static Decision decide(const Node *node, const Batch *batch)
 {
     Decision decision = DECISION_GO;
     bool any_passed = false;
     for (const Step *step = batch->steps; step < batch->steps + batch->n_steps; step++) {
-        const Device *device = node_find(node, step->device);
+        const Device *device = owner_of(node, step);
         any_passed |= step->result.outcome == OUTCOME_PASS;
         decision = decision_worse(
             decision, device && device_status(device) == STATUS_UNHEALTHY
@@ -119,6 +129,7 @@ static bool wants_job(const Batch *batch, const Step *step, const Device *device
 {
     return !step->done && device->work == WORK_PROBE && device->origin != ORIGIN_RERUN &&
            step->probe == device->job.probe && text_equal(step->device, device->id) &&
+           (!probe_is_node_wide(step->probe) || device->origin == ORIGIN_BATCH) &&
            (!batch->has_seed || batch->seed == device->job.seed);
 }
 
@@ -126,7 +137,7 @@ double batch_progress(const Node *node, const Batch *batch)
 {
     double sum = 0;
     for (const Step *step = batch->steps; step < batch->steps + batch->n_steps; step++) {
-        const Device *device = node_find(node, step->device);
+        const Device *device = owner_of(node, step);
         sum += step->done ? 1 : device && wants_job(batch, step, device) ? device->progress : 0;
     }
     return batch->n_steps ? sum / (double)batch->n_steps : 1;
@@ -135,11 +146,15 @@ double batch_progress(const Node *node, const Batch *batch)
 const Batch *batches_next(const Node *node, const Device *device, ProbeKind *ret_probe)
 {
     for (const Batch *batch = node->batches; batch; batch = batch->next)
-        for (size_t i = 0; batch->state == BATCH_RUNNING && i < batch->n_steps; i++)
-            if (!batch->steps[i].done && text_equal(batch->steps[i].device, device->id)) {
-                *ret_probe = batch->steps[i].probe;
+        for (size_t i = 0; batch->state == BATCH_RUNNING && i < batch->n_steps; i++) {
+            const Step *step = &batch->steps[i];
+            if (!step->done && text_equal(step->device, device->id)) {
+                *ret_probe = step->probe;
                 return batch;
             }
+            if (!step->done && device == node->self)
+                break;
+        }
     return NULL;
 }
 
@@ -169,8 +184,12 @@ void batches_tick(Node *node, Instant now)
             continue;
         bool ended = true;
         for (Step *step = batch->steps; step < batch->steps + batch->n_steps; step++) {
-            const Device *device = node_find(node, step->device);
-            const char *obstacle = device ? schedule_obstacle(device) : "the device is gone";
+            const Device *device = owner_of(node, step);
+            const char *obstacle = !device                ? "the device is gone"
+                                   : device != node->self ? plan_obstacle(device)
+                                   : ended && !wants_job(batch, step, device)
+                                       ? crew_obstacle(node, step->probe, batch)
+                                       : NULL;
             if (!step->done && obstacle)
                 skip(step, obstacle, now);
             ended &= step->done;

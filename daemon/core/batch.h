@@ -19,7 +19,7 @@ typedef enum BatchState {
 extern const char *const batch_state_names[N_BATCH_STATES];
 
 typedef struct Step {
-    char device[DEVICE_ID_SIZE];
+    char device[DEVICE_ID_SIZE]; /* or NODE_ID */
     ProbeKind probe;
     bool done;
     Result result;
@@ -31,6 +31,7 @@ struct Batch {
     BatchState state;
     Decision decision; /* once it has ended */
     Instant started;
+    DeviceSet devices;
     ProbeChoice probes;
     bool has_seed;
     uint64_t seed;
@@ -49,7 +50,8 @@ void batches_free(Batch *first);
 /* From 0 to 1. */
 double batch_progress(const Node *node, const Batch *batch);
 
-/* The oldest batch with a step left on the device, and that step's probe. NULL if there is none. */
+/* The oldest batch with a step left on the device, and that step's probe. NULL if there is none.
+ * The node's steps wait for the devices'. */
 const Batch *batches_next(const Node *node, const Device *device, ProbeKind *ret_probe);
 
 /* Whether any step waits for `device->job`. */

@@ -57,7 +57,10 @@ CommandStatus command_apply(Node *node, const Command *command, Instant now, jso
         json_put(answer, "cleared", clear_device(device, command->relearn_baseline, now));
         break;
     case COMMAND_CLEAR_NODE:
-        json_put(answer, "cleared", drop_standing(&node->reasons, (const bool[N_REASONS]){0}));
+        if (command->relearn_baseline)
+            node->self->n_baselines = 0;
+        json_put(answer, "cleared",
+                 drop_standing(&node->self->reasons, (const bool[N_REASONS]){0}));
         break;
     case COMMAND_FORGET:
         node_remove(node, device);

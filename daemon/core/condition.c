@@ -208,8 +208,11 @@ void condition_judge_load(Device *device, json_t *values, Instant now)
     json_put(values, "throttle_reasons",
              load->knows_throttle ? throttle_to_json(load->throttle) : NULL);
 
-    /* An idle reading cannot take this back: only the next probe, or a day without one. */
-    Reason *throttled = judge_throttle(device, load, HOLDER_TIME, now);
+    /* An idle reading cannot take this back: only the next probe that computes, or a day without
+     * one. */
+    const bool is_gentle =
+        device->job.probe == PROBE_TRANSFER && !(load->throttle & ABNORMAL_THROTTLE);
+    Reason *throttled = is_gentle ? NULL : judge_throttle(device, load, HOLDER_TIME, now);
     if (throttled)
         throttled->expires_usec = now.boot_usec + WARNING_USEC;
     judge_link(device, now);

@@ -1,5 +1,9 @@
 #include "core/device.h"
 
+#include <string.h>
+
+#define LOAD_LAG_USEC (15 * USEC_PER_SEC) /* how long utilisation remembers our probe */
+
 const char *const activity_names[N_ACTIVITIES] = {"idle", "probing", "busy", "held", "paused"};
 
 Device *device_new(const char *id, const DeviceFacts *facts, Instant now)
@@ -18,6 +22,7 @@ Device *device_copy(const Device *device)
     *copy = *device;
     reasons_retain(&copy->reasons);
     json_incref(copy->rerun.evidence);
+    copy->baselines = xmemdup(device->baselines, device->n_baselines, sizeof(Baseline));
     for (ProbeKind probe = 0; probe < N_PROBES; probe++)
         copy->probes[probe].last = result_copy(&device->probes[probe].last);
     return copy;
@@ -31,6 +36,7 @@ void device_free(Device *device)
     device_cancel_rerun(device);
     for (ProbeKind probe = 0; probe < N_PROBES; probe++)
         result_clear(&device->probes[probe].last);
+    free(device->baselines);
     free(device);
 }
 
@@ -44,6 +50,11 @@ bool device_is_monitored(const Device *device)
     return device->listed && device_status(device) != STATUS_UNMONITORED;
 }
 
+bool device_echoes_probe(const Device *device, Instant now)
+{
+    return device->probed_until_usec && now.boot_usec < device->probed_until_usec + LOAD_LAG_USEC;
+}
+
 void device_update_activity(Device *device, Instant now)
 {
     if (device->activity == ACTIVITY_IDLE)
@@ -51,7 +62,7 @@ void device_update_activity(Device *device, Instant now)
     device->activity = device->paused                                  ? ACTIVITY_PAUSED
                        : device->held                                  ? ACTIVITY_HELD
                        : device->sensing.occupancy == OCCUPANCY_IN_USE ? ACTIVITY_BUSY
-                       : device->work == WORK_PROBE                    ? ACTIVITY_PROBING
+                       : device->work >= WORK_PROBE                    ? ACTIVITY_PROBING
                                                                        : ACTIVITY_IDLE;
     device->activity_since_usec = now.boot_usec;
 }
@@ -78,7 +89,7 @@ void device_start_afresh(Device *device, Instant now)
     for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
         ProbeState *state = &device->probes[probe];
         state->passes = state->setbacks = state->execution_errors = 0;
-        state->gflops = 0;
+        memset(state->speeds, 0, sizeof state->speeds);
         for (SpeedRule rule = 0; rule < N_SPEED_RULES; rule++)
             state->streaks[rule] = (Streak){0};
     }

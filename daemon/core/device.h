@@ -7,7 +7,6 @@
 #include "model/readings.h"
 #include "model/result.h"
 
-#define DEVICE_MAX_BASELINES 4
 #define KERNEL_NAME_SIZE 48
 
 typedef enum Activity {
@@ -26,6 +25,7 @@ typedef enum Work {
     WORK_NONE,
     WORK_TELEMETRY,
     WORK_PROBE,
+    WORK_PEER, /* in another's probe: see crew.h */
 } Work;
 
 /* Why a probe was started. */
@@ -89,20 +89,22 @@ typedef struct ProbeState {
     uint64_t qualified_path;                     /* the last path on which it passed */
 
     /* Timed probes only. */
-    uint32_t chosen_size; /* chosen once for the model; 0 before that */
-    double gflops;        /* the last measurement that can be compared; 0 if none */
+    uint64_t chosen_size;     /* chosen once for the model; 0 before that */
+    double speeds[MAX_RATES]; /* the last measurements that can be compared; 0 if none */
+    bool has_baseline;
     Streak streaks[N_SPEED_RULES];
 } ProbeState;
 
 typedef struct Baseline {
     ProbeKind probe;
+    char rate[40];
     char kernel[KERNEL_NAME_SIZE];
-    uint32_t size;
+    uint64_t size;
     char driver[64];                       /* under which it was learned */
     double clock_hertz, power_limit_watts; /* likewise; 0 if not known */
     uint32_t n_samples;
     double samples[BASELINE_MAX_SAMPLES]; /* until it is frozen */
-    double gflops, sigma;                 /* 0 until it is frozen */
+    double speed, sigma;                  /* 0 until it is frozen */
 } Baseline;
 
 /* A mismatch that is waiting to be run again. */
@@ -130,10 +132,14 @@ typedef struct Device {
     Work work;
     Job job; /* of that work */
     Origin origin;
-    double progress;     /* 0 to 1 */
-    bool answered;       /* the probe's result is in, and its worker has only to exit */
-    const char *stopped; /* why the worker was told to stop; static, or NULL */
-    bool stuck;          /* its worker has outlived SIGKILL */
+    double progress;             /* 0 to 1 */
+    bool answered;               /* the probe's result is in, and its worker has only to exit */
+    const char *stopped;         /* why the worker was told to stop; static, or NULL */
+    bool stuck;                  /* its worker has outlived SIGKILL */
+    uint32_t n_peers;            /* that its worker has too */
+    bool goes_alone;             /* its next `transfer` takes no peers */
+    bool waits;                  /* for a crew, so it starts nothing */
+    uint64_t waiting_since_usec; /* for one that it is to lead; 0 if it is not */
     uint64_t work_since_usec, probed_until_usec;
     uint64_t hold_off_usec; /* while it is busy, when to look again */
     Sensing sensing;
@@ -151,7 +157,7 @@ typedef struct Device {
     ProbeState probes[N_PROBES];
 
     size_t n_baselines;
-    Baseline baselines[DEVICE_MAX_BASELINES]; /* oldest first */
+    Baseline *baselines; /* oldest first */
 } Device;
 
 Device *device_new(const char *id, const DeviceFacts *facts, Instant now);
@@ -160,6 +166,9 @@ void device_free(Device *device);
 
 Status device_status(const Device *device);
 bool device_is_monitored(const Device *device);
+
+/* Whether our last probe may still show in its utilisation. */
+bool device_echoes_probe(const Device *device, Instant now);
 
 /* Call after changing its work, its occupancy or its holds. */
 void device_update_activity(Device *device, Instant now);

@@ -1,6 +1,7 @@
 #include "core/hold.h"
 
 #include "base/strbuf.h"
+#include "core/crew.h"
 #include "core/remedy.h"
 
 #include <string.h>
@@ -171,7 +172,7 @@ static void credit_reset(Node *node, const TextList *ids, bool whole_node, Insta
             remedy_reset_done(device, now);
     }
     if (whole_node)
-        remedy_lift_reset(&node->reasons, now);
+        remedy_lift_reset(&node->self->reasons, now);
 }
 
 TextList hold_release(Node *node, const HoldOrder *order, Instant now)
@@ -223,9 +224,13 @@ Clearance hold_clearance(const Node *node, const DeviceSet *devices, bool is_pau
     Clearance clearance = is_pause && node->discovering ? CLEARANCE_PENDING : CLEARANCE_DONE;
     for (size_t i = 0; i < node->n_known; i++) {
         const Device *device = node->devices[i];
-        if (device_set_has(devices, device->id) && device->work != WORK_NONE &&
-            (is_pause || device->work != WORK_TELEMETRY))
+        if (!device_set_has(devices, device->id))
+            continue;
+        if (device->work != WORK_NONE && (is_pause || device->work != WORK_TELEMETRY))
             clearance = MAX(clearance, device->stuck ? CLEARANCE_STUCK : CLEARANCE_PENDING);
+        /* One that is stuck on a disk keeps no job from a GPU. */
+        if (crew_touches(node->self, device) && !node->self->stuck)
+            clearance = MAX(clearance, CLEARANCE_PENDING);
     }
     return clearance;
 }

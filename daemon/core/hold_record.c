@@ -54,7 +54,7 @@ json_t *held_results_to_record(const Device *device)
         reasons_have(&device->reasons, REASON_CANNOT_PROBE))
         return NULL;
     json_t *all = json_object();
-    for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
+    for (ProbeKind probe = 0; !probe_is_node_wide(probe); probe++) {
         const ProbeState *state = &device->probes[probe];
         if (!state->has_result)
             continue;
@@ -63,16 +63,16 @@ json_t *held_results_to_record(const Device *device)
         json_put_u64(json, "duration_usec", state->last.duration_usec);
         json_put_u64_string(json, "seed", state->last.seed);
         json_put(json, "last_pass", instant_to_record(state->last_pass));
-        json_put_real(json, "gflops", state->gflops);
-        json_put(all, probe_table[probe].name, json);
+        json_put_real(json, "speed", state->speeds[0]);
+        json_put(all, probe_info(probe)->name, json);
     }
     return all;
 }
 
 void held_results_from_record(Device *device, const json_t *record)
 {
-    for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
-        const json_t *json = json_get_object(record, probe_table[probe].name);
+    for (ProbeKind probe = 0; !probe_is_node_wide(probe); probe++) {
+        const json_t *json = json_get_object(record, probe_info(probe)->name);
         ProbeState *state = &device->probes[probe];
         if (!json || !result_from_message(json, &state->last))
             continue;
@@ -81,7 +81,7 @@ void held_results_from_record(Device *device, const json_t *record)
         state->last.duration_usec = json_get_u64(json, "duration_usec");
         state->last.seed = json_get_u64_string(json, "seed");
         state->last_pass = instant_from_record(json_get_object(json, "last_pass"));
-        state->gflops = json_get_real(json, "gflops");
+        state->speeds[0] = json_get_real(json, "speed");
     }
     device->inherits_pass = device->probes[PROBE_CORRECTNESS].last_pass.boot_usec != 0;
     if (device->inherits_pass)

@@ -94,7 +94,7 @@ static void explain_no_devices(Node *node, size_t n_offered, Instant now)
 {
     const Source *down = first_source_in(node, SOURCE_DOWN);
     const char *for_cpu = n_offered ? ", or set devices.types=all to probe the CPU" : "";
-    Reasons *reasons = &node->reasons;
+    Reasons *reasons = &node->self->reasons;
     if (node->n_listed)
         reasons_raise(reasons, REASON_NO_DEVICES, now,
                       "no device is to be probed; see each one's reason, check devices.include and "
@@ -140,10 +140,10 @@ static void check_count(Node *node, Instant now)
 {
     const size_t found = node_count_found(node);
     if (found >= node->policy->expect)
-        reasons_drop(&node->reasons, REASON_TOO_FEW_DEVICES);
+        reasons_drop(&node->self->reasons, REASON_TOO_FEW_DEVICES);
     else if (node->ready)
         reasons_raise(
-            &node->reasons, REASON_TOO_FEW_DEVICES, now,
+            &node->self->reasons, REASON_TOO_FEW_DEVICES, now,
             "found %zu of the %u devices in devices.expect; check lspci and the kernel log", found,
             node->policy->expect);
 }
@@ -153,9 +153,9 @@ void inventory_settle(Node *node, Instant now)
     node_reindex(node);
     holds_apply(node, now);
     if (apply_exclusions(node, now) > 0)
-        reasons_drop(&node->reasons, REASON_NO_DEVICES);
-    else if (!reasons_have(&node->reasons, REASON_NO_DEVICES))
-        reasons_raise(&node->reasons, REASON_NO_DEVICES, now, "no device is left to watch");
+        reasons_drop(&node->self->reasons, REASON_NO_DEVICES);
+    else if (!reasons_have(&node->self->reasons, REASON_NO_DEVICES))
+        reasons_raise(&node->self->reasons, REASON_NO_DEVICES, now, "no device is left to watch");
     check_count(node, now);
 }
 
@@ -178,7 +178,7 @@ void inventory_apply(Node *node, const Inventory *inventory, Instant now)
     free(sightings.items);
 
     inventory_settle(node, now);
-    if (node->ready && reasons_have(&node->reasons, REASON_NO_DEVICES))
+    if (node->ready && reasons_have(&node->self->reasons, REASON_NO_DEVICES))
         explain_no_devices(node, inventory->n_devices, now);
 }
 
@@ -186,7 +186,7 @@ bool inventory_doubts(const Node *node, const char *source)
 {
     const Source *found = find_source(node, source);
     if (!found || found->state != SOURCE_UP || !node->n_listed ||
-        reasons_have(&node->reasons, REASON_TOO_FEW_DEVICES))
+        reasons_have(&node->self->reasons, REASON_TOO_FEW_DEVICES))
         return true;
     /* A device that no ICD has ever offered might come from any. */
     for (size_t i = 0; i < node->n_listed; i++) {

@@ -130,7 +130,7 @@ bool kernel_log_record(Node *node, const char *text, Instant now)
      */
     count_line(node, "", &line, message, now);
     if (text_equal(line.source, "sxid"))
-        raise_for_class(&node->reasons, line.class, message, now);
+        raise_for_class(&node->self->reasons, line.class, message, now);
     return true;
 }
 

@@ -38,17 +38,18 @@ void mismatch_qualify(Node *node, Device *device, uint64_t path)
 static Job replay_job(const Job *job, const json_t *evidence)
 {
     Job replay = *job;
-    if (probe_table[job->probe].timed) {
-        replay.size = json_get_u32(evidence, "size");
+    if (job->probe != PROBE_CORRECTNESS) {
+        replay.size = json_get_u64(evidence, "size");
         replay.size_is_pinned = true;
-        replay.iterations = json_get_u32(evidence, "launch") + 1;
     }
+    if (probe_is_timed(job->probe))
+        replay.iterations = json_get_u32(evidence, "launch") + 1;
     return replay;
 }
 
 static void add_replay_command(const Device *device, const Job *replay, json_t *evidence)
 {
-    const char *probe = probe_table[replay->probe].name;
+    const char *probe = probe_info(replay->probe)->name;
     AUTO_STRBUF StrBuf command = {0};
     strbuf_printf(&command, "gpuwatchd --once %s --devices %s --seed %s", probe, device->id,
                   format_u64(replay->seed).text);
@@ -56,6 +57,11 @@ static void add_replay_command(const Device *device, const Job *replay, json_t *
         strbuf_printf(&command, " --set probe.%s.size=%s", probe, format_u64(replay->size).text);
     if (replay->iterations)
         strbuf_printf(&command, " --set probe.%s.iterations=%u", probe, replay->iterations);
+    if (replay->percent)
+        strbuf_printf(&command, " --set probe.%s.percent=%u", probe, replay->percent);
+    if (replay->duration_usec)
+        strbuf_printf(&command, " --set probe.%s.duration=%sms", probe,
+                      format_u64(replay->duration_usec / USEC_PER_MSEC).text);
     if (device->facts.type == DEVICE_CPU)
         strbuf_add(&command, " --set devices.types=all");
     json_put_text(evidence, "replay", strbuf_text(&command));
@@ -66,7 +72,7 @@ static void raise_with_evidence(Device *device, ReasonCode code, const char *fin
 {
     const ProbeKind probe = device->job.probe;
     Reason *reason = reasons_raise(&device->reasons, code, now, "%s: %s; %s",
-                                   probe_table[probe].name, message, finding);
+                                   probe_info(probe)->name, message, finding);
     reason_hold(reason, probe);
     reason_set_evidence(reason, evidence);
 }

@@ -9,8 +9,10 @@ Node *node_new(const Policy *policy, uint64_t seed, Instant now)
     Node *node = xcalloc(1, sizeof *node);
     node->policy = policy;
     node->rng = (Rng){seed};
+    node->self = device_new(NODE_ID, &(DeviceFacts){.type = DEVICE_CPU}, now);
+    reasons_drop(&node->self->reasons, REASON_NOT_PROBED);
     /* Not announced: it is where every start begins, and no news. */
-    reasons_raise(&node->reasons, REASON_NO_DEVICES, now, "still looking for devices");
+    reasons_raise(&node->self->reasons, REASON_NO_DEVICES, now, "still looking for devices");
     return node;
 }
 
@@ -18,7 +20,7 @@ Node *node_copy(const Node *node)
 {
     Node *copy = xcalloc(1, sizeof *copy);
     *copy = *node;
-    reasons_retain(&copy->reasons);
+    copy->self = device_copy(node->self);
     copy->devices = xcalloc(node->n_known, sizeof(Device *));
     for (size_t i = 0; i < node->n_known; i++)
         copy->devices[i] = device_copy(node->devices[i]);
@@ -40,7 +42,7 @@ void node_free(Node *node)
         return;
     for (size_t i = 0; i < node->n_known; i++)
         device_free(node->devices[i]);
-    reasons_release(&node->reasons);
+    device_free(node->self);
     for (size_t i = 0; i < node->n_holds; i++)
         device_set_clear(&node->holds[i].devices);
     free(node->holds);
@@ -58,6 +60,30 @@ Device *node_find(const Node *node, const char *id)
         if (text_equal(node->devices[i]->id, id))
             return node->devices[i];
     return NULL;
+}
+
+Device *node_owner(const Node *node, size_t i)
+{
+    return i < node->n_listed ? node->devices[i] : node->self;
+}
+
+bool node_schedules(const Node *node, const Device *owner, ProbeKind probe)
+{
+    return probe_is_node_wide(probe) == (owner == node->self) &&
+           node->policy->probes[probe].interval_usec != USEC_NEVER;
+}
+
+const char *node_probe_name(const Node *node, ProbeKind probe)
+{
+    return probe_name(&node->policy->commands, probe);
+}
+
+bool node_senses(const Node *node, const Device *device)
+{
+    return node->policy->telemetry_usec != USEC_NEVER && device->listed && !device->paused &&
+           (device->present || device->card.pci.known) && facts_have_sensors(&device->facts) &&
+           !reasons_have(&device->reasons, REASON_EXCLUDED) &&
+           !reasons_have(&device->reasons, REASON_PASSED_THROUGH);
 }
 
 void node_add(Node *node, Device *device)
@@ -162,7 +188,7 @@ size_t node_count_found(const Node *node)
 
 Status node_status(const Node *node)
 {
-    Status worst = reasons_status(&node->reasons);
+    Status worst = reasons_status(&node->self->reasons);
     for (size_t i = 0; i < node->n_listed; i++)
         if (device_is_monitored(node->devices[i]))
             worst = MAX(worst, device_status(node->devices[i]));
@@ -172,7 +198,7 @@ Status node_status(const Node *node)
 void node_summary(const Node *node, char *out, size_t size)
 {
     size_t monitored = 0, healthy = 0, cpus = 0;
-    ReasonCode worst = reasons_worst(&node->reasons);
+    ReasonCode worst = reasons_worst(&node->self->reasons);
     const char *culprit = "node";
     for (size_t i = 0; i < node->n_listed; i++) {
         const Device *device = node->devices[i];

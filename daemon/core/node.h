@@ -6,6 +6,7 @@
 #include "core/device_set.h"
 #include "model/event.h"
 
+#define NODE_ID "node"
 #define HOLD_NAME_MAX 128
 #define OPERATOR_REASON_MAX 200
 #define SUMMARY_CPU_NOTE " (no GPU, so probing the CPU)"
@@ -64,8 +65,9 @@ typedef struct Node {
     Source *sources; /* those of discovery */
     size_t n_sources;
     KernelLog kernel_log;
-    Reasons reasons;
-    Hold *holds; /* oldest first */
+    Device *self; /* no device, but it owns the node-wide probes and the node's own reasons */
+    uint64_t gathering_since_usec; /* see crew.h; 0 if none is */
+    Hold *holds;                   /* oldest first */
     size_t n_holds;
     Batch *batches;    /* oldest first; a copy has none */
     bool discovering;  /* a worker is listing devices */
@@ -83,6 +85,16 @@ void node_free(Node *node);
 
 /* Finds remembered devices too. */
 Device *node_find(const Node *node, const char *id);
+
+/* The listed devices, and then, at `n_listed`, the node itself. */
+Device *node_owner(const Node *node, size_t i);
+
+/* Whether the probe is the owner's to run, and is not off. */
+bool node_schedules(const Node *node, const Device *owner, ProbeKind probe);
+const char *node_probe_name(const Node *node, ProbeKind probe);
+
+/* Whether the device's sensors are to be read at all. */
+bool node_senses(const Node *node, const Device *device);
 
 /* After adding, removing or listing devices, call node_reindex(). */
 void node_add(Node *node, Device *device);

@@ -20,6 +20,10 @@ typedef struct ProbePolicy {
     uint32_t iterations; /* likewise */
     uint32_t percent;
     uint64_t duration_usec;
+    char *directory;    /* storage's; may be NULL */
+    TextList arguments; /* a command's */
+    TextList devices;   /* selectors of those that a command needs to itself */
+    bool condemns;      /* a command's failure makes the node unhealthy */
 } ProbePolicy;
 
 typedef struct Policy {
@@ -27,6 +31,7 @@ typedef struct Policy {
     TextList include, exclude; /* selectors */
     uint32_t expect;           /* 0: not set */
     ProbePolicy probes[N_PROBES];
+    TextList commands;     /* the names of the probes from PROBE_COMMAND on */
     bool checks_when_busy; /* correctness runs beside a job */
     bool runs_when_exclusive;
     uint64_t telemetry_usec; /* USEC_NEVER is off */
@@ -36,7 +41,8 @@ typedef struct Policy {
     double min_gflops;                    /* 0: not set */
     uint64_t max_age_usec, hold_ttl_usec; /* for requests that name none */
 
-    bool once; /* run each probe that is not off one time, and judge on that alone */
+    bool once;          /* run each probe that is not off one time, and judge on that alone */
+    ProbeChoice choice; /* with `once` */
     bool has_seed;
     uint64_t seed;
 } Policy;

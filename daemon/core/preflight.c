@@ -1,7 +1,7 @@
 #include "core/preflight.h"
 
 #include "core/hold.h"
-#include "core/schedule.h"
+#include "core/plan.h"
 #include "core/selector.h"
 #include "model/capability.h"
 
@@ -32,7 +32,7 @@ static bool mark_with_reason(Candidate *candidate, Fit fit)
 
 static double measured_gflops(const Device *device)
 {
-    return device->probes[PROBE_THROUGHPUT].gflops;
+    return device->probes[PROBE_THROUGHPUT].speeds[0];
 }
 
 /* What has not been described or measured is unknown, not lacking. */
@@ -216,11 +216,11 @@ static bool fails_test(Ruling *ruling, Fit fit, size_t needed)
 static bool node_fails(Ruling *ruling, const Node *node, const Preflight *preflight,
                        Decision decision)
 {
-    const Status status = reasons_status(&node->reasons);
+    const Status status = reasons_status(&node->self->reasons);
     if (preflight->selectors.count || preflight->count ||
         !(decision == DECISION_NO_GO ? is_barred(status, preflight) : status == STATUS_UNKNOWN))
         return false;
-    conclude(ruling, decision, reason_table[reasons_worst(&node->reasons)].code, "this node");
+    conclude(ruling, decision, reason_table[reasons_worst(&node->self->reasons)].code, "this node");
     return true;
 }
 
@@ -288,7 +288,7 @@ void ruling_withhold(Ruling *ruling, const char *code, const char *detail)
 static bool could_pass(const Candidate *candidate, const Preflight *preflight)
 {
     const Device *device = candidate->device;
-    if (candidate->fit != FIT_UNKNOWN || schedule_obstacle(device))
+    if (candidate->fit != FIT_UNKNOWN || plan_obstacle(device))
         return false;
     if (device->rerun.pending)
         return true;

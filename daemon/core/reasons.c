@@ -29,6 +29,8 @@ bool reasons_have(const Reasons *reasons, ReasonCode code)
 
 bool reasons_shows(const Reasons *reasons, ReasonCode code)
 {
+    if (code == REASON_PROBE_FAILED && reasons_have(reasons, REASON_PROBE_CONDEMNED))
+        return false; /* they have one name */
     return code == REASON_NOT_PROBED ? reasons_worst(reasons) == code : reasons_have(reasons, code);
 }
 

@@ -5,10 +5,14 @@
 #include "model/reason.h"
 #include "model/result.h"
 
+#include <assert.h>
+
 /* What keeps a reason raised: a ProbeKind, or one of these. It drops when the last lets go. */
 typedef uint32_t Holder;
 #define HOLDER_TELEMETRY 30U
 #define HOLDER_TIME 31U /* lets go at `expires_usec` */
+
+static_assert(N_PROBES <= HOLDER_TELEMETRY, "each holder has a bit");
 
 typedef struct Reason {
     bool raised;

@@ -1,5 +1,6 @@
 #include "core/record.h"
 
+#include "core/baseline.h"
 #include "core/hold_record.h"
 #include "core/inventory.h"
 #include "core/presence.h"
@@ -10,7 +11,12 @@
 #define NODE_KEY "node"
 #define DEVICE_PREFIX "device/"
 
-static json_t *reasons_to_record(const Reasons *reasons)
+static const char *key_of(ReasonCode code)
+{
+    return code == REASON_PROBE_CONDEMNED ? "probe_condemned" : reason_table[code].code;
+}
+
+static json_t *reasons_to_record(const Reasons *reasons, const TextList *commands)
 {
     json_t *all = json_object();
     for (ReasonCode code = 0; code < N_REASONS; code++) {
@@ -20,7 +26,7 @@ static json_t *reasons_to_record(const Reasons *reasons)
         json_t *json = json_object(), *probes = json_array();
         for (ProbeKind probe = 0; probe < N_PROBES; probe++)
             if (reason_is_held(reason, probe))
-                json_array_append_new(probes, json_string(probe_table[probe].name));
+                json_array_append_new(probes, json_string(probe_name(commands, probe)));
         json_put_u64(json, "since_usec", reason->since_wall_usec);
         json_put_text(json, "message", reason->message);
         json_put(json, "probes", probes);
@@ -29,15 +35,15 @@ static json_t *reasons_to_record(const Reasons *reasons)
         json_put_nonzero(json, "expires_usec",
                          reason_is_held(reason, HOLDER_TIME) ? reason->expires_usec : 0);
         json_put_bool(json, "lifted", reason->lifted);
-        json_put(all, reason_table[code].code, json);
+        json_put(all, key_of(code), json);
     }
     return all;
 }
 
-static void reasons_from_record(Reasons *reasons, const json_t *all)
+static void reasons_from_record(Reasons *reasons, const TextList *commands, const json_t *all)
 {
     for (ReasonCode code = 0; code < N_REASONS; code++) {
-        const json_t *json = json_get_object(all, reason_table[code].code);
+        const json_t *json = json_get_object(all, key_of(code));
         if (!json)
             continue;
         const Instant since = {.wall_usec = json_get_u64(json, "since_usec")};
@@ -54,43 +60,13 @@ static void reasons_from_record(Reasons *reasons, const json_t *all)
         for (size_t i = 0; i < json_array_size(probes); i++) {
             const char *name = json_string_value(json_array_get(probes, i));
             ProbeKind probe;
-            if (name && probe_from_name(name, &probe))
+            if (name && probe_from_name(commands, name, &probe))
                 reason_hold(reason, probe);
         }
+        if (json_array_size(probes) &&
+            !reason->holders) /* its command is no longer in the settings */
+            reasons_drop(reasons, code);
     }
-}
-
-static json_t *baseline_to_record(const Baseline *baseline)
-{
-    json_t *json = json_object(), *samples = json_array();
-    for (uint32_t i = 0; i < baseline->n_samples; i++)
-        json_array_append_new(samples, json_real(baseline->samples[i]));
-    json_put_text(json, "probe", probe_table[baseline->probe].name);
-    json_put_text(json, "kernel", baseline->kernel);
-    json_put_u64(json, "size", baseline->size);
-    json_put_text(json, "driver", baseline->driver);
-    json_put(json, "samples", samples);
-    json_put_real(json, "gflops", baseline->gflops);
-    json_put_real(json, "sigma", baseline->sigma);
-    json_put_real(json, "clock_hertz", baseline->clock_hertz);
-    json_put_real(json, "power_limit_watts", baseline->power_limit_watts);
-    return json;
-}
-
-static bool baseline_from_record(const json_t *json, Baseline *baseline)
-{
-    const json_t *samples = json_object_get(json, "samples");
-    baseline->n_samples = (uint32_t)MIN(json_array_size(samples), BASELINE_MAX_SAMPLES);
-    for (uint32_t i = 0; i < baseline->n_samples; i++)
-        baseline->samples[i] = json_number_value(json_array_get(samples, i));
-    TEXT_COPY(baseline->kernel, json_get_text(json, "kernel"));
-    TEXT_COPY(baseline->driver, json_get_text(json, "driver"));
-    baseline->size = json_get_u32(json, "size");
-    baseline->gflops = json_get_real(json, "gflops");
-    baseline->sigma = json_get_real(json, "sigma");
-    baseline->clock_hertz = json_get_real(json, "clock_hertz");
-    baseline->power_limit_watts = json_get_real(json, "power_limit_watts");
-    return probe_from_name(json_get_text(json, "probe"), &baseline->probe);
 }
 
 static json_t *rerun_to_record(const Rerun *rerun)
@@ -115,30 +91,48 @@ static void rerun_from_record(const json_t *json, Rerun *rerun)
     rerun->evidence = json_incref(json_get_object(json, "evidence"));
 }
 
+/* What the node's own record shares with a device's. */
+static void put_learning(json_t *json, const Device *owner)
+{
+    json_t *probes = json_object();
+    for (ProbeKind probe = 0; probe < PROBE_COMMAND; probe++) {
+        const ProbeState *state = &owner->probes[probe];
+        if (!state->qualified_path && !state->chosen_size)
+            continue;
+        json_t *entry = json_object();
+        json_put_u64_string(entry, "qualified_path", state->qualified_path);
+        json_put_u64(entry, "chosen_size", state->chosen_size);
+        json_put(probes, probe_info(probe)->name, entry);
+    }
+    json_put(json, "probes", probes);
+    json_put(json, "baselines", baselines_to_record(owner));
+}
+
+static void restore_learning(Device *owner, const json_t *json)
+{
+    for (ProbeKind probe = 0; probe < PROBE_COMMAND; probe++) {
+        const json_t *entry =
+            json_get_object(json_get_object(json, "probes"), probe_info(probe)->name);
+        owner->probes[probe].qualified_path = json_get_u64_string(entry, "qualified_path");
+        owner->probes[probe].chosen_size = json_get_u64(entry, "chosen_size");
+    }
+    baselines_from_record(owner, json_object_get(json, "baselines"));
+}
+
 static json_t *device_to_record(const Device *device)
 {
-    json_t *json = json_object(), *probes = json_object(), *baselines = json_array();
-    for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
-        json_t *state = json_object();
-        json_put_u64_string(state, "qualified_path", device->probes[probe].qualified_path);
-        json_put_u64(state, "chosen_size", device->probes[probe].chosen_size);
-        json_put(probes, probe_table[probe].name, state);
-    }
-    for (size_t i = 0; i < device->n_baselines; i++)
-        json_array_append_new(baselines, baseline_to_record(&device->baselines[i]));
-
+    json_t *json = json_object();
     json_put(json, "facts", facts_to_json(&device->facts));
     json_put_bool(json, "listed", device->listed);
     json_put_bool(json, "on_bus", device->on_bus);
     const ReasonCode standby = presence_standby(device);
     json_put_text(json, "standby", standby == N_REASONS ? "" : reason_table[standby].code);
-    json_put(json, "reasons", reasons_to_record(&device->reasons));
+    json_put(json, "reasons", reasons_to_record(&device->reasons, NULL));
     json_put_real(json, "uncorrected_errors",
                   readings_get(&device->sensing.totals, GAUGE_UNCORRECTED_ERRORS));
     json_put_u64(json, "clean_usec", device->clean_usec);
     json_put(json, "rerun", rerun_to_record(&device->rerun));
-    json_put(json, "probes", probes);
-    json_put(json, "baselines", baselines);
+    put_learning(json, device);
     json_put(json, "while_held", held_results_to_record(device));
     return json;
 }
@@ -158,19 +152,9 @@ static Device *device_from_record(const char *id, const json_t *json, Instant no
         readings_set(&device->sensing.totals, GAUGE_UNCORRECTED_ERRORS,
                      json_get_real(json, "uncorrected_errors"));
     device->clean_usec = json_get_u64(json, "clean_usec");
-    reasons_from_record(&device->reasons, json_get_object(json, "reasons"));
+    reasons_from_record(&device->reasons, NULL, json_get_object(json, "reasons"));
     rerun_from_record(json_get_object(json, "rerun"), &device->rerun);
-
-    for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
-        const json_t *state =
-            json_get_object(json_get_object(json, "probes"), probe_table[probe].name);
-        device->probes[probe].qualified_path = json_get_u64_string(state, "qualified_path");
-        device->probes[probe].chosen_size = json_get_u32(state, "chosen_size");
-    }
-    const json_t *baselines = json_object_get(json, "baselines");
-    for (size_t i = 0; i < MIN(json_array_size(baselines), DEVICE_MAX_BASELINES); i++)
-        device->n_baselines += baseline_from_record(json_array_get(baselines, i),
-                                                    &device->baselines[device->n_baselines]);
+    restore_learning(device, json);
     return device;
 }
 
@@ -224,7 +208,8 @@ static void kernel_log_from_record(const json_t *json, KernelLog *log)
 json_t *records_from_node(const Node *node)
 {
     json_t *records = json_object(), *own = json_object();
-    json_put(own, "reasons", reasons_to_record(&node->reasons));
+    json_put(own, "reasons", reasons_to_record(&node->self->reasons, &node->policy->commands));
+    put_learning(own, node->self);
     json_put_text(own, "boot_id", node->boot_id);
     json_put(own, "kernel_log", kernel_log_to_record(&node->kernel_log));
     json_put(own, "holds", holds_to_record(node));
@@ -260,7 +245,9 @@ size_t records_restore(Node *node, json_t *records, Instant now)
     }
     inventory_settle(node, now);
 
-    reasons_from_record(&node->reasons, json_get_object(own, "reasons"));
+    restore_learning(node->self, own);
+    reasons_from_record(&node->self->reasons, &node->policy->commands,
+                        json_get_object(own, "reasons"));
     kernel_log_from_record(json_get_object(own, "kernel_log"), &node->kernel_log);
     if (is_new_boot)
         remedy_new_boot(node);

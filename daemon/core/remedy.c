@@ -48,7 +48,7 @@ static void lift_for_new_boot(Reasons *reasons)
 void remedy_new_boot(Node *node)
 {
     node->kernel_log.position = (LogPosition){0};
-    lift_for_new_boot(&node->reasons);
+    lift_for_new_boot(&node->self->reasons);
     for (size_t i = 0; i < node->n_known; i++)
         lift_for_new_boot(&node->devices[i]->reasons);
 }
@@ -69,7 +69,7 @@ static bool counts_for(const Device *device, const Reason *reason)
 
 void remedy_confirm(Node *node, Device *device)
 {
-    Reasons *const both[] = {&device->reasons, &node->reasons};
+    Reasons *const both[] = {&device->reasons, &node->self->reasons};
     for (size_t owner = 0; owner < ARRAY_SIZE(both); owner++)
         for (size_t i = 0; i < ARRAY_SIZE(mendable); i++) {
             const Reason *reason = &both[owner]->of[mendable[i]];

@@ -1,6 +1,7 @@
 #include "core/schedule.h"
 
 #include "core/batch.h"
+#include "core/crew.h"
 #include "core/speed.h"
 
 #define RETRY_USEC (10 * USEC_PER_SEC) /* after a first setback; doubles with each further one */
@@ -8,92 +9,18 @@
 #define FOLLOW_UP_USEC (30 * USEC_PER_SEC) /* while a verdict is waiting for more results */
 #define JITTER 0.1                         /* so that a fleet started together drifts apart */
 #define BUSY_POLL_USEC (10 * USEC_PER_SEC) /* for the end of a job, while a probe is overdue */
-#define LOAD_LAG_USEC (15 * USEC_PER_SEC)  /* how long utilisation remembers our probe */
-
-static bool yields(const Node *node, ProbeKind probe)
-{
-    return probe != PROBE_CORRECTNESS || !node->policy->checks_when_busy;
-}
-
-const char *schedule_obstacle(const Device *device)
-{
-    if (!device_is_monitored(device))
-        return "the device is not monitored";
-    if (device->paused || device->held)
-        return device->paused ? "the device is paused" : "the device is held";
-    if (!device->present)
-        return "no OpenCL driver offers the device";
-    if (device->stuck)
-        return "a worker is stuck on the device";
-    if (device->hold_off_usec == USEC_NEVER)
-        return "the device was in use when its sensors last answered";
-    if (device->rerun.pending && device->activity == ACTIVITY_BUSY)
-        return "the device is in use, and a mismatch has to be run again first";
-    return NULL;
-}
-
-typedef struct Plan {
-    uint64_t due_usec;
-    ProbeKind probe;
-    Origin origin;
-    const Batch *batch; /* of ORIGIN_BATCH */
-} Plan;
-
-static uint64_t after_hold_off(const Node *node, const Device *device, ProbeKind probe,
-                               uint64_t due_usec)
-{
-    return yields(node, probe) ? MAX(due_usec, device->hold_off_usec) : due_usec;
-}
-
-/* The probe that has been due longest. */
-static Plan plan_by_interval(const Node *node, const Device *device)
-{
-    Plan plan = {.due_usec = USEC_NEVER};
-    for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
-        const bool demanded = probe == PROBE_CORRECTNESS && device->demand != DEMAND_NONE;
-        const uint64_t due_usec =
-            after_hold_off(node, device, probe, demanded ? 0 : device->probes[probe].due_usec);
-        if (due_usec < plan.due_usec &&
-            (demanded || node->policy->probes[probe].interval_usec != USEC_NEVER))
-            plan = (Plan){.due_usec = due_usec, .probe = probe};
-    }
-    return plan;
-}
-
-/* Those who are waiting do not wait out a hold-off: the worker looks whether the job has ended. */
-static Plan plan_probe(const Node *node, const Device *device)
-{
-    if (!device->present || !device_is_monitored(device) || device->held || device->paused)
-        return (Plan){.due_usec = USEC_NEVER};
-    if (device->rerun.pending) {
-        const ProbeKind probe = device->rerun.job.probe;
-        const bool waits = yields(node, probe) || device->probes[probe].deferred;
-        return (Plan){waits ? device->hold_off_usec : 0, probe, ORIGIN_RERUN, NULL};
-    }
-    if (schedule_obstacle(device))
-        return plan_by_interval(node, device);
-    if (device->demand == DEMAND_NOW)
-        return (Plan){0, PROBE_CORRECTNESS, ORIGIN_PREFLIGHT, NULL};
-    Plan plan = {.origin = ORIGIN_BATCH};
-    plan.batch = batches_next(node, device, &plan.probe);
-    return plan.batch ? plan : plan_by_interval(node, device);
-}
+#define FOLLOW_UPS_AN_INTERVAL 12 /* at most, for a probe that is less often run than these two */
 
 static uint64_t telemetry_due_usec(const Node *node, const Device *device)
 {
-    const bool wanted =
-        device->listed && !device->paused && (device->present || device->card.pci.known) &&
-        facts_have_sensors(&device->facts) && !reasons_have(&device->reasons, REASON_EXCLUDED) &&
-        !reasons_have(&device->reasons, REASON_PASSED_THROUGH);
-    return wanted && node->policy->telemetry_usec != USEC_NEVER ? device->sensing.due_usec
-                                                                : USEC_NEVER;
+    return node_senses(node, device) ? device->sensing.due_usec : USEC_NEVER;
 }
 
 uint64_t schedule_next_usec(const Node *node, const Device *device)
 {
-    if (device->work != WORK_NONE)
+    if (device->work != WORK_NONE || device->waits)
         return USEC_NEVER;
-    const uint64_t probe_usec = plan_probe(node, device).due_usec;
+    const uint64_t probe_usec = plan_next(node, device).due_usec;
     const uint64_t telemetry_usec = telemetry_due_usec(node, device);
     return MIN(probe_usec, telemetry_usec);
 }
@@ -118,7 +45,7 @@ static Job probe_job(Node *node, const Device *device, Plan plan)
     Job job = plan.origin == ORIGIN_RERUN ? device->rerun.job : fresh_job(node, device, plan.probe);
     if (plan.batch && plan.batch->has_seed)
         job.seed = plan.batch->seed;
-    job.yields = yields(node, plan.probe);
+    job.yields = plan_yields(node, plan.probe);
     /* Whoever asks for a probe has asked for the device, and for a second look at a mismatch. */
     if (plan.origin != ORIGIN_RERUN)
         job.skips_exclusive = plan.origin == ORIGIN_SCHEDULE &&
@@ -127,41 +54,69 @@ static Job probe_job(Node *node, const Device *device, Plan plan)
     return job;
 }
 
+/* A burn tests the node's power and cooling, which takes every device at once. */
+static void spread_burn(Node *node)
+{
+    for (size_t i = 0; i < node->n_listed; i++) {
+        Device *device = node->devices[i];
+        if (device->work != WORK_PROBE || device->job.probe != PROBE_BURN)
+            device->probes[PROBE_BURN].due_usec = 0;
+    }
+}
+
 bool schedule_take(Node *node, Device *device, Instant now)
 {
     const uint64_t due_usec = schedule_next_usec(node, device);
     if (due_usec > now.boot_usec)
         return false;
-    const Plan plan = plan_probe(node, device);
-    device->work = due_usec == telemetry_due_usec(node, device) ? WORK_TELEMETRY : WORK_PROBE;
-    device->job = device->work == WORK_PROBE ? probe_job(node, device, plan) : (Job){0};
+    const Plan plan = plan_next(node, device);
+    const bool senses = due_usec == telemetry_due_usec(node, device) && !device->waiting_since_usec;
+    device->work = senses ? WORK_TELEMETRY : WORK_PROBE;
+    device->job = senses ? (Job){0} : probe_job(node, device, plan);
     device->origin = plan.origin;
-    device->job.discount_load =
-        device->probed_until_usec && now.boot_usec < device->probed_until_usec + LOAD_LAG_USEC;
+    device->job.discount_load = device_echoes_probe(device, now);
     device->work_since_usec = now.boot_usec;
     device->sensing.contended = false;
-    if (probe_table[device->job.probe].timed)
-        device->sensing.load.under_load = false;
     device_update_activity(device, now);
+    if (senses)
+        return true;
+
+    if (probe_is_timed(plan.probe))
+        device->sensing.load.under_load = false;
+    /* Not when it was due only because another's began, or two could set each other off for ever.
+     */
+    if (plan.probe == PROBE_BURN && plan.origin == ORIGIN_SCHEDULE && plan.due_usec &&
+        !node->policy->once)
+        spread_burn(node);
+    crew_enlist(node, device, plan, now);
     return true;
+}
+
+static const char *why_give_way(const Device *device, bool is_awaited)
+{
+    if (device->paused)
+        return "it was stopped for a pause";
+    if (device->held)
+        return "it was stopped for a hold";
+    return !is_awaited && device->demand == DEMAND_NOW ? "it was stopped for a pre-flight" : NULL;
 }
 
 static const char *why_stop(const Node *node, const Device *device)
 {
-    if (device->paused)
-        return "it was stopped for a pause";
     if (device->work == WORK_TELEMETRY)
-        return NULL;
-    if (device->held)
-        return "it was stopped for a hold";
-    const bool is_awaited = device->demand == DEMAND_NOW && device->job.probe == PROBE_CORRECTNESS;
-    if (device->answered || is_awaited || batches_want_job(node, device))
-        return NULL;
-    if (device->origin == ORIGIN_BATCH)
-        return "its run was cancelled";
-    return device->origin == ORIGIN_SCHEDULE && device->demand == DEMAND_NOW
-               ? "it was stopped for a pre-flight"
-               : NULL;
+        return device->paused ? why_give_way(device, true) : NULL;
+    const bool is_awaited =
+        device->answered || device->origin == ORIGIN_RERUN || batches_want_job(node, device) ||
+        (device->demand == DEMAND_NOW && device->job.probe == PROBE_CORRECTNESS);
+    const char *why = why_give_way(device, is_awaited);
+    for (size_t i = 0; !why && i < node->n_known; i++) {
+        const Device *other = node->devices[i];
+        if (crew_touches(device, other))
+            why = other->work != WORK_PEER && other->activity == ACTIVITY_BUSY
+                      ? "it was stopped for a job"
+                      : why_give_way(other, is_awaited || other->work != WORK_PEER);
+    }
+    return why || is_awaited || device->origin != ORIGIN_BATCH ? why : "its run was cancelled";
 }
 
 bool schedule_stop(const Node *node, Device *device)
@@ -172,9 +127,9 @@ bool schedule_stop(const Node *node, Device *device)
     return device->stopped != NULL;
 }
 
-void schedule_release(Device *device, Instant now)
+static void release(Device *device, Instant now)
 {
-    if (device->work == WORK_PROBE && device->sensing.occupancy != OCCUPANCY_IN_USE)
+    if (device->work >= WORK_PROBE && device->sensing.occupancy != OCCUPANCY_IN_USE)
         device->probed_until_usec = now.boot_usec;
     if (device->stuck && device->work == WORK_TELEMETRY && !device->present) /* it cannot pass */
         reasons_let_go(&device->reasons, REASON_HUNG, PROBE_CORRECTNESS);
@@ -182,6 +137,15 @@ void schedule_release(Device *device, Instant now)
     device->stuck = device->answered = false;
     device->stopped = NULL;
     device_update_activity(device, now);
+}
+
+void schedule_release(Node *node, Device *device, Instant now)
+{
+    for (size_t i = 0; device->n_peers && i < node->n_known; i++)
+        if (node->devices[i]->work == WORK_PEER)
+            release(node->devices[i], now);
+    device->n_peers = 0;
+    release(device, now);
 }
 
 static uint64_t after(Node *node, uint64_t delay_usec, Instant now)
@@ -222,12 +186,20 @@ static bool is_recovering(const Device *device, ProbeKind probe)
 static uint64_t delay_usec(const Node *node, const Device *device, ProbeKind probe)
 {
     const uint64_t interval_usec = node->policy->probes[probe].interval_usec;
-    const uint32_t setbacks = device->probes[probe].setbacks;
-    if (setbacks)
-        return MIN(MIN(RETRY_USEC, interval_usec) << MIN(setbacks - 1, 20),
+    const ProbeState *state = &device->probes[probe];
+    const bool is_core = probe <= PROBE_THROUGHPUT;
+    /* A heavy probe keeps to its interval whatever happens, and what is unsupported stays so. */
+    if (!is_core && (!probe_info(probe)->is_light || state->last.outcome == OUTCOME_UNSUPPORTED))
+        return interval_usec;
+    if (state->setbacks)
+        return MIN(MIN(RETRY_USEC, interval_usec) << MIN(state->setbacks - 1, 20),
                    MAX_BACKOFF_INTERVALS * interval_usec);
-    if (is_recovering(device, probe) || speed_wants_more(node, device, probe))
-        return MIN(FOLLOW_UP_USEC, interval_usec);
+    const uint64_t follow_up_usec = MIN(FOLLOW_UP_USEC, interval_usec);
+    if (is_recovering(device, probe))
+        return follow_up_usec;
+    if (speed_wants_more(node, device, probe))
+        return is_core ? follow_up_usec
+                       : MAX(follow_up_usec, interval_usec / FOLLOW_UPS_AN_INTERVAL);
     return interval_usec;
 }
 
@@ -236,10 +208,10 @@ void schedule_plan(Node *node, Device *device, ProbeKind probe, Instant now)
     ProbeState *state = &device->probes[probe];
     if (node->policy->once) {
         /* One execution error proves nothing, so even a single run tries twice. */
-        state->due_usec =
-            state->execution_errors == 1 && state->setbacks == 1 && !device->sensing.contended
-                ? 0
-                : USEC_NEVER;
+        const bool is_first_error =
+            state->setbacks == 1 && !device->sensing.contended &&
+            (state->execution_errors == 1 || (probe == PROBE_TRANSFER && device->goes_alone));
+        state->due_usec = is_first_error ? 0 : USEC_NEVER;
     } else if (node->policy->probes[probe].interval_usec != USEC_NEVER)
         state->due_usec = after(node, delay_usec(node, device, probe), now);
 }

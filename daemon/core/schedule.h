@@ -1,4 +1,5 @@
-/* What a device does next, and when. */
+/* Starting and stopping a device's work, and when its next is due. Where a function takes a device
+ * for a probe's sake, it takes `node->self` too. */
 #pragma once
 
 #include "core/node.h"
@@ -10,11 +11,8 @@ bool schedule_take(Node *node, Device *device, Instant now);
 /* Whether the device's worker must now be told to stop. True at most once for each worker. */
 bool schedule_stop(const Node *node, Device *device);
 
-/* Why no probe can be started on the device, whoever asks. NULL if one can. */
-const char *schedule_obstacle(const Device *device);
-
-/* The worker is gone, so the device is free again. */
-void schedule_release(Device *device, Instant now);
+/* The worker is gone, so the device and its peers are free again. */
+void schedule_release(Node *node, Device *device, Instant now);
 
 /* Sets when the probe is next due, from its state after a result. */
 void schedule_plan(Node *node, Device *device, ProbeKind probe, Instant now);

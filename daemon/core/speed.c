@@ -1,15 +1,14 @@
 #include "core/speed.h"
 
 #include "base/stats.h"
+#include "core/baseline.h"
 #include "core/condition.h"
 
 #include <math.h>
-#include <string.h>
 
 #define MEASUREMENTS_PER_SLOW_PROBE 3 /* the first, and two spaced repeats */
 #define PROBES_TO_RAISE 3
 #define PROBES_TO_CLEAR 3
-#define SIGMAS 3
 #define MIN_PEERS 2
 
 static const ReasonCode rule_reasons[N_SPEED_RULES] = {REASON_SLOW, REASON_SLOWER_THAN_PEERS,
@@ -21,70 +20,45 @@ typedef struct Finding {
     char message[MESSAGE_SIZE];
 } Finding;
 
-uint32_t speed_chosen_size(const Node *node, const Device *device, ProbeKind probe)
+uint64_t speed_chosen_size(const Node *node, const Device *device, ProbeKind probe)
 {
-    uint32_t size = device->probes[probe].chosen_size;
-    for (size_t i = 0; !size && i < node->n_known; i++)
+    uint64_t size = device->probes[probe].chosen_size;
+    for (size_t i = 0; !size && device != node->self && i < node->n_known; i++)
         if (facts_same_model(&node->devices[i]->facts, &device->facts))
             size = node->devices[i]->probes[probe].chosen_size;
     return size;
 }
 
 /* Siblings that start together each choose for themselves. The first to finish decides. */
-static bool settle_size(const Node *node, Device *device, uint32_t size)
+static bool settle_size(const Node *node, Device *device, uint64_t size)
 {
     const ProbeKind probe = device->job.probe;
     if (device->job.size_is_pinned)
         return size == node->policy->probes[probe].size;
-    const uint32_t chosen = speed_chosen_size(node, device, probe);
+    const uint64_t chosen = speed_chosen_size(node, device, probe);
     device->probes[probe].chosen_size = chosen ? chosen : size;
     return node->policy->once || size == device->probes[probe].chosen_size;
 }
 
-static Baseline *baseline_for(Device *device, const char *kernel, uint32_t size)
+/* Begins the message with the measurement. */
+static Finding find_slow(ProbeKind probe, const char *rate, double speed)
 {
-    for (size_t i = 0; i < device->n_baselines; i++) {
-        Baseline *baseline = &device->baselines[i];
-        if (baseline->probe == device->job.probe && baseline->size == size &&
-            text_equal(baseline->kernel, kernel))
-            return baseline;
-    }
-    if (device->n_baselines == DEVICE_MAX_BASELINES)
-        memmove(device->baselines, device->baselines + 1, --device->n_baselines * sizeof(Baseline));
-    Baseline *baseline = &device->baselines[device->n_baselines++];
-    *baseline = (Baseline){.probe = device->job.probe, .size = size};
-    TEXT_COPY(baseline->kernel, kernel);
-    TEXT_COPY(baseline->driver, device->facts.driver);
-    baseline->clock_hertz = fmax(readings_get(&device->sensing.load, GAUGE_CLOCK), 0);
-    baseline->power_limit_watts = fmax(readings_get(&device->sensing.load, GAUGE_POWER_LIMIT), 0);
-    return baseline;
-}
-
-static void baseline_learn(Baseline *baseline, uint32_t wanted, double gflops)
-{
-    if (baseline->n_samples < BASELINE_MAX_SAMPLES)
-        baseline->samples[baseline->n_samples++] = gflops;
-    if (baseline->n_samples < wanted)
-        return;
-    baseline->gflops = stats_median(baseline->samples, baseline->n_samples);
-    baseline->sigma = stats_sigma(baseline->samples, baseline->n_samples);
-    baseline->n_samples = 0;
-}
-
-static double slow_below(const Policy *policy, const Baseline *baseline)
-{
-    const double margin = baseline->gflops * policy->slow_percent / 100;
-    return baseline->gflops - MAX(margin, SIGMAS * baseline->sigma);
+    Finding finding = {.slow = true};
+    TEXT_FORMAT(finding.message, "%.1f %s", speed, probe_unit(rate));
+    if (probe != PROBE_THROUGHPUT)
+        TEXT_FORMAT(finding.message, "%s (%s's %s)", finding.message, probe_info(probe)->name,
+                    rate);
+    return finding;
 }
 
 static Finding against_baseline(const Node *node, const Device *device, const Baseline *baseline,
-                                double gflops)
+                                double speed)
 {
-    Finding finding = {.slow = gflops < slow_below(node->policy, baseline)};
-    if (!finding.slow)
-        return finding;
-    TEXT_FORMAT(finding.message, "%.1f GFLOP/s is %.0f%% below its baseline of %.1f", gflops,
-                100 * (1 - gflops / baseline->gflops), baseline->gflops);
+    if (speed >= baseline_slow_below(baseline, node->policy))
+        return (Finding){0};
+    Finding finding = find_slow(baseline->probe, baseline->rate, speed);
+    TEXT_FORMAT(finding.message, "%s is %.0f%% below its baseline of %.1f", finding.message,
+                100 * (1 - speed / baseline->speed), baseline->speed);
     if (!text_equal(baseline->driver, device->facts.driver))
         TEXT_FORMAT(finding.message, "%s, learned under driver %s (now %s)", finding.message,
                     baseline->driver, device->facts.driver);
@@ -99,32 +73,35 @@ static Finding against_baseline(const Node *node, const Device *device, const Ba
     return finding;
 }
 
-/* CPU devices share their cores, so they are nobody's peers. */
+/* CPU devices share their cores, so they are nobody's peers. Names the first rate that is slow. */
 static Finding against_peers(const Node *node, const Device *device, ProbeKind probe)
 {
+    const char *const *rates = probe_info(probe)->rates;
     AUTO_FREE double *speeds = xcalloc(node->n_listed, sizeof *speeds);
-    size_t count = 0;
-    for (size_t i = 0; i < node->n_listed && device->facts.type != DEVICE_CPU; i++) {
-        const Device *peer = node->devices[i];
-        if (peer != device && peer->probes[probe].gflops > 0 &&
-            facts_same_model(&peer->facts, &device->facts))
-            speeds[count++] = peer->probes[probe].gflops;
+    for (size_t rate = 0; rate < MAX_RATES && rates[rate] && device->facts.type != DEVICE_CPU;
+         rate++) {
+        size_t count = 0;
+        for (size_t i = 0; i < node->n_listed; i++) {
+            const Device *peer = node->devices[i];
+            if (peer != device && peer->probes[probe].speeds[rate] > 0 &&
+                facts_same_model(&peer->facts, &device->facts))
+                speeds[count++] = peer->probes[probe].speeds[rate];
+        }
+        const double speed = device->probes[probe].speeds[rate];
+        const double median = count >= MIN_PEERS ? stats_median(speeds, count) : 0;
+        if (speed <= 0 || speed >= median * (1 - node->policy->peer_percent / 100))
+            continue;
+        Finding finding = find_slow(probe, rates[rate], speed);
+        TEXT_FORMAT(finding.message, "%s is %.0f%% below the median of its %zu siblings, %.1f",
+                    finding.message, 100 * (1 - speed / median), count, median);
+        return finding;
     }
-    if (count < MIN_PEERS)
-        return (Finding){0};
-
-    const double gflops = device->probes[probe].gflops, median = stats_median(speeds, count);
-    Finding finding = {.slow = gflops < median * (1 - node->policy->peer_percent / 100)};
-    if (finding.slow)
-        TEXT_FORMAT(finding.message,
-                    "%.1f GFLOP/s is %.0f%% below the median of its %zu siblings, %.1f", gflops,
-                    100 * (1 - gflops / median), count, median);
-    return finding;
+    return (Finding){0};
 }
 
-static Finding against_minimum(const Node *node, double gflops)
+static Finding against_minimum(const Node *node, ProbeKind probe, double gflops)
 {
-    Finding finding = {.slow = gflops < node->policy->min_gflops};
+    Finding finding = {.slow = probe == PROBE_THROUGHPUT && gflops < node->policy->min_gflops};
     if (finding.slow)
         TEXT_FORMAT(finding.message, "%.1f GFLOP/s is below health.min_gflops, %.1f", gflops,
                     node->policy->min_gflops);
@@ -134,12 +111,14 @@ static Finding against_minimum(const Node *node, double gflops)
 static void raise_finding(Device *device, ProbeKind probe, SpeedRule rule, const Finding *finding,
                           Instant now)
 {
+    const char *advice = probe == PROBE_STORAGE ? "check the disk, and what else is using it"
+                         : probe == PROBE_TRANSFER || probe == PROBE_ALLREDUCE
+                             ? "check the links, and what else is using them"
+                             : "check its cooling, power limit and clocks";
     AUTO_FREE char *throttle = condition_name_throttle(device->sensing.load.throttle);
     reason_hold(reasons_raise(&device->reasons, rule_reasons[rule], now, "%s; %s%s",
                               finding->message,
-                              *throttle ? "under load it was held back by "
-                                        : "check its cooling, power limit and clocks",
-                              throttle),
+                              *throttle ? "under load it was held back by " : advice, throttle),
                 probe);
 }
 
@@ -160,35 +139,74 @@ static void follow_streak(Device *device, SpeedRule rule, Finding finding, Insta
         raise_finding(device, probe, rule, &finding, now);
 }
 
-static void annotate(const Node *node, const Baseline *baseline, double gflops, json_t *values)
+static void annotate(const Node *node, const Baseline *baseline, double speed, json_t *values)
 {
-    const bool frozen = baseline && baseline->gflops > 0;
-    json_put_real(values, "baseline_ratio", frozen ? gflops / baseline->gflops : NAN);
-    json_put_real(values, "baseline_gflops", frozen ? baseline->gflops : NAN);
-    json_put_real(values, "slow_below_gflops", frozen ? slow_below(node->policy, baseline) : NAN);
+    const double ratio = speed / baseline->speed;
+    const double slow_below = baseline_slow_below(baseline, node->policy);
+    const json_t *least = json_object_get(values, "baseline_ratio");
+    json_array_append_new(json_object_get(values, "baselines"),
+                          json_pack("{s:s, s:f, s:f, s:f}", "rate", baseline->rate, "value",
+                                    baseline->speed, "ratio", ratio, "slow_below", slow_below));
+    if (!json_is_number(least) || ratio < json_number_value(least))
+        json_put_real(values, "baseline_ratio", ratio);
+    if (text_equal(baseline->rate, "gflops")) {
+        json_put_real(values, "baseline_gflops", baseline->speed);
+        json_put_real(values, "slow_below_gflops", slow_below);
+    }
+}
+
+/* A probe is as slow as the first of its rates that is. */
+static void judge_by_baselines(Node *node, Device *device, json_t *values, Instant now)
+{
+    const char *const *rates = probe_info(device->job.probe)->rates;
+    ProbeState *state = &device->probes[device->job.probe];
+    Finding finding = {0};
+    bool judged = false;
+    state->has_baseline = true;
+    for (size_t i = 0; i < MAX_RATES && rates[i]; i++) {
+        const double speed = state->speeds[i];
+        if (speed <= 0)
+            continue;
+        Baseline *baseline = baseline_for(device, rates[i], json_get_text(values, "kernel"),
+                                          json_get_u64(values, "size"));
+        judged |= baseline->speed > 0;
+        if (baseline->speed <= 0)
+            baseline_learn(baseline, node->policy->baseline_samples, speed);
+        else if (!finding.slow)
+            finding = against_baseline(node, device, baseline, speed);
+        if (baseline->speed > 0)
+            annotate(node, baseline, speed, values);
+        state->has_baseline &= baseline->speed > 0;
+    }
+    if (judged)
+        follow_streak(device, RULE_BASELINE, finding, now);
 }
 
 void speed_record(Node *node, Device *device, Result *result, Instant now)
 {
     const ProbeKind probe = device->job.probe;
-    const double gflops = json_get_real(result->values, "gflops");
-    const uint32_t size = json_get_u32(result->values, "size");
-    annotate(node, NULL, gflops, result->values);
+    const char *const *rates = probe_info(probe)->rates;
+    ProbeState *state = &device->probes[probe];
+    json_t *values = result->values;
+    state->has_baseline = false;
+    json_put(values, "baseline_ratio", NULL);
+    json_put(values, "baselines", json_array());
+    if (text_equal(rates[0], "gflops")) {
+        json_put(values, "baseline_gflops", NULL);
+        json_put(values, "slow_below_gflops", NULL);
+    }
     /* A re-run is cut to the launch that went wrong, which makes it no measurement. */
-    if (device->rerun.pending || gflops <= 0 || !settle_size(node, device, size))
+    if (device->rerun.pending || json_get_real(values, rates[0]) <= 0 ||
+        !settle_size(node, device, json_get_u64(values, "size")))
         return;
-    device->probes[probe].gflops = gflops;
+    for (size_t i = 0; i < MAX_RATES && rates[i]; i++)
+        state->speeds[i] = json_get_real(values, rates[i]);
     if (node->policy->once)
         return;
 
-    Baseline *baseline = baseline_for(device, json_get_text(result->values, "kernel"), size);
-    if (baseline->gflops > 0)
-        follow_streak(device, RULE_BASELINE, against_baseline(node, device, baseline, gflops), now);
-    else
-        baseline_learn(baseline, node->policy->baseline_samples, gflops);
-    annotate(node, baseline, gflops, result->values);
+    judge_by_baselines(node, device, values, now);
     follow_streak(device, RULE_PEERS, against_peers(node, device, probe), now);
-    follow_streak(device, RULE_MINIMUM, against_minimum(node, gflops), now);
+    follow_streak(device, RULE_MINIMUM, against_minimum(node, probe, state->speeds[0]), now);
 }
 
 void speed_judge_once(Node *node, Instant now)
@@ -196,10 +214,10 @@ void speed_judge_once(Node *node, Instant now)
     for (size_t i = 0; i < node->n_listed; i++)
         for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
             Device *device = node->devices[i];
-            if (device->probes[probe].gflops <= 0)
+            if (device->probes[probe].speeds[0] <= 0)
                 continue;
             const Finding peers = against_peers(node, device, probe);
-            const Finding minimum = against_minimum(node, device->probes[probe].gflops);
+            const Finding minimum = against_minimum(node, probe, device->probes[probe].speeds[0]);
             if (peers.slow)
                 raise_finding(device, probe, RULE_PEERS, &peers, now);
             if (minimum.slow)
@@ -210,9 +228,9 @@ void speed_judge_once(Node *node, Instant now)
 bool speed_wants_more(const Node *node, const Device *device, ProbeKind probe)
 {
     const ProbeState *state = &device->probes[probe];
-    if (!probe_table[probe].timed || node->policy->once)
+    if (!probe_is_timed(probe) || node->policy->once)
         return false;
-    if (json_get_real(state->last.values, "baseline_gflops") <= 0)
+    if (!state->has_baseline)
         return true;
     /* Once a reason stands, repeats could only confirm it. */
     for (SpeedRule rule = 0; rule < N_SPEED_RULES; rule++)

@@ -4,8 +4,8 @@
 
 #include "core/node.h"
 
-/* Takes a pass of `device->job`. Adds `baseline_ratio`, `baseline_gflops` and
- * `slow_below_gflops` to its values, as null while there is no baseline. */
+/* Takes a pass of `device->job`. Adds `baselines` and `baseline_ratio`, the least of their ratios,
+ * to its values; and for a rate in GFLOP/s, `baseline_gflops` and `slow_below_gflops`. */
 void speed_record(Node *node, Device *device, Result *result, Instant now);
 
 /* For --once, after every device has run: one measurement has to do. */
@@ -13,7 +13,7 @@ void speed_judge_once(Node *node, Instant now);
 
 /* The size that this model of device settled on, or 0. Were each run to choose, a slowed device
  * would pick a smaller size and learn a new baseline for it. */
-uint32_t speed_chosen_size(const Node *node, const Device *device, ProbeKind probe);
+uint64_t speed_chosen_size(const Node *node, const Device *device, ProbeKind probe);
 
 /* Whether a baseline is being learned or a slow measurement awaits its repeats. */
 bool speed_wants_more(const Node *node, const Device *device, ProbeKind probe);

@@ -2,8 +2,10 @@
 
 #include "core/batch.h"
 #include "core/condition.h"
+#include "core/crew.h"
 #include "core/hold.h"
 #include "core/mismatch.h"
+#include "core/node_probe.h"
 #include "core/remedy.h"
 #include "core/schedule.h"
 #include "core/speed.h"
@@ -42,17 +44,15 @@ static void judge_pass(Node *node, Device *device, Result *result, Instant now)
         reasons_drop(reasons, REASON_MISSING);
     }
     reasons_let_go(reasons, REASON_CANNOT_PROBE, probe);
-    if (++state->passes >= PASSES_TO_RECOVER) {
+    if (state->passes + 1 >= PASSES_TO_RECOVER) {
         reasons_let_go(reasons, REASON_HUNG, probe);
         reasons_let_go(reasons, REASON_DEVICE_ERROR, probe);
     }
-    state->setbacks = state->execution_errors = 0;
-    state->last_pass = now;
     mismatch_qualify(node, device, result->path);
     if (facts_have_sensors(&device->facts) && device->sensing.occupancy == OCCUPANCY_UNKNOWN)
         TEXT_FORMAT(result->message, "%s; whether a job was using the device is not known",
                     result->message);
-    if (probe_table[probe].timed) {
+    if (probe_is_timed(probe)) {
         condition_judge_load(device, result->values, now);
         speed_record(node, device, result, now);
     }
@@ -62,7 +62,7 @@ static void raise_for_probe(Device *device, ReasonCode code, const char *message
 {
     const ProbeKind probe = device->job.probe;
     Reason *reason =
-        reasons_raise(&device->reasons, code, now, "%s: %s", probe_table[probe].name, message);
+        reasons_raise(&device->reasons, code, now, "%s: %s", probe_info(probe)->name, message);
     reason_hold(reason, probe);
     reason_set_evidence(reason, NULL);
 }
@@ -73,8 +73,6 @@ static void judge_setback(const Node *node, Device *device, const Result *result
     ProbeState *state = &device->probes[probe];
     const Blame blame = result->outcome == OUTCOME_ERROR ? result->blame : BLAME_SETUP;
 
-    state->passes = 0;
-    state->setbacks++;
     /* A run that never started neither extends a series of errors nor ends it. */
     state->execution_errors += blame == BLAME_EXECUTION;
     if (result->outcome == OUTCOME_FAIL)
@@ -85,14 +83,16 @@ static void judge_setback(const Node *node, Device *device, const Result *result
     else if (blame == BLAME_EXECUTION && state->execution_errors >= ERRORS_TO_CONDEMN)
         raise_for_probe(device, REASON_DEVICE_ERROR, result->message, now);
     else if (blame == BLAME_SETUP && device->present &&
-             (probe == PROBE_CORRECTNESS || node->policy->once))
+             (probe == PROBE_CORRECTNESS ||
+              (node->policy->once && result->outcome != OUTCOME_UNSUPPORTED)))
         raise_for_probe(device, REASON_CANNOT_PROBE, result->message, now);
 }
 
 static void remember(const Node *node, ProbeState *state, const Result *result)
 {
     state->runs[result->outcome]++;
-    state->mismatches += json_get_u64(result->values, "mismatches");
+    if (result->outcome == OUTCOME_FAIL)
+        state->mismatches += json_get_u64(result->values, "mismatches");
     /* --once has no history, so a second try must not hide what caused it. */
     if (node->policy->once && state->has_result &&
         (state->last.outcome == OUTCOME_FAIL || result->outcome == OUTCOME_PASS))
@@ -107,7 +107,7 @@ static void remember(const Node *node, ProbeState *state, const Result *result)
 static bool gave_way(const Device *device, const Result *result)
 {
     if (result->outcome == OUTCOME_PASS)
-        return device->sensing.contended && probe_table[device->job.probe].timed;
+        return device->sensing.contended && probe_is_timed(device->job.probe);
     return result->outcome != OUTCOME_FAIL && (device->sensing.contended || device->stopped);
 }
 
@@ -139,13 +139,25 @@ static bool record_skip(Node *node, Device *device, Result *result, Instant now)
 static void record_outcome(Node *node, Device *device, Result *result, Instant now)
 {
     const ProbeKind probe = device->job.probe;
-    device->probes[probe].deferred = false;
-    if (result->outcome == OUTCOME_PASS)
-        judge_pass(node, device, result, now);
-    else
-        judge_setback(node, device, result, now);
-    mismatch_judge(node, device, result, now);
-    remember(node, &device->probes[probe], result);
+    ProbeState *state = &device->probes[probe];
+    const bool passed = result->outcome == OUTCOME_PASS;
+    if (device == node->self)
+        node_probe_judge(node, result, now);
+    else if (!node_probe_judge_shared(node, device, result, now)) {
+        if (passed)
+            judge_pass(node, device, result, now);
+        else
+            judge_setback(node, device, result, now);
+        mismatch_judge(node, device, result, now);
+    }
+    state->deferred = false;
+    state->passes = passed ? state->passes + 1 : 0;
+    state->setbacks = passed ? 0 : state->setbacks + 1;
+    if (passed) {
+        state->execution_errors = 0;
+        state->last_pass = now;
+    }
+    remember(node, state, result);
     schedule_plan(node, device, probe, now);
     remedy_keep_probing(device);
 }
@@ -177,14 +189,27 @@ bool verdict_record(Node *node, Device *device, Result *result, Instant now)
     return is_news;
 }
 
-void verdict_worker_stuck(Device *device, Instant now)
+static void condemn_as_stuck(Device *device, Instant now)
 {
     device->stuck = true;
+    if (device->work == WORK_PEER) /* so that its own next checks can clear it */
+        device->job.probe = PROBE_CORRECTNESS;
     device->probes[device->job.probe].passes = 0;
     raise_for_probe(device, REASON_HUNG,
                     "a worker is stuck in the driver and cannot be killed; nothing more runs on "
                     "the device until it exits, which may take a GPU reset or a reboot",
                     now);
+}
+
+void verdict_worker_stuck(Node *node, Device *device, Instant now)
+{
+    for (size_t i = 0; device->n_peers && i < node->n_known; i++)
+        if (node->devices[i]->work == WORK_PEER)
+            condemn_as_stuck(node->devices[i], now);
+    if (device == node->self)
+        device->stuck = true;
+    else
+        condemn_as_stuck(device, now);
 }
 
 /* Returns when the device will go stale, or USEC_NEVER. */
@@ -209,11 +234,10 @@ static uint64_t check_staleness(const Node *node, Device *device, Instant now)
 
 uint64_t verdict_tick(Node *node, Instant now)
 {
-    const uint64_t hold_usec = holds_expire(node, now);
-    uint64_t next_usec = reasons_expire(&node->reasons, now);
-    next_usec = MIN(next_usec, hold_usec);
-    for (size_t i = 0; i < node->n_listed; i++) {
-        Device *device = node->devices[i];
+    const uint64_t hold_usec = holds_expire(node, now), crew_usec = crew_gather(node, now);
+    uint64_t next_usec = MIN(hold_usec, crew_usec);
+    for (size_t i = 0; i <= node->n_listed; i++) {
+        Device *device = node_owner(node, i);
         const uint64_t times[] = {reasons_expire(&device->reasons, now),
                                   check_staleness(node, device, now),
                                   schedule_next_usec(node, device)};

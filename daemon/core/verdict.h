@@ -9,7 +9,7 @@
 bool verdict_record(Node *node, Device *device, Result *result, Instant now);
 
 /* The worker of `device->job` has outlived SIGKILL. */
-void verdict_worker_stuck(Device *device, Instant now);
+void verdict_worker_stuck(Node *node, Device *device, Instant now);
 
 /* Applies what time alone changes. Returns when it, or the schedule, next needs a look. */
 uint64_t verdict_tick(Node *node, Instant now);

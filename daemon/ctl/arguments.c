@@ -40,7 +40,7 @@ static void print_help(const Subcommand *const *commands, const Subcommand *comm
         if (command->flags)
             print_flags(command->flags);
         if (strstr(command->operands, "PROBE")) {
-            AUTO_FREE char *names = probe_names();
+            AUTO_FREE char *names = probe_names(NULL);
             printf("\nProbes: %s, all\n", names);
         }
     } else {

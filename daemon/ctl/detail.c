@@ -77,7 +77,7 @@ static char *name_devices(const json_t *hold, const json_t *devices)
 
 void print_holds(const json_t *holds, const json_t *devices)
 {
-    Table table = output_heading("HOLD\tDEVICES\tAGE\tENDS IN\tREASON");
+    Table table = table_new("HOLD\tDEVICES\tAGE\tENDS IN\tREASON");
     JSON_EACH (hold, holds) {
         const char *name = json_get_text(hold, "name");
         AUTO_FREE char *names = name_devices(hold, devices);

@@ -21,14 +21,6 @@ void say(const char *format, ...)
     puts(line);
 }
 
-Table output_heading(const char *columns)
-{
-    Table table = {0};
-    text_list_split(&table.cells, columns, "\t");
-    table.columns = table.cells.count;
-    return table;
-}
-
 void output_table(Table *table, const char *indent)
 {
     AUTO_STRBUF StrBuf text = {0};

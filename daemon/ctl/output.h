@@ -8,8 +8,6 @@
 /* One line on stdout. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* Starts a table with these columns, which have tabs between. */
-Table output_heading(const char *columns);
 void output_table(Table *table, const char *indent);
 
 /* A cell with a status, an outcome or a class, in its colour on a terminal. */

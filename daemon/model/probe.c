@@ -4,55 +4,121 @@
 
 #include <strings.h>
 
-const ProbeInfo probe_table[N_PROBES] = {
+static const ProbeInfo table[PROBE_COMMAND + 1] = {
     [PROBE_CORRECTNESS] = {.name = "correctness"},
-    [PROBE_THROUGHPUT] = {.name = "throughput", .timed = true},
-    [PROBE_BANDWIDTH] = {.name = "bandwidth"},
-    [PROBE_TRANSFER] = {.name = "transfer"},
+    [PROBE_THROUGHPUT] = {.name = "throughput", .rates = {"gflops"}, .is_light = true},
+    [PROBE_BANDWIDTH] = {"bandwidth",
+                         {"hbm"},
+                         {"triad_gb_per_second", "copy_gb_per_second", "mul_gb_per_second",
+                          "add_gb_per_second", "dot_gb_per_second"},
+                         true},
+    [PROBE_TRANSFER] = {.name = "transfer",
+                        .rates = {"host_to_device_gb_per_second", "device_to_host_gb_per_second",
+                                  "bidirectional_gb_per_second"},
+                        .is_light = true},
     [PROBE_MEMORY] = {.name = "memory"},
-    [PROBE_ATTENTION] = {.name = "attention"},
-    [PROBE_LLM] = {.name = "llm"},
-    [PROBE_BURN] = {.name = "burn"},
-    [PROBE_ALLREDUCE] = {.name = "allreduce"},
-    [PROBE_STORAGE] = {.name = "storage"},
+    [PROBE_ATTENTION] = {.name = "attention",
+                         .aliases = {"fa"},
+                         .rates = {"gflops", "backward_gflops"}},
+    [PROBE_LLM] = {.name = "llm",
+                   .rates = {"decode_tokens_per_second", "prefill_tokens_per_second"}},
+    [PROBE_BURN] = {.name = "burn", .rates = {"gflops"}},
+    [PROBE_ALLREDUCE] = {.name = "allreduce",
+                         .aliases = {"rccl", "nccl"},
+                         .rates = {"bus_gb_per_second"}},
+    [PROBE_STORAGE] = {.name = "storage",
+                       .aliases = {"fio"},
+                       .rates = {"sequential_read_gb_per_second", "sequential_write_gb_per_second",
+                                 "random_read_iops", "random_write_iops"}},
     [PROBE_COMMAND] = {.name = "command"},
 };
 
-bool probe_from_name(const char *name, ProbeKind *ret)
+const ProbeInfo *probe_info(ProbeKind probe)
 {
-    for (ProbeKind probe = 0; probe < N_PROBES; probe++)
-        if (strcasecmp(probe_table[probe].name, name) == 0) {
+    return &table[MIN(probe, PROBE_COMMAND)];
+}
+
+bool probe_is_timed(ProbeKind probe)
+{
+    return probe_info(probe)->rates[0] != NULL;
+}
+
+bool probe_is_node_wide(ProbeKind probe)
+{
+    return probe >= PROBE_ALLREDUCE;
+}
+
+const char *probe_unit(const char *value)
+{
+    static const char *const units[][2] = {{"gflops", "GFLOP/s"},
+                                           {"gb_per_second", "GB/s"},
+                                           {"tokens_per_second", "tokens/s"},
+                                           {"iops", "IOPS"}};
+    for (size_t i = 0; i < ARRAY_SIZE(units); i++)
+        if (text_ends_with(value, units[i][0]))
+            return units[i][1];
+    return "";
+}
+
+static size_t count_probes(const TextList *commands)
+{
+    return PROBE_COMMAND + (commands ? commands->count : 0);
+}
+
+const char *probe_name(const TextList *commands, ProbeKind probe)
+{
+    return probe >= PROBE_COMMAND && probe < count_probes(commands)
+               ? commands->items[probe - PROBE_COMMAND]
+               : probe_info(probe)->name;
+}
+
+bool probe_from_name(const TextList *commands, const char *name, ProbeKind *ret)
+{
+    for (ProbeKind probe = 0; probe < count_probes(commands); probe++) {
+        const ProbeInfo *info = probe_info(probe);
+        bool matches = strcasecmp(probe_name(commands, probe), name) == 0;
+        for (size_t i = 0; i < ARRAY_SIZE(info->aliases) && info->aliases[i]; i++)
+            matches |= strcasecmp(info->aliases[i], name) == 0;
+        if (matches) {
             *ret = probe;
             return true;
         }
+    }
     return false;
 }
 
-char *probe_names(void)
+bool probe_name_is_reserved(const char *name)
+{
+    static const char *const others[] = {"all", "command", "gemm", "precision"};
+    ProbeKind probe;
+    return probe_from_name(NULL, name, &probe) || NAME_LOOKUP(others, name) >= 0;
+}
+
+char *probe_names(const TextList *commands)
 {
     StrBuf names = {0};
-    for (ProbeKind probe = 0; probe < N_PROBES; probe++)
-        strbuf_printf(&names, "%s%s", probe ? ", " : "", probe_table[probe].name);
+    for (ProbeKind probe = 0; probe < count_probes(commands); probe++)
+        strbuf_printf(&names, "%s%s", probe ? ", " : "", probe_name(commands, probe));
     return strbuf_take(&names);
 }
 
-bool probe_parse(const char *name, ProbeKind *ret, Error *error)
+bool probe_parse(const TextList *commands, const char *name, ProbeKind *ret, Error *error)
 {
-    if (probe_from_name(name, ret))
+    if (probe_from_name(commands, name, ret))
         return true;
-    AUTO_FREE char *names = probe_names();
+    AUTO_FREE char *names = probe_names(commands);
     return FAIL(error, "there is no probe \"%.80s\"; choose from %s", name, names);
 }
 
-bool probe_choose(const TextList *names, ProbeChoice *ret, Error *error)
+bool probe_choose(const TextList *commands, const TextList *names, ProbeChoice *ret, Error *error)
 {
     ProbeChoice choice = {.named =
                               names->count ? 0 : 1U << PROBE_CORRECTNESS | 1U << PROBE_THROUGHPUT};
     for (size_t i = 0; i < names->count; i++) {
         ProbeKind probe;
         if (strcasecmp(names->items[i], "all") == 0)
-            choice.chosen = (1U << N_PROBES) - 1;
-        else if (probe_parse(names->items[i], &probe, error))
+            choice.chosen = ((1U << count_probes(commands)) - 1) & ~(1U << PROBE_BURN);
+        else if (probe_parse(commands, names->items[i], &probe, error))
             choice.named |= 1U << probe;
         else
             return FAIL(error, "%s or all", error->text);
@@ -79,7 +145,7 @@ Decision probe_decision(ProbeChoice choice, ProbeKind probe, Outcome outcome)
 json_t *job_to_json(const Job *job)
 {
     json_t *json = json_object();
-    json_put_text(json, "probe", probe_table[job->probe].name);
+    json_put_text(json, "probe", probe_info(job->probe)->name);
     json_put_u64_string(json, "seed", job->seed);
     json_put_u64(json, "size", job->size);
     json_put_u64(json, "iterations", job->iterations);
@@ -96,8 +162,9 @@ json_t *job_to_json(const Job *job)
 
 bool job_from_json(const json_t *json, Job *ret)
 {
-    ProbeKind probe;
-    if (!probe_from_name(json_get_text(json, "probe"), &probe))
+    const char *name = json_get_text(json, "probe");
+    ProbeKind probe = PROBE_COMMAND;
+    if (!text_equal(name, probe_info(probe)->name) && !probe_from_name(NULL, name, &probe))
         return false;
     *ret = (Job){
         .probe = probe,

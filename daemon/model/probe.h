@@ -6,6 +6,11 @@
 #include "model/reason.h"
 #include "model/result.h"
 
+#define MAX_COMMANDS 16
+#define MAX_RATES 5
+#define PROBE_NAME_SIZE 33
+
+/* In the order that they run: a device's, and from PROBE_ALLREDUCE the node's. */
 typedef enum ProbeKind {
     PROBE_CORRECTNESS,
     PROBE_THROUGHPUT,
@@ -17,25 +22,42 @@ typedef enum ProbeKind {
     PROBE_BURN,
     PROBE_ALLREDUCE,
     PROBE_STORAGE,
-    PROBE_COMMAND,
-    N_PROBES,
+    PROBE_COMMAND, /* the first of the site's own, which its settings name */
+    N_PROBES = PROBE_COMMAND + MAX_COMMANDS,
 } ProbeKind;
 
 typedef struct ProbeInfo {
     const char *name;
-    bool timed; /* its values hold `gflops`, `size` and `kernel`, and it has a baseline */
+    const char *aliases[2];
+    /* The values that have a baseline, the headline first. Its values then hold `size` and
+     * `kernel`. */
+    const char *rates[MAX_RATES];
+    bool is_light; /* it may be repeated sooner than its interval, to settle its speed */
 } ProbeInfo;
 
-extern const ProbeInfo probe_table[N_PROBES];
+/* A command's row is that of them all. */
+const ProbeInfo *probe_info(ProbeKind probe);
 
-/* Ignores letter case. */
-bool probe_from_name(const char *name, ProbeKind *ret);
+bool probe_is_timed(ProbeKind probe);
+bool probe_is_node_wide(ProbeKind probe);
+
+/* Such as "GB/s", from the ending of a value's name. Empty if it has none that we know. */
+const char *probe_unit(const char *value);
+
+/* Here and below, `commands` is the names of the site's commands, or NULL for none. */
+const char *probe_name(const TextList *commands, ProbeKind probe);
+
+/* Takes aliases, and ignores letter case. */
+bool probe_from_name(const TextList *commands, const char *name, ProbeKind *ret);
+
+/* Whether a site's command may not have this name, which is in lower case. */
+bool probe_name_is_reserved(const char *name);
 
 /* With commas between. The caller frees it. */
-char *probe_names(void);
+char *probe_names(const TextList *commands);
 
 /* Like probe_from_name(), with an error that lists the probes. */
-bool probe_parse(const char *name, ProbeKind *ret, Error *error);
+bool probe_parse(const TextList *commands, const char *name, ProbeKind *ret, Error *error);
 
 /* The probes that someone has asked for. Each field has a bit for each probe. */
 typedef struct ProbeChoice {
@@ -43,8 +65,8 @@ typedef struct ProbeChoice {
     uint32_t named; /* rather than taken in by "all" */
 } ProbeChoice;
 
-/* `names` may hold "all". With none, it is correctness and throughput. */
-bool probe_choose(const TextList *names, ProbeChoice *ret, Error *error);
+/* `names` may hold "all", which leaves out burn. With none, it is correctness and throughput. */
+bool probe_choose(const TextList *commands, const TextList *names, ProbeChoice *ret, Error *error);
 bool probe_is_chosen(ProbeChoice choice, ProbeKind probe);
 
 /* What one result means to whoever made that choice. */

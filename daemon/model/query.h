@@ -11,7 +11,7 @@ typedef enum QueryKind {
 typedef struct Query {
     QueryKind kind;
     char device[DEVICE_ID_SIZE]; /* results only */
-    ProbeKind probe;             /* results only; N_PROBES for all */
+    char probe[PROBE_NAME_SIZE]; /* results only; empty for all */
     uint64_t since_wall_usec;
     bool has_after; /* events only: the oldest that follow `after_id`, rather than the newest */
     uint64_t after_id;

@@ -36,13 +36,15 @@ typedef enum ReasonCode {
     REASON_HUNG,
     REASON_DEVICE_ERROR,
     REASON_TOO_FEW_DEVICES,
-    REASON_MIG, /* here, so that a hardware fault on such a GPU still counts */
+    REASON_PROBE_CONDEMNED, /* probe_failed, from a command whose section makes that unhealthy */
+    REASON_MIG,             /* here, so that a hardware fault on such a GPU still counts */
     REASON_NO_DEVICES,
     REASON_NO_RUNTIME,
     REASON_CANNOT_PROBE,
     REASON_STALE,
     REASON_NOT_PROBED,
     REASON_SUSPECT_RESULT,
+    REASON_PROBE_FAILED,
     REASON_SLOW,
     REASON_SLOWER_THAN_PEERS,
     REASON_BELOW_MINIMUM,

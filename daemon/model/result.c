@@ -31,6 +31,11 @@ void result_clear(Result *result)
     result->values = result->evidence = NULL;
 }
 
+bool result_is_empty_pass(const Result *result)
+{
+    return result->outcome == OUTCOME_PASS && json_get_u64(result->values, "elements_checked") == 0;
+}
+
 json_t *result_to_message(const Result *result)
 {
     json_t *json = json_object();
@@ -49,9 +54,6 @@ bool result_from_message(const json_t *json, Result *ret)
     const int blame = NAME_LOOKUP(blame_names, json_get_text(json, "blame"));
     json_t *values = json_get_object(json, "values"), *evidence = json_get_object(json, "evidence");
     if (outcome < 0 || blame < 0)
-        return false;
-    /* A pass is a count of checked outputs, never just the absence of a complaint. */
-    if (outcome == OUTCOME_PASS && json_get_u64(values, "elements_checked") == 0)
         return false;
     if (outcome == OUTCOME_FAIL && !evidence)
         return false;

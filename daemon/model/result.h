@@ -44,6 +44,9 @@ Result result_make(Outcome outcome, Blame blame, const char *format, ...) PRINTF
 Result result_copy(const Result *result);
 void result_clear(Result *result);
 
+/* A pass is a count of checked outputs, never just the absence of a complaint. */
+bool result_is_empty_pass(const Result *result);
+
 /* The form on the worker channel. Times and the seed are the supervisor's to add. */
 json_t *result_to_message(const Result *result);
 bool result_from_message(const json_t *json, Result *ret);

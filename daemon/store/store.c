@@ -62,11 +62,12 @@ static char *dump(const json_t *json)
     return json_dumps(json, JSON_COMPACT | JSON_DIGITS);
 }
 
-void store_add_result(Store *store, const char *device, ProbeKind probe, const Result *result)
+void store_add_result(Store *store, const char *device, const char *probe, const Result *result)
 {
     AUTO_JSON json_t *json = result_to_json(result);
-    add_history(store,
-                (Row){ROW_RESULT, result->finished.wall_usec, xstrdup(device), probe, dump(json)});
+    Row row = {ROW_RESULT, result->finished.wall_usec, xstrdup(device), .body = dump(json)};
+    TEXT_COPY(row.probe, probe);
+    add_history(store, row);
 }
 
 void store_add_event(Store *store, const Event *event)

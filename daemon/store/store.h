@@ -32,7 +32,7 @@ bool store_close(Store *store);
 
 /* `records` is the whole set, which the store keeps and nobody changes. */
 void store_set_records(Store *store, json_t *records);
-void store_add_result(Store *store, const char *device, ProbeKind probe, const Result *result);
+void store_add_result(Store *store, const char *device, const char *probe, const Result *result);
 void store_add_event(Store *store, const Event *event);
 
 typedef enum Commit {

@@ -73,10 +73,8 @@ static bool write_rows(Database *database, const Rows *rows, Error *error)
 {
     for (size_t i = 0; i < rows->count; i++) {
         const Row *row = &rows->items[i];
-        const Parameters with = {.at = row->at_wall_usec,
-                                 .key = row->key,
-                                 .probe = probe_table[row->probe].name,
-                                 .body = row->body};
+        const Parameters with = {
+            .at = row->at_wall_usec, .key = row->key, .probe = row->probe, .body = row->body};
         if (!run(database, row_sql(row), with, error))
             return false;
     }
@@ -152,7 +150,7 @@ static const char *query_sql(const Query *query)
     if (query->kind == QUERY_EVENTS)
         return "SELECT body, at, id FROM events WHERE at >= :at AND source != :key"
                " ORDER BY at DESC, id DESC LIMIT :limit";
-    if (query->probe == N_PROBES)
+    if (!*query->probe)
         return "SELECT body, at, probe FROM results WHERE device = :key AND at >= :at"
                " ORDER BY at DESC, id DESC LIMIT :limit";
     return "SELECT body, at, probe FROM results WHERE device = :key AND probe = :probe AND"
@@ -185,7 +183,7 @@ bool tables_query(Database *database, const Query *query, StrBuf *out, Error *er
         .limit = query->limit,
         .after = MIN(query->after_id, INT64_MAX),
         .key = query->skips_holds ? EVENT_SOURCE_HOLD : query->device,
-        .probe = query->probe == N_PROBES ? NULL : probe_table[query->probe].name,
+        .probe = query->probe,
     };
     AUTO_STATEMENT sqlite3_stmt *statement = prepare(database, query_sql(query), with, error);
     if (!statement)

@@ -15,9 +15,9 @@ typedef enum RowKind {
 typedef struct Row {
     RowKind kind;
     uint64_t at_wall_usec;
-    char *key;       /* a record's key, a result's device or an event's source */
-    ProbeKind probe; /* of a result */
-    char *body;      /* JSON */
+    char *key;                   /* a record's key, a result's device or an event's source */
+    char probe[PROBE_NAME_SIZE]; /* of a result */
+    char *body;                  /* JSON */
 } Row;
 
 typedef struct Rows {

@@ -27,7 +27,8 @@ typedef enum Phase {
 struct Child {
     const Launcher *launcher;
     ChildOrder order; /* its strings are those below */
-    char *name, *library;
+    char *name;
+    TextList environment;
     TextList argv;
 
     Phase phase;
@@ -106,7 +107,13 @@ static void on_channel_line(const char *line, size_t length, bool whole, void *c
     Message message;
     if (child->concluded)
         return;
-    if (!whole || !message_decode(line, length, &message)) {
+    bool makes_sense = whole && message_decode(line, length, &message);
+    if (makes_sense && message.kind == MESSAGE_RESULT && !child->order.passes_unchecked &&
+        result_is_empty_pass(&message.result)) {
+        message_clear(&message);
+        makes_sense = false;
+    }
+    if (!makes_sense) {
         fail(child, BLAME_EXECUTION, "sent garbage", NULL);
         terminate(child);
         return;
@@ -153,7 +160,7 @@ static int start(Child *child, int claim_fd)
 {
     sd_event *event = child->launcher->event;
     Spawned spawned;
-    const int r = spawn_worker(child->argv.items, child->library, claim_fd, &spawned);
+    const int r = spawn_worker(child->argv.items, child->environment.items, claim_fd, &spawned);
     if (r < 0)
         return r;
     child->pid = spawned.pid;
@@ -233,7 +240,10 @@ Child *child_start(const Launcher *launcher, const ChildOrder *order)
     child->launcher = launcher;
     child->order = *order;
     child->order.name = child->name = xstrdup(order->name);
-    child->order.library = child->library = xstrdup(order->library);
+    child->order.library = child->order.variable = NULL;
+    child->environment = spawn_environment(order->library);
+    if (order->variable)
+        text_list_add(&child->environment, order->variable);
     child->order.arguments = NULL;
     if (!order->max_startup_usec || order->max_startup_usec > launcher->startup_timeout_usec)
         child->order.max_startup_usec = launcher->startup_timeout_usec;
@@ -277,6 +287,6 @@ void child_free(Child *child)
     result_clear(&child->provisional);
     text_list_clear(&child->argv);
     free(child->name);
-    free(child->library);
+    text_list_clear(&child->environment);
     free(child);
 }

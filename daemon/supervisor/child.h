@@ -31,11 +31,13 @@ typedef struct ChildHooks {
 
 typedef struct ChildOrder {
     const char *name;             /* the device or ICD, for the claim and the log */
-    const char *library;          /* the ICD's */
+    const char *library;          /* the ICD's; NULL leaves the environment's choice */
+    const char *variable;         /* NAME=VALUE for its environment; may be NULL */
     const char *const *arguments; /* up to a NULL */
     MessageKind last_message;
     uint64_t max_startup_usec; /* 0, or a limit tighter than the launcher's */
     uint64_t run_timeout_usec; /* from STAGE_RUN */
+    bool passes_unchecked;     /* as only a site's command may */
     const ChildHooks *hooks;
     void *context;
 } ChildOrder;

@@ -4,20 +4,23 @@
 #include "base/timer.h"
 #include "core/batch.h"
 #include "core/condition.h"
+#include "core/crew.h"
 #include "core/hold.h"
 #include "core/schedule.h"
 #include "core/verdict.h"
+#include "supervisor/assignment.h"
 #include "supervisor/discovery.h"
 #include "supervisor/spawn.h"
 
 #define TELEMETRY_TIMEOUT_USEC (30 * USEC_PER_SEC)
 #define SHUTDOWN_USEC (700 * USEC_PER_MSEC)
 
-/* One worker on one device: a probe, or telemetry. */
+/* One worker: telemetry, or a probe of one device, of several or of the node. */
 typedef struct Errand {
     struct Errand *next;
     Engine *engine;
-    Device *device; /* cannot be forgotten while it has a worker */
+    Device *device;  /* or the node's self; cannot be forgotten while it has a worker */
+    Device *subject; /* the device that it reports on; NULL for one that opens none */
     Child *child;
     uint64_t started_usec;
 } Errand;
@@ -54,15 +57,18 @@ static void on_result(Result *result, void *context)
 
     /* It may be gone. Ask after the first setback, the second, the fourth and so on. */
     const uint32_t setbacks = device->probes[device->job.probe].setbacks;
-    if (result->outcome == OUTCOME_ERROR && (setbacks & (setbacks - 1)) == 0)
-        discovery_recheck(engine->discovery, device->facts.icd);
+    if (errand->subject && result->outcome == OUTCOME_ERROR && (setbacks & (setbacks - 1)) == 0)
+        discovery_recheck(engine->discovery, errand->subject->facts.icd);
     engine_poke(engine);
 }
 
 static void on_probe_readings(Errand *errand, const Readings *readings)
 {
-    if (condition_record_probing(errand->engine->node, errand->device, readings, clock_now()))
+    if (condition_record_probing(errand->engine->node, errand->subject, readings, clock_now())) {
         child_interrupt(errand->child);
+        if (errand->device != errand->subject)
+            errand->device->stopped = "it was stopped for a job";
+    }
     engine_poke(errand->engine);
 }
 
@@ -100,21 +106,22 @@ static void on_telemetry_failed(Result *result, void *errand)
 static void on_message(Message *message, void *context)
 {
     Errand *errand = context;
-    const DeviceFacts *known = &errand->device->facts;
+    const Device *subject = errand->subject;
     if (message->kind == MESSAGE_RESULT)
         on_result(&message->result, errand);
     else if (message->kind == MESSAGE_PROGRESS)
         errand->device->progress = message->progress;
-    else if (message->kind == MESSAGE_READINGS)
+    else if (subject && message->kind == MESSAGE_READINGS)
         on_probe_readings(errand, &message->readings);
-    else if (message->kind == MESSAGE_DEVICE && !text_equal(message->device.driver, known->driver))
-        discovery_recheck(errand->engine->discovery, known->icd);
+    else if (subject && message->kind == MESSAGE_DEVICE &&
+             !text_equal(message->device.driver, subject->facts.driver))
+        discovery_recheck(errand->engine->discovery, subject->facts.icd);
 }
 
 static void on_stuck(void *context)
 {
     Errand *errand = context;
-    verdict_worker_stuck(errand->device, clock_now());
+    verdict_worker_stuck(errand->engine->node, errand->device, clock_now());
     engine_poke(errand->engine);
 }
 
@@ -124,17 +131,10 @@ static void on_gone(void *context)
     while (*link != errand)
         link = &(*link)->next;
     *link = errand->next;
-    schedule_release(errand->device, clock_now());
+    schedule_release(errand->engine->node, errand->device, clock_now());
     engine_poke(errand->engine);
     child_free(errand->child);
     free(errand);
-}
-
-static char *dump_and_release(json_t *json)
-{
-    char *text = json_dumps(json, JSON_COMPACT);
-    json_decref(json);
-    return text;
 }
 
 static void start_work(Engine *engine, Device *device, Instant now)
@@ -143,16 +143,20 @@ static void start_work(Engine *engine, Device *device, Instant now)
     static const ChildHooks telemetry_hooks = {on_telemetry_message, on_telemetry_failed, on_stuck,
                                                on_gone};
     const bool probes = device->work == WORK_PROBE;
+    Assignment assignment = assignment_make(engine->node, device);
     Errand *errand = xcalloc(1, sizeof *errand);
-    *errand = (Errand){engine->errands, engine, device, .started_usec = now.boot_usec};
+    *errand = (Errand){engine->errands, engine, device, assignment.subject,
+                       .started_usec = now.boot_usec};
     engine->errands = errand;
 
-    AUTO_FREE char *facts = dump_and_release(facts_to_json(&device->facts));
-    AUTO_FREE char *job = dump_and_release(job_to_json(&device->job));
     const ChildOrder order = {
         .name = device->id,
-        .library = discovery_library(engine->discovery, device->facts.icd),
-        .arguments = (const char *const[]){probes ? "probe" : "sense", facts, job, NULL},
+        .library = errand->subject
+                       ? discovery_library(engine->discovery, errand->subject->facts.icd)
+                       : NULL,
+        .variable = assignment.variable,
+        .arguments = (const char *const *)assignment.arguments.items,
+        .passes_unchecked = device->job.probe >= PROBE_COMMAND,
         .last_message = probes ? MESSAGE_RESULT : MESSAGE_READINGS,
         .max_startup_usec = probes ? 0 : TELEMETRY_TIMEOUT_USEC,
         .run_timeout_usec = device->job.timeout_usec,
@@ -160,6 +164,7 @@ static void start_work(Engine *engine, Device *device, Instant now)
         .context = errand,
     };
     errand->child = child_start(&engine->launcher, &order);
+    assignment_clear(&assignment);
 }
 
 static void stop_unwanted_work(Engine *engine)
@@ -185,9 +190,10 @@ static uint64_t direct_work(Engine *engine, Instant now)
     const uint64_t attend_usec =
         engine->hooks.attend ? engine->hooks.attend(now, engine->hooks.context) : USEC_NEVER;
     stop_unwanted_work(engine);
-    for (size_t i = 0; i < node->n_listed; i++)
-        if (schedule_take(node, node->devices[i], now))
-            start_work(engine, node->devices[i], now);
+    crew_gather(node, now);
+    for (size_t i = 0; i <= node->n_listed; i++)
+        if (schedule_take(node, node_owner(node, i), now))
+            start_work(engine, node_owner(node, i), now);
     const uint64_t tick_usec = verdict_tick(node, now);
     return MIN(attend_usec, tick_usec);
 }

@@ -1,10 +1,12 @@
 #include "supervisor/once.h"
 
+#include "api/export.h"
 #include "api/report.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/timer.h"
+#include "core/node_probe.h"
 #include "core/selector.h"
 #include "core/speed.h"
 #include "supervisor/engine.h"
@@ -26,8 +28,9 @@ typedef struct Once {
 
 static void on_result(const Device *device, const Result *result, void *context)
 {
-    (void)context;
-    log_debug("%s: %s: %s", device->id, probe_table[device->job.probe].name, result->message);
+    const Once *once = context;
+    log_debug("%s: %s: %s", device->id, node_probe_name(once->node, device->job.probe),
+              result->message);
 }
 
 static void on_changed(void *context)
@@ -43,17 +46,16 @@ static int on_redraw(sd_event_source *source, uint64_t usec, void *context)
     const Node *node = once->node;
     const char *doing = "finding devices";
     double total = 0, done = 0;
-    for (size_t i = 0; i < node->n_listed; i++) {
-        const Device *device = node->devices[i];
-        for (ProbeKind probe = 0; probe < N_PROBES && device_is_monitored(device); probe++) {
-            total += node->policy->probes[probe].interval_usec != USEC_NEVER;
-            done += device->probes[probe].has_result;
+    for (size_t i = 0; i <= node->n_listed; i++) {
+        const Device *owner = node_owner(node, i);
+        for (ProbeKind probe = 0; probe < N_PROBES && report_covers(node, owner); probe++) {
+            total += node_schedules(node, owner, probe);
+            done += owner->probes[probe].has_result;
         }
-        done += device->progress;
-        if (device->activity == ACTIVITY_PROBING)
-            doing = probe_table[device->job.probe].name;
+        done += owner->progress;
+        if (owner->work == WORK_PROBE)
+            doing = node_probe_name(node, owner->job.probe);
     }
-
     progress_draw(&once->bar, total > 0 ? done / total : 0, doing);
     timer_start(source, REDRAW_USEC);
     return 0;
@@ -81,18 +83,48 @@ static bool run_probes(Loop *loop, const Settings *settings, Node *node, Error *
 static void check_coverage(const Loop *loop, const TextList *selectors, Node *node, Instant now)
 {
     if (loop->signal && !node->ready)
-        reasons_raise(&node->reasons, REASON_NO_DEVICES, now, "interrupted while finding devices");
+        reasons_raise(&node->self->reasons, REASON_NO_DEVICES, now,
+                      "interrupted while finding devices");
     for (size_t s = 0; s < selectors->count && node->ready && node->n_listed; s++) {
         bool matched = false;
         for (size_t i = 0; i < node->n_listed; i++)
             matched |= device_is_monitored(node->devices[i]) &&
                        selector_matches(selectors->items[s], node->devices[i]);
         if (!matched)
-            reasons_raise(&node->reasons, REASON_NO_DEVICES, now,
+            reasons_raise(&node->self->reasons, REASON_NO_DEVICES, now,
                           "no device that may be probed matches \"%s\"; run without --devices to "
                           "list them",
                           selectors->items[s]);
     }
+}
+
+/* The verdict follows from the probes that were asked for, and the node's own check no one device.
+ */
+static void excuse_unprobed(Node *node)
+{
+    for (ProbeKind probe = 0; !probe_is_node_wide(probe); probe++)
+        if (probe_is_chosen(node->policy->choice, probe))
+            return;
+    for (size_t i = 0; i < node->n_listed; i++)
+        reasons_drop(&node->devices[i]->reasons, REASON_NOT_PROBED);
+}
+
+static bool has_ending(const char *path, const char *ending)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, ending) == 0;
+}
+
+static int save(const char *path, const Node *node, const json_t *json, const char *json_text)
+{
+    AUTO_STRBUF StrBuf text = {0};
+    if (has_ending(path, ".csv"))
+        export_csv(node, &text);
+    else if (has_ending(path, ".md") || has_ending(path, ".markdown"))
+        export_markdown(node, json_get_object(json, "system"), &text);
+    else
+        strbuf_add(&text, json_text);
+    return file_replace(path, strbuf_text(&text));
 }
 
 static bool deliver(const Options *options, const Node *node, Instant now)
@@ -108,7 +140,7 @@ static bool deliver(const Options *options, const Node *node, Instant now)
         fputs(options->json ? json_text : strbuf_text(&text), stdout) >= 0 && fflush(stdout) == 0;
     if (!printed)
         log_error("cannot print the report: %s", strerror(errno));
-    const int r = options->output ? file_replace(options->output, json_text) : 0;
+    const int r = options->output ? save(options->output, node, json, json_text) : 0;
     if (r < 0)
         log_error("cannot write %s: %s", options->output, strerror(-r));
     return printed && r == 0;
@@ -132,6 +164,9 @@ int once_run(Loop *loop, const Options *options, Node *node)
 
     const Instant now = clock_now();
     check_coverage(loop, &options->devices, node, now);
+    if (!loop->signal)
+        node_probe_note_skips(node, now);
+    excuse_unprobed(node);
     speed_judge_once(node, now);
     const Decision decision = report_decide(node);
     const bool delivered = deliver(options, node, now);

@@ -24,13 +24,16 @@ const char options_help[] =
     "  --check-config           check the settings and exit\n"
     "  --version, --help\n"
     "\n"
-    "--once runs the probes (correctness, throughput or all), prints a report and exits\n"
-    "with 0 for go, 1 for no-go, 2 if it cannot tell, or 64 for bad usage.\n"
+    "--once runs the probes, prints a report and exits with 0 for go, 1 for no-go, 2 if it\n"
+    "cannot tell, or 64 for bad usage. The probes are correctness and throughput (the default),\n"
+    "bandwidth, transfer, memory, attention, llm, allreduce, storage, your own commands, or all\n"
+    "of those; and burn.\n"
     "\n"
     "  --devices SELECTORS      ids, PCI addresses, indices, name:TEXT or arch:NAME\n"
     "  --seed N                 replay an earlier run's inputs\n"
     "  --json                   print the report as JSON\n"
-    "  --output FILE            also save the JSON report, with the versions in use\n";
+    "  --output FILE            also save the report: as CSV or Markdown for .csv or .md, else "
+    "JSON\n";
 
 typedef enum Flag {
     FLAG_CONFIG = 256,
@@ -154,20 +157,19 @@ static bool load_settings(Options *options, const TextList *assignments, Error *
         if (!settings_set(&options->settings, &layer, text_trim(name), text_trim(value), error))
             return FAIL(error, "on the command line: %s", error->text);
     }
-    return true;
+    return settings_check(&options->settings, error);
 }
 
 /* A single run is a schedule on which the chosen probes are on and the others off. */
 static bool plan_once(Options *options, const TextList *names, Error *error)
 {
-    ProbeChoice choice;
-    if (!probe_choose(names, &choice, error))
-        return false;
-
     Policy *policy = &options->settings.policy;
+    if (!probe_choose(&policy->commands, names, &policy->choice, error))
+        return false;
     policy->once = true;
     for (ProbeKind probe = 0; probe < N_PROBES; probe++)
-        policy->probes[probe].interval_usec = probe_is_chosen(choice, probe) ? 0 : USEC_NEVER;
+        policy->probes[probe].interval_usec =
+            probe_is_chosen(policy->choice, probe) ? 0 : USEC_NEVER;
     if (options->devices.count)
         text_list_clear(&policy->include);
     for (size_t i = 0; i < options->devices.count; i++)

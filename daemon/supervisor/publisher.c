@@ -94,25 +94,26 @@ void publisher_update(Publisher *publisher)
 
 void publisher_add_result(Publisher *publisher, const Device *device, const Result *result)
 {
-    store_add_result(publisher->store, device->id, device->job.probe, result);
+    store_add_result(publisher->store, device->id,
+                     node_probe_name(publisher->node, device->job.probe), result);
 }
 
 static void on_trouble(const char *cause, void *context)
 {
     Publisher *publisher = context;
     if (cause)
-        reasons_raise(&publisher->node->reasons, REASON_STORE_ERROR, clock_now(),
+        reasons_raise(&publisher->node->self->reasons, REASON_STORE_ERROR, clock_now(),
                       "%s; new faults will not survive a restart until the state folder has space "
                       "and can be written",
                       cause);
     else
-        reasons_drop(&publisher->node->reasons, REASON_STORE_ERROR);
+        reasons_drop(&publisher->node->self->reasons, REASON_STORE_ERROR);
     publisher->poke(publisher->context);
 }
 
 static void note_loss(Node *node, const char *cause)
 {
-    reasons_raise(&node->reasons, REASON_STATE_LOST, clock_now(),
+    reasons_raise(&node->self->reasons, REASON_STATE_LOST, clock_now(),
                   "%s; earlier faults may be forgotten, so check them and then POST /v1/clear",
                   cause);
 }

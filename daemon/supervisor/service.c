@@ -57,7 +57,8 @@ static void on_result(const Device *device, const Result *result, void *context)
     const bool news = !state->deferred &&
                       (result->outcome == OUTCOME_PASS ? state->passes : state->setbacks) == 1;
     log_at(news ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG, "%s: %s: %s: %s", device->id,
-           probe_table[device->job.probe].name, outcome_names[result->outcome], result->message);
+           node_probe_name(service->node, device->job.probe), outcome_names[result->outcome],
+           result->message);
 }
 
 static bool serve(Service *service, int fd, Error *error)

@@ -1,164 +1,16 @@
 #include "supervisor/settings.h"
 
-#include "core/selector.h"
-#include "supervisor/listen.h"
+#include "supervisor/setting_types.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <limits.h>
 #include <string.h>
 #include <strings.h>
 
+#define COMMAND_PREFIX "command."
 #define MAX_SOCKET_PATH 107
 #define MAX_MATRIX_SIZE 32768
-
-typedef struct Setting Setting;
-
-/* Writes the field only on success. The error need not name the setting. */
-typedef bool Parser(const Setting *setting, const char *text, void *field, Error *error);
-
-struct Setting {
-    const char *name;
-    Parser *parse;
-    size_t offset;
-    const char *initial;
-    uint64_t min, max;
-    const char *word; /* for "not set": 0 in a number, never in a duration */
-};
-
-static bool is_word(const Setting *setting, const char *text)
-{
-    return setting->word && strcasecmp(text, setting->word) == 0;
-}
-
-static bool refuse_range(const Setting *setting, const char *what, ShortText (*format)(uint64_t),
-                         Error *error)
-{
-    return FAIL(error, "use %s from %s to %s%s%s", what, format(setting->min).text,
-                format(setting->max).text, setting->word ? ", or " : "",
-                setting->word ? setting->word : "");
-}
-
-static bool as_duration(const Setting *setting, const char *text, void *field, Error *error)
-{
-    uint64_t usec = USEC_NEVER;
-    if (!is_word(setting, text) &&
-        (!parse_duration(text, &usec) || usec < setting->min || usec > setting->max))
-        return refuse_range(setting, "a duration such as 90s, 1h30m or 7d,", format_duration,
-                            error);
-    *(uint64_t *)field = usec;
-    return true;
-}
-
-static bool as_size(const Setting *setting, const char *text, void *field, Error *error)
-{
-    uint64_t bytes = 0;
-    if (!is_word(setting, text) &&
-        (!parse_size(text, &bytes) || bytes < setting->min || bytes > setting->max))
-        return refuse_range(setting, "a size such as 512MiB or 40GB,", format_size, error);
-    *(uint64_t *)field = bytes;
-    return true;
-}
-
-static bool as_count(const Setting *setting, const char *text, void *field, Error *error)
-{
-    uint64_t count = 0;
-    if (!is_word(setting, text) &&
-        (!parse_u64(text, &count) || count < setting->min || count > setting->max))
-        return refuse_range(setting, "a whole number", format_u64, error);
-    *(uint32_t *)field = (uint32_t)count;
-    return true;
-}
-
-/* A count in a field that other probes use for bytes. */
-static bool as_length(const Setting *setting, const char *text, void *field, Error *error)
-{
-    uint32_t count;
-    if (!as_count(setting, text, &count, error))
-        return false;
-    *(uint64_t *)field = count;
-    return true;
-}
-
-static bool as_number(const Setting *setting, const char *text, void *field, Error *error)
-{
-    double number = 0;
-    if (!is_word(setting, text) && (!parse_decimal(text, &number) ||
-                                    number < (double)setting->min || number > (double)setting->max))
-        return refuse_range(setting, "a number such as 12.5,", format_u64, error);
-    *(double *)field = number;
-    return true;
-}
-
-static bool as_path(const Setting *setting, const char *text, void *field, Error *error)
-{
-    const size_t limit = setting->max ? setting->max : PATH_MAX - 1;
-    if (!*text || *text == '~' || strlen(text) > limit)
-        return FAIL(error, "use a path of at most %zu bytes, with no ~", limit);
-    free(*(char **)field);
-    *(char **)field = xstrdup(text);
-    return true;
-}
-
-static int find_choice(const char *const *names, size_t count, const char *text)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strcasecmp(names[i], text) == 0)
-            return (int)i;
-    return -1;
-}
-
-static bool as_log_level(const Setting *setting, const char *text, void *field, Error *error)
-{
-    (void)setting;
-    const int level = find_choice(log_level_names, N_LOG_LEVELS, text);
-    if (level < 0)
-        return FAIL(error, "use error, warning, info or debug");
-    *(LogLevel *)field = (LogLevel)level;
-    return true;
-}
-
-static bool as_types(const Setting *setting, const char *text, void *field, Error *error)
-{
-    (void)setting;
-    static const char *const names[N_DEVICE_TYPE_CHOICES] = {"auto", "gpu", "all"};
-    const int types = find_choice(names, ARRAY_SIZE(names), text);
-    if (types < 0)
-        return FAIL(error, "use auto, gpu or all");
-    *(DeviceTypes *)field = (DeviceTypes)types;
-    return true;
-}
-
-/* Two words: the default, for false, and `word`, for true. */
-static bool as_switch(const Setting *setting, const char *text, void *field, Error *error)
-{
-    if (!is_word(setting, text) && strcasecmp(text, setting->initial) != 0)
-        return FAIL(error, "use %s or %s", setting->initial, setting->word);
-    *(bool *)field = is_word(setting, text);
-    return true;
-}
-
-static bool as_selectors(const Setting *setting, const char *text, void *field, Error *error)
-{
-    (void)setting;
-    return selectors_parse(text, field, error);
-}
-
-static bool as_addresses(const Setting *setting, const char *text, void *field, Error *error)
-{
-    (void)setting;
-    TextList pieces = {0};
-    text_list_split(&pieces, text, ",");
-    bool ok = true;
-    for (size_t i = 0; ok && i < pieces.count; i++) {
-        Endpoint endpoint;
-        ok = endpoint_parse(pieces.items[i], &endpoint);
-        if (ok && !text_list_contains(field, pieces.items[i]))
-            text_list_add(field, pieces.items[i]);
-    }
-    text_list_clear(&pieces);
-    return ok || FAIL(error, "use HOST:PORT, such as 127.0.0.1:10447 or [::1]:10447, with commas "
-                             "between several");
-}
 
 #define AT(field) offsetof(Settings, field)
 #define DURATION(from) (from), MAX_DURATION_USEC
@@ -205,11 +57,12 @@ static const Setting table[] = {
     {"probe.attention.iterations",   as_count,     OF(ATTENTION, iterations),      "auto", 1, 1000000, "auto"},
     {"probe.llm.interval",           as_duration,  OF(LLM, interval_usec),         "off", DURATION(BRIEF), "off"},
     {"probe.llm.timeout",            as_duration,  OF(LLM, timeout_usec),          "10m", DURATION(BRIEF), NULL},
-    {"probe.llm.size",               as_length,    OF(LLM, size),                  "auto", 1, 4096, "auto"},
+    {"probe.llm.size",               as_llm_shape, OF(LLM, size),                  "auto", .word = "auto"},
     {"probe.llm.iterations",         as_count,     OF(LLM, iterations),            "auto", 1, 1000000, "auto"},
     {"probe.burn.interval",          as_duration,  OF(BURN, interval_usec),        "off", DURATION(BRIEF), "off"},
     {"probe.burn.timeout",           as_duration,  OF(BURN, timeout_usec),         "2m", DURATION(BRIEF), NULL},
     {"probe.burn.size",              as_length,    OF(BURN, size),                 "auto", 1, MAX_MATRIX_SIZE, "auto"},
+    {"probe.burn.iterations",        as_count,     OF(BURN, iterations),           "auto", 1, UINT32_MAX, "auto"},
     {"probe.burn.duration",          as_duration,  OF(BURN, duration_usec),        "10m", BRIEF, 7 * USEC_PER_DAY, NULL},
     {"probe.allreduce.interval",     as_duration,  OF(ALLREDUCE, interval_usec),   "off", DURATION(BRIEF), "off"},
     {"probe.allreduce.timeout",      as_duration,  OF(ALLREDUCE, timeout_usec),    "5m", DURATION(BRIEF), NULL},
@@ -217,6 +70,7 @@ static const Setting table[] = {
     {"probe.allreduce.iterations",   as_count,     OF(ALLREDUCE, iterations),      "auto", 1, 1000000, "auto"},
     {"probe.storage.interval",       as_duration,  OF(STORAGE, interval_usec),     "off", DURATION(BRIEF), "off"},
     {"probe.storage.timeout",        as_duration,  OF(STORAGE, timeout_usec),      "5m", DURATION(BRIEF), NULL},
+    {"probe.storage.directory",      as_path,      OF(STORAGE, directory),         .initial = NULL},
     {"probe.storage.size",           as_size,      OF(STORAGE, size),              "256MiB", MIB, 1024 * GIB, NULL},
     {"probe.storage.duration",       as_duration,  OF(STORAGE, duration_usec),     "5s", BRIEF, 7 * USEC_PER_DAY, NULL},
     {"preflight.max_age",            as_duration,  AT(policy.max_age_usec),     "1h",     DURATION(BRIEF), NULL},
@@ -233,6 +87,16 @@ static const Setting table[] = {
     {"paths.procfs",                 as_path,      AT(procfs),                  .initial = "/proc"},
     {"paths.kmsg",                   as_path,      AT(kmsg),                    .initial = "/dev/kmsg"},
 };
+
+#define IN_COMMAND(field) offsetof(ProbePolicy, field)
+
+static const Setting command_table[N_COMMAND_SETTINGS] = {
+    {"command.NAME.run",        as_words,             IN_COMMAND(arguments),     .initial = NULL},
+    {"command.NAME.interval",   as_duration,          IN_COMMAND(interval_usec), "off",      DURATION(BRIEF), "off"},
+    {"command.NAME.timeout",    as_duration,          IN_COMMAND(timeout_usec),  "10m",      DURATION(BRIEF), NULL},
+    {"command.NAME.on_failure", as_switch,            IN_COMMAND(condemns),      "degraded", .word = "unhealthy"},
+    {"command.NAME.devices",    as_selectors_or_none, IN_COMMAND(devices),       "all",      .word = "none"},
+};
 /* clang-format on */
 
 static_assert(ARRAY_SIZE(table) <= MAX_SETTINGS, "Layer.seen has a place for each");
@@ -242,19 +106,25 @@ static bool is_list(const Setting *setting)
     return setting->parse == as_addresses || setting->parse == as_selectors;
 }
 
-static void *field_of(Settings *settings, const Setting *setting)
+static void *field_of(void *base, const Setting *setting)
 {
-    return (char *)settings + setting->offset;
+    return (char *)base + setting->offset;
+}
+
+static void set_defaults(void *base, const Setting *rows, size_t count)
+{
+    Error error;
+    for (const Setting *s = rows; s < rows + count; s++)
+        if (s->initial && !s->parse(s, s->initial, field_of(base, s), &error))
+            abort();
 }
 
 void settings_init(Settings *settings)
 {
     *settings = (Settings){0};
-    settings->policy.probes[PROBE_COMMAND].interval_usec = USEC_NEVER;
-    Error error;
-    for (const Setting *s = table; s < table + ARRAY_SIZE(table); s++)
-        if (s->initial && !s->parse(s, s->initial, field_of(settings, s), &error))
-            abort();
+    set_defaults(settings, table, ARRAY_SIZE(table));
+    for (ProbeKind probe = PROBE_COMMAND; probe < N_PROBES; probe++)
+        set_defaults(&settings->policy.probes[probe], command_table, ARRAY_SIZE(command_table));
 }
 
 void settings_done(Settings *settings)
@@ -264,6 +134,11 @@ void settings_done(Settings *settings)
             text_list_clear(field_of(settings, s));
         else if (s->parse == as_path)
             free(*(char **)field_of(settings, s));
+    for (ProbeKind probe = PROBE_COMMAND; probe < N_PROBES; probe++) {
+        text_list_clear(&settings->policy.probes[probe].arguments);
+        text_list_clear(&settings->policy.probes[probe].devices);
+    }
+    text_list_clear(&settings->policy.commands);
 }
 
 static const char *key_of(const char *name)
@@ -273,11 +148,11 @@ static const char *key_of(const char *name)
 }
 
 /* The key counts for more than the section: a right key is often put under the wrong heading. */
-static const Setting *find_nearest(const char *name)
+static const Setting *find_nearest(const Setting *rows, size_t count, const char *name)
 {
-    const Setting *nearest = table;
+    const Setting *nearest = rows;
     unsigned least = UINT_MAX;
-    for (const Setting *s = table; s < table + ARRAY_SIZE(table); s++) {
+    for (const Setting *s = rows; s < rows + count; s++) {
         const unsigned distance =
             text_distance(name, s->name) + 3 * text_distance(key_of(name), key_of(s->name));
         if (distance < least) {
@@ -288,12 +163,12 @@ static const Setting *find_nearest(const char *name)
     return nearest;
 }
 
-/* The one section whose keys are the operator's to choose. */
+/* A section whose keys are the operator's to choose. */
 static bool set_xid(XidOverrides *xids, Layer *layer, const char *code, const char *value,
                     Error *error)
 {
     uint64_t xid;
-    const int class = find_choice(line_class_names, N_LINE_CLASSES, value);
+    const int class = setting_find_choice(line_class_names, N_LINE_CLASSES, value);
     if (!parse_u64(code, &xid) || xid > MAX_XID)
         return FAIL(error, "a key of [xid] is a number up to %d, not \"%.80s\"", MAX_XID, code);
     if (class < 0)
@@ -308,23 +183,83 @@ static bool set_xid(XidOverrides *xids, Layer *layer, const char *code, const ch
     return true;
 }
 
+static bool assign(void *base, const Setting *setting, const char *name, bool *seen,
+                   const Layer *layer, const char *value, Error *error)
+{
+    const bool repeated = *seen;
+    *seen = true;
+    if (is_list(setting) && !repeated)
+        text_list_clear(field_of(base, setting));
+    if (!is_list(setting) && repeated && layer->refuse_repeats)
+        return FAIL(error, "%s is set twice; remove one", name);
+    return setting->parse(setting, value, field_of(base, setting), error) ||
+           FAIL(error, "%s cannot be \"%.80s\": %s", name, value, error->text);
+}
+
+/* Finds the command of that name, or adds it. */
+static bool find_command(TextList *commands, char *name, ProbeKind *ret, Error *error)
+{
+    for (char *c = name; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    if (!isalpha((unsigned char)*name) || strlen(name) >= PROBE_NAME_SIZE ||
+        name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-")])
+        return FAIL(
+            error,
+            "a command's name is a letter and up to %d letters, digits, _ or -, not \"%.80s\"",
+            PROBE_NAME_SIZE - 2, name);
+    if (probe_name_is_reserved(name))
+        return FAIL(error, "\"%s\" is a name of our own; give the command another", name);
+    if (!text_list_contains(commands, name)) {
+        if (commands->count == MAX_COMMANDS)
+            return FAIL(error, "there can be at most %d commands", MAX_COMMANDS);
+        text_list_add(commands, name);
+    }
+    return probe_parse(commands, name, ret, error);
+}
+
+static bool set_command(Policy *policy, Layer *layer, const char *name, const char *value,
+                        Error *error)
+{
+    const char *key = key_of(name), *start = name + strlen(COMMAND_PREFIX);
+    const Setting *setting = find_nearest(command_table, ARRAY_SIZE(command_table), key);
+    if (key == start || strcasecmp(key_of(setting->name), key) != 0)
+        return FAIL(error, "there is no setting \"%.80s\"; the nearest is %s", name, setting->name);
+    AUTO_FREE char *command = xasprintf("%.*s", (int)(key - 1 - start), start);
+    ProbeKind probe = PROBE_COMMAND;
+    return find_command(&policy->commands, command, &probe, error) &&
+           assign(&policy->probes[probe], setting, name,
+                  &layer->seen_commands[probe - PROBE_COMMAND][setting - command_table], layer,
+                  value, error);
+}
+
 bool settings_set(Settings *settings, Layer *layer, const char *name, const char *value,
                   Error *error)
 {
     if (strncasecmp(name, "xid.", strlen("xid.")) == 0)
         return set_xid(&settings->policy.xids, layer, name + strlen("xid."), value, error);
-    const Setting *setting = find_nearest(name);
+    if (strncasecmp(name, COMMAND_PREFIX, strlen(COMMAND_PREFIX)) == 0)
+        return set_command(&settings->policy, layer, name, value, error);
+    const Setting *setting = find_nearest(table, ARRAY_SIZE(table), name);
     if (strcasecmp(setting->name, name) != 0)
         return FAIL(error, "there is no setting \"%.80s\"; the nearest is %s", name, setting->name);
+    return assign(settings, setting, setting->name, &layer->seen[setting - table], layer, value,
+                  error);
+}
 
-    const bool repeated = layer->seen[setting - table];
-    layer->seen[setting - table] = true;
-    if (is_list(setting) && !repeated)
-        text_list_clear(field_of(settings, setting));
-    if (!is_list(setting) && repeated && layer->refuse_repeats)
-        return FAIL(error, "%s is set twice; remove one", setting->name);
-    return setting->parse(setting, value, field_of(settings, setting), error) ||
-           FAIL(error, "%s cannot be \"%.80s\": %s", setting->name, value, error->text);
+bool settings_takes_words(const char *name)
+{
+    return strncasecmp(name, COMMAND_PREFIX, strlen(COMMAND_PREFIX)) == 0 &&
+           strcasecmp(key_of(name), "run") == 0;
+}
+
+bool settings_check(const Settings *settings, Error *error)
+{
+    const Policy *policy = &settings->policy;
+    for (size_t i = 0; i < policy->commands.count; i++)
+        if (policy->probes[PROBE_COMMAND + i].arguments.count == 0)
+            return FAIL(error, "[command.%s] has no \"run\"; say what to run",
+                        policy->commands.items[i]);
+    return true;
 }
 
 bool settings_describe(size_t i, const char **ret_name, const char **ret_default)

@@ -6,6 +6,7 @@
 #include "core/policy.h"
 
 #define MAX_SETTINGS 128
+#define N_COMMAND_SETTINGS 5
 
 typedef struct Settings {
     TextList listen;
@@ -22,6 +23,7 @@ typedef struct Settings {
  * list replaces what an earlier layer gave, and its later ones add to it. Start it zeroed. */
 typedef struct Layer {
     bool seen[MAX_SETTINGS];
+    bool seen_commands[MAX_COMMANDS][N_COMMAND_SETTINGS];
     bool seen_xids[MAX_XID + 1];
     bool refuse_repeats; /* of anything but a list */
 } Layer;
@@ -32,6 +34,12 @@ void settings_done(Settings *settings);
 /* `name` is SECTION.KEY, in any letter case. */
 bool settings_set(Settings *settings, Layer *layer, const char *name, const char *value,
                   Error *error);
+
+/* Whether the value is words, each of which may have quotes of its own. */
+bool settings_takes_words(const char *name);
+
+/* What can be known only once every layer has been read. */
+bool settings_check(const Settings *settings, Error *error);
 
 /* The i-th setting's name and default, which is NULL if it has none. False past the last. */
 bool settings_describe(size_t i, const char **ret_name, const char **ret_default);

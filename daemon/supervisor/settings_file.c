@@ -66,7 +66,7 @@ static int on_pair(void *context, const char *section, const char *key, const ch
     AUTO_FREE char *name = xasprintf("%s%s%s", text_trim(heading), *section ? "." : "", key);
 
     const size_t length = strlen(text);
-    const bool quoted = length > 0 && strchr("\"'", text[0]);
+    const bool quoted = length > 0 && strchr("\"'", text[0]) && !settings_takes_words(name);
     if (quoted && (length < 2 || strchr(text + 1, text[0]) != text + length - 1)) {
         REFUSE(reader, "quotes must enclose the whole value, with no comment sign inside");
         return 1;

@@ -39,19 +39,27 @@ char *spawn_find_worker(Error *error)
 static bool is_withheld(const char *assignment)
 {
     static const char *const names[] = {
-        "GPU_DEVICE_ORDINAL", "OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "NOTIFY_SOCKET",
-        "WATCHDOG_PID",       "WATCHDOG_USEC",   "LISTEN_PID",        "LISTEN_FDS",
+        "GPU_DEVICE_ORDINAL", "GPUWATCH_DEVICES", "NOTIFY_SOCKET", "WATCHDOG_PID",
+        "WATCHDOG_USEC",      "LISTEN_PID",       "LISTEN_FDS",
     };
     AUTO_FREE char *name = xasprintf("%.*s", (int)strcspn(assignment, "="), assignment);
     return text_ends_with(name, "_VISIBLE_DEVICES") || NAME_LOOKUP(names, name) >= 0;
 }
 
-static TextList worker_environment(const char *library)
+static bool chooses_icd(const char *assignment)
+{
+    return text_starts_with(assignment, "OCL_ICD_VENDORS=") ||
+           text_starts_with(assignment, "OCL_ICD_FILENAMES=");
+}
+
+TextList spawn_environment(const char *library)
 {
     TextList environment = {0};
     for (char **each = environ; *each; each++)
-        if (!is_withheld(*each))
+        if (!is_withheld(*each) && !(library && chooses_icd(*each)))
             text_list_add(&environment, *each);
+    if (!library)
+        return environment;
     /* ocl-icd takes a library in the first. Khronos' loader, which CUDA ships, finds no folder
      * there and takes the second. */
     AUTO_FREE char *vendors = xasprintf("OCL_ICD_VENDORS=%s", library);
@@ -61,7 +69,7 @@ static TextList worker_environment(const char *library)
     return environment;
 }
 
-static int spawn(char *const argv[], const char *library, int channel_fd, int output_fd,
+static int spawn(char *const argv[], char *const environment[], int channel_fd, int output_fd,
                  int claim_fd, pid_t *ret_pid)
 {
     /* Copies above the worker's fixed descriptors, so that no dup2() overwrites a later source. */
@@ -89,21 +97,19 @@ static int spawn(char *const argv[], const char *library, int channel_fd, int ou
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
                                               POSIX_SPAWN_SETPGROUP);
 
-    TextList environment = worker_environment(library);
-    const int r = posix_spawn(ret_pid, argv[0], &actions, &attributes, argv, environment.items);
-    text_list_clear(&environment);
+    const int r = posix_spawn(ret_pid, argv[0], &actions, &attributes, argv, environment);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return -r;
 }
 
-int spawn_worker(char *const argv[], const char *library, int claim_fd, Spawned *ret)
+int spawn_worker(char *const argv[], char *const environment[], int claim_fd, Spawned *ret)
 {
     int channel[2] = {-1, -1}, output[2] = {-1, -1};
     pid_t pid = 0;
     const int r = pipe2(channel, O_CLOEXEC) < 0 || pipe2(output, O_CLOEXEC) < 0
                       ? -errno
-                      : spawn(argv, library, channel[1], output[1], claim_fd, &pid);
+                      : spawn(argv, environment, channel[1], output[1], claim_fd, &pid);
     close_indirect(&channel[1]);
     close_indirect(&output[1]);
     if (r < 0) {

@@ -14,6 +14,9 @@ typedef struct Spawned {
 /* The caller frees the path. */
 char *spawn_find_worker(Error *error);
 
-/* The worker sees only the ICD in `library`. `claim_fd` may be negative. Returns 0 or a negative
- * errno. */
-int spawn_worker(char *const argv[], const char *library, int claim_fd, Spawned *ret);
+/* Ours, less what a worker must not have. With it a worker sees only the ICD in `library`, unless
+ * that is NULL. The caller clears the list. */
+TextList spawn_environment(const char *library);
+
+/* `claim_fd` may be negative. Returns 0 or a negative errno. */
+int spawn_worker(char *const argv[], char *const environment[], int claim_fd, Spawned *ret);

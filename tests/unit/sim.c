@@ -14,6 +14,8 @@ Sim *sim_new(size_t n_gpus)
     Sim *sim = xcalloc(1, sizeof *sim);
     settings_init(&sim->settings);
     sim->settings.policy.telemetry_usec = USEC_NEVER;
+    sim->settings.policy.probes[PROBE_BANDWIDTH].interval_usec = USEC_NEVER;
+    sim->settings.policy.probes[PROBE_TRANSFER].interval_usec = USEC_NEVER;
     sim->now = (Instant){USEC_PER_MINUTE, 20000 * USEC_PER_DAY};
     sim->node = node_new(&sim->settings.policy, 1, sim->now);
     sim->runtime = SOURCE_UP;
@@ -113,7 +115,7 @@ static bool probe_one(Sim *sim)
             continue;
         Result result = perform(sim, &sim->gpus[device->facts.ordinal], &device->job);
         verdict_record(sim->node, device, &result, sim->now);
-        schedule_release(device, sim->now);
+        schedule_release(sim->node, device, sim->now);
         result_clear(&result);
         return true;
     }

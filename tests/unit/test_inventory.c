@@ -154,13 +154,13 @@ START_TEST(too_few_is_unhealthy_and_all_excluded_is_not_healthy)
     sim_run(sim, USEC_PER_HOUR);
     sim->settings.policy.expect = 8;
     sim_discover(sim);
-    ck_assert_int_eq(reasons_worst(&sim->node->reasons), REASON_TOO_FEW_DEVICES);
+    ck_assert_int_eq(reasons_worst(&sim->node->self->reasons), REASON_TOO_FEW_DEVICES);
 
     sim->n_gpus = 8;
     text_list_add(&sim->settings.policy.exclude, "ALL");
     sim_discover(sim);
     sim_run(sim, USEC_PER_HOUR);
-    ck_assert_int_eq(reasons_worst(&sim->node->reasons), REASON_NO_DEVICES);
+    ck_assert_int_eq(reasons_worst(&sim->node->self->reasons), REASON_NO_DEVICES);
     ck_assert_uint_eq(sim->gpus[7].runs[PROBE_CORRECTNESS], 0);
     sim_free(sim);
 }

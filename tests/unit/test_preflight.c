@@ -126,7 +126,7 @@ START_TEST(the_nodes_own_reasons_count_only_when_the_node_is_asked_about)
 {
     Sim *sim = node_of("HH");
     Preflight preflight = usual(sim);
-    reasons_raise(&sim->node->reasons, REASON_TOO_FEW_DEVICES, sim->now, "simulated");
+    reasons_raise(&sim->node->self->reasons, REASON_TOO_FEW_DEVICES, sim->now, "simulated");
     ck_assert_str_eq(rule(sim, &preflight), "no_go too_few_devices: this node");
     preflight.count = 1;
     ck_assert_contains(rule(sim, &preflight), "go ok");
@@ -145,7 +145,7 @@ START_TEST(it_picks_by_speed_or_power_and_filters_by_what_is_known)
 {
     Sim *sim = node_of("HHH");
     Device **devices = sim->node->devices;
-    devices[1]->probes[PROBE_THROUGHPUT].gflops = 50000;
+    devices[1]->probes[PROBE_THROUGHPUT].speeds[0] = 50000;
     readings_set(&devices[1]->sensing.latest, GAUGE_POWER, 300);
     readings_set(&devices[2]->sensing.latest, GAUGE_POWER, 70);
     TEXT_COPY(devices[0]->facts.arch, "sm_90");
@@ -160,7 +160,7 @@ START_TEST(it_picks_by_speed_or_power_and_filters_by_what_is_known)
     ck_assert_str_eq(rule(sim, &preflight), "go ok: 1 device is ready GPU-0");
     preflight.min_gflops = 45000;
     ck_assert_contains(rule(sim, &preflight), "no_go requirement_unmet");
-    devices[0]->probes[PROBE_THROUGHPUT].gflops = 0;
+    devices[0]->probes[PROBE_THROUGHPUT].speeds[0] = 0;
     ck_assert_str_eq(rule(sim, &preflight), "unknown not_probed: GPU-0 has no speed yet");
     sim_free(sim);
 }
@@ -221,9 +221,9 @@ START_TEST(a_stopped_probe_counts_only_if_it_found_a_mismatch)
     result_clear(&result);
     ck_assert_str_eq(sim_reasons(sim, 0), _i ? "not_probed suspect_result" : "not_probed");
 
-    verdict_worker_stuck(device, sim->now);
+    verdict_worker_stuck(sim->node, device, sim->now);
     ck_assert_int_eq(hold_clearance(sim->node, &hold->devices, false), CLEARANCE_STUCK);
-    schedule_release(device, sim->now);
+    schedule_release(sim->node, device, sim->now);
     ck_assert_int_eq(hold_clearance(sim->node, &hold->devices, false), CLEARANCE_DONE);
     sim_free(sim);
 }
@@ -233,7 +233,7 @@ START_TEST(only_a_resume_stands_for_a_reset)
     Sim *sim = node_of("H");
     const HoldOrder pause = {.name = "", .ttl_usec = USEC_PER_MINUTE};
     reasons_raise(&sim->node->devices[0]->reasons, REASON_RESET_REQUIRED, sim->now, "simulated");
-    reasons_raise(&sim->node->reasons, REASON_RESET_REQUIRED, sim->now, "simulated");
+    reasons_raise(&sim->node->self->reasons, REASON_RESET_REQUIRED, sim->now, "simulated");
     hold_take(sim->node, &pause, sim->now);
     sim_run(sim, USEC_PER_HOUR);
     AUTO_TEXT_LIST TextList none = hold_release(sim->node, &pause, sim->now);

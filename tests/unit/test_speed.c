@@ -13,7 +13,7 @@ static Sim *noisy(size_t n_gpus)
         sim->gpus[i].outliers = 0.1;
     }
     sim_run(sim, 20 * USEC_PER_MINUTE);
-    ck_assert_double_eq_tol(sim->node->devices[0]->baselines[0].gflops, 40000, 500);
+    ck_assert_double_eq_tol(sim->node->devices[0]->baselines[0].speed, 40000, 500);
     return sim;
 }
 

@@ -197,12 +197,12 @@ START_TEST(a_stuck_worker_blocks_the_device_and_cannot_be_cleared)
     Sim *sim = sim_new(1);
     Device *device = sim->node->devices[0];
     ck_assert(schedule_take(sim->node, device, sim->now));
-    verdict_worker_stuck(device, sim->now);
+    verdict_worker_stuck(sim->node, device, sim->now);
     sim_command(sim, COMMAND_CLEAR_DEVICE, 0, false);
     sim_run(sim, 30 * USEC_PER_DAY);
     ck_assert_str_eq(sim_reasons(sim, 0), "hung");
     ck_assert_uint_eq(sim->gpus[0].runs[PROBE_CORRECTNESS], 0);
-    schedule_release(device, sim->now);
+    schedule_release(sim->node, device, sim->now);
     sim_run(sim, 2 * USEC_PER_MINUTE);
     ck_assert_str_eq(sim_reasons(sim, 0), "");
     sim_free(sim);
@@ -228,7 +228,7 @@ START_TEST(a_result_goes_stale_after_three_intervals_of_idle_time)
     verdict_tick(sim->node, sim->now);
     ck_assert(schedule_take(sim->node, device, sim->now));
     sim->now.boot_usec += USEC_PER_HOUR;
-    schedule_release(device, sim->now);
+    schedule_release(sim->node, device, sim->now);
     verdict_tick(sim->node, sim->now);
     ck_assert_str_eq(sim_reasons(sim, 0), "");
 

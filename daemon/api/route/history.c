@@ -40,19 +40,22 @@ static bool ask(const Request *request, Query *query, QueryDone done, void *cont
 
 void get_history(const Request *request)
 {
-    Query query = {.kind = QUERY_RESULTS, .probe = N_PROBES};
-    TEXT_COPY(query.device, request->device->id);
+    Query query = {.kind = QUERY_RESULTS};
+    TEXT_COPY(query.device, request->device ? request->device->id : NODE_ID);
     const char *probe = parameter_get(request->call, "probe");
+    ProbeKind kind = PROBE_CORRECTNESS;
     Error error;
-    if (probe && !probe_parse(probe, &query.probe, &error))
+    if (probe && !probe_parse(&request->node->policy->commands, probe, &kind, &error)) {
         BAD_PARAMETER(request->call, "%s", error.text);
-    else
-        ask(request, &query, on_results, request->call);
+        return;
+    }
+    TEXT_COPY(query.probe, probe ? node_probe_name(request->node, kind) : "");
+    ask(request, &query, on_results, request->call);
 }
 
 void get_events(const Request *request)
 {
-    Query query = {.kind = QUERY_EVENTS, .probe = N_PROBES};
+    Query query = {.kind = QUERY_EVENTS};
     query.has_after = parameter_get(request->call, "after") != NULL;
     if (parameter_u64(request->call, "after", &query.after_id))
         ask(request, &query, on_events, request->call);
@@ -76,7 +79,7 @@ static void on_report_events(const char *rows, const char *error, void *context)
 
 void get_report(const Request *request)
 {
-    Query query = {.kind = QUERY_EVENTS, .probe = N_PROBES, .skips_holds = true};
+    Query query = {.kind = QUERY_EVENTS, .skips_holds = true};
     Ticket *ticket = xcalloc(1, sizeof *ticket);
     if (!ask(request, &query, on_report_events, ticket)) {
         free(ticket);
@@ -85,6 +88,7 @@ void get_report(const Request *request)
     json_t *report = document_health(request->node);
     json_put_text(report, "generated_at", format_time(request->now.wall_usec).text);
     json_put(report, "devices", document_devices(request->node, request->now));
+    json_put(report, "probes", document_node_probes(request->node, request->now));
     json_put(report, "system", document_system(request->node, request->backend->host));
     *ticket = (Ticket){request->call, report};
 }

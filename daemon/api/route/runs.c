@@ -8,10 +8,10 @@ typedef struct RunWaiter {
     char id[BATCH_ID_SIZE];
 } RunWaiter;
 
-static json_t *step_to_json(const Step *step, Instant now)
+static json_t *step_to_json(const Node *node, const Step *step, Instant now)
 {
-    json_t *json =
-        json_pack("{s:s, s:s}", "device", step->device, "probe", probe_table[step->probe].name);
+    json_t *json = json_pack("{s:s, s:s}", "device", step->device, "probe",
+                             node_probe_name(node, step->probe));
     AUTO_JSON json_t *result = result_to_json(&step->result);
     json_object_update(json, result);
     json_put_real(json, "age_seconds",
@@ -24,7 +24,7 @@ static json_t *batch_to_json(const Node *node, const Batch *batch, Instant now)
     json_t *json = json_object(), *results = json_array();
     for (size_t i = 0; i < batch->n_steps; i++)
         if (batch->steps[i].done)
-            json_array_append_new(results, step_to_json(&batch->steps[i], now));
+            json_array_append_new(results, step_to_json(node, &batch->steps[i], now));
     json_put_text(json, "id", batch->id);
     json_put_text(json, "state", batch_state_names[batch->state]);
     json_put_real(json, "progress", batch_progress(node, batch));
@@ -49,14 +49,14 @@ static bool look(Waiter *waiter, Node *node, Instant now)
     return true;
 }
 
-static bool parse_probes(Call *call, ProbeChoice *ret)
+static bool parse_probes(Call *call, const TextList *commands, ProbeChoice *ret)
 {
     const char *text = parameter_get(call, "probes");
     AUTO_TEXT_LIST TextList names = {0};
     Error error;
     if (text)
         text_list_split(&names, text, ",");
-    return probe_choose(&names, ret, &error) || BAD_PARAMETER(call, "%s", error.text);
+    return probe_choose(commands, &names, ret, &error) || BAD_PARAMETER(call, "%s", error.text);
 }
 
 void post_run(const Request *request)
@@ -65,7 +65,8 @@ void post_run(const Request *request)
     AUTO_DEVICE_SET DeviceSet devices = {0};
     ProbeChoice probes;
     uint64_t seed = 0, wait_usec = 0;
-    if (!parse_probes(call, &probes) || !parameter_u64(call, "seed", &seed) ||
+    if (!parse_probes(call, &request->node->policy->commands, &probes) ||
+        !parameter_u64(call, "seed", &seed) ||
         !parameter_duration(call, "wait", MAX_WAIT_USEC, &wait_usec) ||
         !request_check_ready(request) || !request_devices(request, &devices) ||
         !lobby_admits(request->backend->lobby, WAIT_FOR_PROBES, call))

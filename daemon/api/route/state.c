@@ -37,7 +37,9 @@ void get_health(const Request *request)
 void get_devices(const Request *request)
 {
     json_t *devices = document_devices(request->node, request->now);
-    request_reply(request, HTTP_OK, json_pack("{s:o}", "devices", devices));
+    request_reply(request, HTTP_OK,
+                  json_pack("{s:o, s:o}", "devices", devices, "probes",
+                            document_node_probes(request->node, request->now)));
 }
 
 void get_device(const Request *request)

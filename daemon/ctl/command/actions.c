@@ -8,7 +8,7 @@ static const Flag take_flags[] = {FLAG_DEVICES, FLAG_TTL, FLAG_REASON, {0}};
 static const Flag end_flags[] = {FLAG_DEVICES, FLAG_REASON, {0}};
 static const Flag forget_flags[] = {FLAG_REASON, {0}};
 static const Flag clear_flags[] = {
-    FLAG_REASON, {"baseline", NULL, "also learn the device's baseline anew", false}, {0}};
+    FLAG_REASON, {"baseline", NULL, "also learn its baselines anew", false}, {0}};
 
 /* Takes over the answer. Says `verb`, and then what its `key` holds. */
 static int tell(Ctl *ctl, json_t *given, const char *verb, const char *key)

@@ -12,7 +12,7 @@ static ShortText memory_of(const json_t *device)
 static void print_list(const json_t *devices)
 {
     static const char *const keys[] = {"id", "name", "pci", "arch", "driver"};
-    Table table = output_heading("INDEX\tID\tNAME\tPCI\tARCH\tDRIVER\tMEMORY\tSTATUS");
+    Table table = table_new("INDEX\tID\tNAME\tPCI\tARCH\tDRIVER\tMEMORY\tSTATUS");
     JSON_EACH (device, devices) {
         table_add(&table, "%u", json_get_u32(device, "index"));
         for (size_t i = 0; i < ARRAY_SIZE(keys); i++)

@@ -26,9 +26,18 @@ typedef struct Trend {
     double low, high; /* of the speeds; `high` is 0 if there are none */
 } Trend;
 
+/* The name of its probe's headline rate, or "". */
+static const char *rate_of(const json_t *result)
+{
+    ProbeKind probe;
+    return probe_from_name(NULL, json_get_text(result, "probe"), &probe) && probe_is_timed(probe)
+               ? probe_info(probe)->rates[0]
+               : "";
+}
+
 static double speed_of(const json_t *result)
 {
-    return json_get_real(json_get_object(result, "values"), "gflops");
+    return json_get_real(json_get_object(result, "values"), rate_of(result));
 }
 
 static Outcome outcome_of(const json_t *result)
@@ -87,7 +96,8 @@ static void add_trends(Table *table, const char *device, const json_t *results)
         table_add(table, "%zu of %zu", trend.passes, trend.count);
         table_add(table, "%s ago", output_seconds(trend.results[0], "age_seconds").text);
         if (trend.high > 0)
-            table_add(table, "%.1f to %.1f GFLOP/s", trend.low, trend.high);
+            table_add(table, "%.1f to %.1f %s", trend.low, trend.high,
+                      probe_unit(rate_of(trend.results[0])));
         else
             table_add(table, "-");
     }
@@ -95,7 +105,7 @@ static void add_trends(Table *table, const char *device, const json_t *results)
 
 static void print_rows(const json_t *results)
 {
-    Table table = output_heading("FINISHED\tAGE\tPROBE\tOUTCOME\tMESSAGE");
+    Table table = table_new("FINISHED\tAGE\tPROBE\tOUTCOME\tMESSAGE");
     JSON_EACH (result, results) {
         table_add(&table, "%s", json_get_text(result, "finished_at"));
         table_add(&table, "%s", output_seconds(result, "age_seconds").text);
@@ -111,6 +121,9 @@ static void print_rows(const json_t *results)
 static json_t *fetch_all(Ctl *ctl)
 {
     AUTO_JSON json_t *health = ctl_call(ctl, "GET", "/v1/health", NULL);
+    json_array_append_new(
+        json_object_get(health, "devices"),
+        json_pack("{s:s, s:s}", "id", "node", "status", json_get_text(health, "status")));
     JSON_EACH (device, json_object_get(health, "devices")) {
         AUTO_JSON json_t *history = ctl_call_on(ctl, "GET", "devices", json_get_text(device, "id"),
                                                 "/history", ctl->parameters);
@@ -131,7 +144,7 @@ static int run(Ctl *ctl)
         return ctl->failure;
 
     setlocale(LC_CTYPE, "");
-    Table table = output_heading("DEVICE\tPROBE\tOLDEST TO NEWEST\tPASSED\tLAST\tSPEED");
+    Table table = table_new("DEVICE\tPROBE\tOLDEST TO NEWEST\tPASSED\tLAST\tSPEED");
     JSON_EACH (device, json_object_get(answer, "devices"))
         add_trends(&table, json_get_text(device, "id"), json_object_get(device, "results"));
     if (selector)

@@ -47,6 +47,7 @@ static void print_report(const json_t *report)
     print_fields(system, "  ");
     JSON_EACH (reason, json_object_get(report, "reasons"))
         print_reason(reason);
+    print_results(json_get_object(report, "probes"));
     JSON_EACH (device, devices) {
         fputs("\n== ", stdout);
         print_device(device);

@@ -20,11 +20,10 @@ static const Flag flags[] = {
 static void print_run(const json_t *run)
 {
     const json_t *results = json_object_get(run, "results");
-    Table table = output_heading("DEVICE\tPROBE\tOUTCOME\tTOOK\tMESSAGE");
+    Table table = table_new("DEVICE\tPROBE\tOUTCOME\tTOOK\tMESSAGE");
     size_t passed = 0;
     JSON_EACH (result, results) {
-        const char *device = json_get_text(result, "device");
-        table_add(&table, "%s", *device ? device : "node");
+        table_add(&table, "%s", json_get_text(result, "device"));
         table_add(&table, "%s", json_get_text(result, "probe"));
         output_state(&table, json_get_text(result, "outcome"));
         table_add(&table, "%s", output_seconds(result, "duration_seconds").text);

@@ -26,7 +26,7 @@ static void add_speed(Table *table, const json_t *values)
 
 static void print_table(const json_t *devices)
 {
-    Table table = output_heading("INDEX\tID\tSTATUS\tACTIVITY\tCORRECTNESS\tSPEED\tTEMP\tREASON");
+    Table table = table_new("INDEX\tID\tSTATUS\tACTIVITY\tCORRECTNESS\tSPEED\tTEMP\tREASON");
     JSON_EACH (device, devices) {
         const json_t *probes = json_get_object(device, "probes");
         table_add(&table, "%u", json_get_u32(device, "index"));

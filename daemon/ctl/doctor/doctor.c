@@ -93,7 +93,7 @@ static void print_diagnosis(const json_t *findings, const json_t *devices)
         return;
 
     static const char *const keys[] = {"id", "pci", "file", "name"};
-    table = output_heading("INDEX\tID\tPCI\tFILE\tNAME\tSTATUS");
+    table = table_new("INDEX\tID\tPCI\tFILE\tNAME\tSTATUS");
     JSON_EACH (device, devices) {
         table_add(&table, "%u", json_get_u32(device, "index"));
         for (size_t i = 0; i < ARRAY_SIZE(keys); i++)

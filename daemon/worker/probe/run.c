@@ -80,7 +80,7 @@ bool run_begin(Run *run, PatternKind kind, Shape shape, double max_launch_flops)
     if (!exact_fits(run->exact, shape, MAX_MEMORY_SHARE)) {
         run_conclude(run, OUTCOME_UNSUPPORTED,
                      "a %ux%ux%u product does not fit this device's memory; lower probe.%s.size",
-                     shape.m, shape.n, shape.k, probe_table[run->job->probe].name);
+                     shape.m, shape.n, shape.k, probe_info(run->job->probe)->name);
         return false;
     }
     run->series = (Series){kind, run->job->seed, shape, max_launch_flops};
@@ -255,7 +255,7 @@ static void open_and_run(Run *run, cl_device_id device)
     const ProbeKind probe = run->job->probe;
     if (!probes[probe]) {
         run_conclude(run, OUTCOME_UNSUPPORTED, "this worker has no %s probe; reinstall gpuwatchd",
-                     probe_table[probe].name);
+                     probe_info(probe)->name);
         return;
     }
     enter_stage(run, STAGE_CONTEXT);

@@ -1,0 +1,193 @@
+#include "core/crew.h"
+
+#include "core/batch.h"
+#include "core/selector.h"
+
+/* After this the crew goes without those who are late, such as a device in the middle of a burn. */
+#define PATIENCE_USEC USEC_PER_MINUTE
+
+static bool is_taken(const Device *device)
+{
+    return device->held || device->paused || device->sensing.occupancy == OCCUPANCY_IN_USE;
+}
+
+/* A sick member could hang the whole crew, and have its leader blamed. */
+static bool can_serve(const Device *device, const Batch *batch)
+{
+    const ReasonCode worst = reasons_worst(&device->reasons);
+    return !plan_obstacle(device) && !is_taken(device) && !device->sensing.unsafe &&
+           !device->rerun.pending && worst >= REASON_NOT_PROBED &&
+           (!batch || device_set_has(&batch->devices, device->id));
+}
+
+/* A worker sees one ICD. This finds the first device of the one that has the most to offer. */
+static const Device *find_largest_group(const Node *node, const Batch *batch, size_t *ret_count)
+{
+    const Device *best = NULL;
+    *ret_count = 0;
+    for (size_t i = 0; i < node->n_listed; i++) {
+        size_t count = 0;
+        for (size_t j = i; j < node->n_listed && can_serve(node->devices[i], batch); j++)
+            count += can_serve(node->devices[j], batch) &&
+                     text_equal(node->devices[i]->facts.icd, node->devices[j]->facts.icd);
+        if (count > *ret_count) {
+            *ret_count = count;
+            best = node->devices[i];
+        }
+    }
+    return best;
+}
+
+static bool is_named_by_command(const Node *node, ProbeKind probe, const Device *device)
+{
+    return probe >= PROBE_COMMAND && selectors_match(&node->policy->probes[probe].devices, device);
+}
+
+/* The ICD whose devices the plan takes, or NULL. */
+static const char *icd_wanted(const Node *node, const Device *leader, Plan plan)
+{
+    size_t count;
+    if (plan.probe == PROBE_ALLREDUCE)
+        leader = find_largest_group(node, plan.batch, &count);
+    else if (plan.probe != PROBE_TRANSFER || plan.origin == ORIGIN_RERUN || leader->goes_alone)
+        return NULL;
+    return leader ? leader->facts.icd : NULL;
+}
+
+static bool is_wanted(const Node *node, const Device *leader, Plan plan, const char *icd,
+                      const Device *device)
+{
+    return device != leader &&
+           (icd ? can_serve(device, plan.batch) && text_equal(device->facts.icd, icd)
+                : is_named_by_command(node, plan.probe, device));
+}
+
+const char *crew_obstacle(const Node *node, ProbeKind probe, const Batch *batch)
+{
+    size_t asked = 0, free_count = 0;
+    if (node->self->stuck)
+        return "the last node-wide probe's worker is stuck";
+    for (size_t i = 0; i < node->n_listed; i++) {
+        const Device *device = node->devices[i];
+        asked +=
+            device_is_monitored(device) && (!batch || device_set_has(&batch->devices, device->id));
+        /* A job shares the disk with `storage`, whichever device it has. */
+        if ((probe == PROBE_STORAGE && is_taken(device)) ||
+            (is_named_by_command(node, probe, device) && (is_taken(device) || device->stuck)))
+            return "a device is held, paused, in use or stuck";
+    }
+    if (probe != PROBE_ALLREDUCE)
+        return NULL;
+    /* On a node with one device the worker is left to say that it is unsupported. */
+    size_t serving = 0;
+    find_largest_group(node, batch, &free_count);
+    for (size_t i = 0; i < node->n_listed; i++)
+        serving += can_serve(node->devices[i], batch);
+    return free_count >= 2 || (free_count == 1 && serving == asked)
+               ? NULL
+               : "fewer than two devices are free and sound";
+}
+
+Device *crew_leader(const Node *node)
+{
+    for (size_t i = 0; i < node->n_known; i++)
+        if (node->devices[i]->n_peers)
+            return node->devices[i];
+    return node->self->n_peers ? node->self : NULL;
+}
+
+bool crew_touches(const Device *leader, const Device *device)
+{
+    return leader->work == WORK_PROBE &&
+           (leader->job.probe == PROBE_STORAGE || (leader->n_peers && device->work == WORK_PEER));
+}
+
+static bool needs_crew(const Node *node, const Device *owner, Plan plan, Instant now)
+{
+    if (owner->work != WORK_NONE || plan.due_usec > now.boot_usec)
+        return false;
+    const char *icd = icd_wanted(node, owner, plan);
+    for (size_t i = 0; i < node->n_listed; i++)
+        if (is_wanted(node, owner, plan, icd, node->devices[i]))
+            return true;
+    return false;
+}
+
+/* Makes all who need a crew wait, and returns the one who has waited longest. */
+static Device *choose_leader(Node *node, Instant now)
+{
+    Device *leader = NULL;
+    for (size_t i = 0; i <= node->n_listed; i++) {
+        Device *owner = node_owner(node, i);
+        owner->waits = needs_crew(node, owner, plan_next(node, owner), now);
+        if (!owner->waits)
+            owner->waiting_since_usec = 0;
+        else if (!owner->waiting_since_usec)
+            owner->waiting_since_usec = now.boot_usec;
+        if (owner->waits && (!leader || owner->waiting_since_usec < leader->waiting_since_usec))
+            leader = owner;
+    }
+    return leader;
+}
+
+/* A command cannot tell a job from itself, so its devices are looked at just before it starts. */
+static bool needs_a_look(const Node *node, const Device *device, ProbeKind probe)
+{
+    return probe >= PROBE_COMMAND && node_senses(node, device) &&
+           device->sensing.taken.boot_usec < node->gathering_since_usec;
+}
+
+uint64_t crew_gather(Node *node, Instant now)
+{
+    Device *leader = choose_leader(node, now);
+    if (!leader || crew_leader(node)) {
+        node->gathering_since_usec = 0;
+        return USEC_NEVER;
+    }
+    if (!node->gathering_since_usec)
+        node->gathering_since_usec = now.boot_usec;
+
+    const Plan plan = plan_next(node, leader);
+    const char *icd = icd_wanted(node, leader, plan);
+    const uint64_t end_usec = node->gathering_since_usec + PATIENCE_USEC;
+    const bool is_patient = node->policy->once || now.boot_usec < end_usec;
+    bool complete = true;
+    size_t on_hand = 0;
+    for (size_t i = 0; i < node->n_listed; i++) {
+        Device *device = node->devices[i];
+        if (!is_wanted(node, leader, plan, icd, device))
+            continue;
+        const Plan own = plan_next(node, device);
+        const bool is_urgent = own.due_usec <= now.boot_usec && plan_is_urgent(device, own);
+        const bool looks = needs_a_look(node, device, plan.probe);
+        if (looks && device->work == WORK_NONE)
+            device->sensing.due_usec = 0;
+        on_hand += device->work == WORK_NONE && !is_urgent;
+        complete &= device->work == WORK_NONE && !is_urgent && !looks;
+        device->waits = !is_urgent && !looks;
+    }
+    /* A command needs all its devices and allreduce two, or they let them go and try again. */
+    if (!complete && !is_patient && leader == node->self && (!icd || on_hand < 2)) {
+        leader->hold_off_usec = now.boot_usec + PATIENCE_USEC;
+        return now.boot_usec;
+    }
+    leader->waits = !complete && is_patient;
+    return leader->waits && !node->policy->once ? end_usec : USEC_NEVER;
+}
+
+void crew_enlist(Node *node, Device *leader, Plan plan, Instant now)
+{
+    const char *icd = icd_wanted(node, leader, plan);
+    const bool is_first = !crew_leader(node);
+    for (size_t i = 0; is_first && i < node->n_listed; i++) {
+        Device *device = node->devices[i];
+        if (device->work != WORK_NONE || !is_wanted(node, leader, plan, icd, device))
+            continue;
+        device->work = WORK_PEER;
+        device->job = leader->job;
+        device->sensing.contended = false;
+        leader->job.discount_load |= device_echoes_probe(device, now);
+        leader->n_peers++;
+        device_update_activity(device, now);
+    }
+}

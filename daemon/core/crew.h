@@ -1,0 +1,22 @@
+/* Probes that take several devices at once: `transfer`, which a device leads, and the node's own.
+ *
+ * One crew works at a time. Its leader first gathers it: the members finish what they are doing and
+ * start nothing new, unless it is urgent. */
+#pragma once
+
+#include "core/plan.h"
+
+/* Why the node cannot run this probe of its own now. NULL if it can. `batch` may be NULL. */
+const char *crew_obstacle(const Node *node, ProbeKind probe, const Batch *batch);
+
+/* Sets each device's `waits`, and the node's. Returns when to call again, or USEC_NEVER. */
+uint64_t crew_gather(Node *node, Instant now);
+
+/* `leader` has just taken `leader->job` by this plan. Marks the members that are free WORK_PEER. */
+void crew_enlist(Node *node, Device *leader, Plan plan, Instant now);
+
+/* Whether the job that `leader` is running touches this other device. */
+bool crew_touches(const Device *leader, const Device *device);
+
+/* The one whose worker has the WORK_PEER devices, or NULL. */
+Device *crew_leader(const Node *node);

@@ -1,0 +1,15 @@
+/* Judges what no one device can be blamed for: the node's own probes, and copies between devices.
+ */
+#pragma once
+
+#include "core/node.h"
+
+/* Takes a result of `node->self->job`. */
+void node_probe_judge(Node *node, Result *result, Instant now);
+
+/* Takes a result of `device->job`. Returns true if it went wrong where a peer may be the cause, and
+ * so must not count against the device. */
+bool node_probe_judge_shared(const Node *node, Device *device, Result *result, Instant now);
+
+/* For --once, at its end: gives a result to each of the node's probes that could not start. */
+void node_probe_note_skips(Node *node, Instant now);

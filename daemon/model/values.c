@@ -1,0 +1,52 @@
+#include "model/values.h"
+
+#include "base/units.h"
+
+/* A list that is not here, such as a burn's samples over time, has no names for its entries. */
+static const struct {
+    const char *list;
+    const char *keys[2]; /* which name an entry */
+} lists[] = {
+    {"peers", {"device"}}, {"sizes", {"bytes"}},    {"cases", {"head_size", "causal"}},
+    {"jobs", {"name"}},    {"baselines", {"rate"}},
+};
+
+static void name_entry(const json_t *entry, const char *const keys[2], char *out, size_t size)
+{
+    *out = '\0';
+    for (size_t i = 0; i < 2 && keys[i]; i++) {
+        const json_t *key = json_object_get(entry, keys[i]);
+        if (json_is_false(key))
+            continue;
+        text_format(out, size, "%s%s%s", out, *out ? "_" : "",
+                    json_is_true(key)     ? keys[i]
+                    : json_is_string(key) ? json_string_value(key)
+                                          : format_u64(json_get_u64(entry, keys[i])).text);
+    }
+}
+
+static void each_in_list(json_t *entries, size_t kind, ValueSink sink, void *context)
+{
+    JSON_EACH (entry, entries) {
+        char item[96], name[96];
+        name_entry(entry, lists[kind].keys, item, sizeof item);
+        const char *key;
+        json_t *value;
+        json_object_foreach (entry, key, value) {
+            TEXT_FORMAT(name, "%s_%s", lists[kind].list, key);
+            if (json_is_number(value) && !text_equal(key, lists[kind].keys[0]))
+                sink(name, item, json_number_value(value), context);
+        }
+    }
+}
+
+void values_each(json_t *values, ValueSink sink, void *context)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (values, key, value)
+        if (json_is_number(value))
+            sink(key, "", json_number_value(value), context);
+    for (size_t kind = 0; kind < ARRAY_SIZE(lists); kind++)
+        each_in_list(json_object_get(values, lists[kind].list), kind, sink, context);
+}

@@ -1,0 +1,37 @@
+/* A row of the settings' table, and the parsers that its types of value have. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+typedef struct Setting Setting;
+
+/* Writes the field only on success. The error need not name the setting. */
+typedef bool Parser(const Setting *setting, const char *text, void *field, Error *error);
+
+struct Setting {
+    const char *name;
+    Parser *parse;
+    size_t offset;
+    const char *initial;
+    uint64_t min, max;
+    const char *word; /* for "not set": 0 in a number, never in a duration */
+};
+
+Parser as_duration, as_size, as_length; /* uint64_t */
+Parser as_llm_shape;                    /* uint64_t: its hidden width */
+Parser as_count;                        /* uint32_t */
+Parser as_number;                       /* double */
+Parser as_switch;                       /* bool */
+Parser as_path;                         /* char * */
+Parser as_log_level, as_types;
+
+/* TextList. These two add to it. */
+Parser as_selectors, as_addresses;
+
+/* TextList. These two replace it. */
+Parser as_words, as_selectors_or_none;
+
+/* Ignores letter case. -1 if there is none. */
+int setting_find_choice(const char *const *names, size_t count, const char *text);
