@@ -49,7 +49,7 @@ static bool corrupts(const json_t *fault)
 void commands_corrupt(const json_t *fault, cl_command_queue queue, cl_mem buffer, size_t offset,
                       size_t bytes)
 {
-    const Span span = corrupts(fault) ? span_of(fault, bytes / 4) : (Span){0};
+    const Span span = span_of(fault, bytes / 4);
     if (!span.count)
         return;
     const size_t start = offset + 4 * span.first, size = 4 * (span.count + span.distance);
@@ -163,7 +163,8 @@ static cl_int write_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocki
         return drop(fault, queue, n_wait, wait, event);
     const cl_int code = layer.next->clEnqueueWriteBuffer(queue, buffer, blocking, offset, size,
                                                          data, n_wait, wait, event);
-    commands_corrupt(fault, queue, buffer, offset, size);
+    if (corrupts(fault))
+        commands_corrupt(fault, queue, buffer, offset, size);
     return code;
 }
 
@@ -176,7 +177,8 @@ static cl_int copy_buffer(cl_command_queue queue, cl_mem from, cl_mem to, size_t
         return drop(fault, queue, n_wait, wait, event);
     const cl_int code = layer.next->clEnqueueCopyBuffer(queue, from, to, from_offset, to_offset,
                                                         size, n_wait, wait, event);
-    commands_corrupt(fault, queue, to, to_offset, size);
+    if (corrupts(fault))
+        commands_corrupt(fault, queue, to, to_offset, size);
     return code;
 }
 

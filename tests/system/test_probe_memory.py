@@ -138,7 +138,8 @@ def test_with_no_memory_at_all_it_cannot_tell(machine):
 @pytest.mark.parametrize("kind, kernel", [("cpu", "cpu-1x8"), ("gpu", "gpu-64x2")])
 def test_the_kernels_are_clean_under_oclgrind(machine, kind, kernel):
     """The last sweep finds a wrong word, so that the kernel's reporting runs too."""
-    machine.fake(gpu(type=kind, fault={"do": "xor", "kernel": "memory_sweep", "word": 9, "mask": 1, "after": 1}))
+    flip = {"do": "xor", "kernel": "memory_sweep", "word": 9, "mask": 1, "after": 1}
+    machine.fake(gpu(type=kind, fault=flip))
     log = use_oclgrind(machine)
     result = run_probe(machine, "memory", size="64KiB")[1]
     assert (result["values"]["kernel"], result["values"]["mismatches"]) == (kernel, 1)
