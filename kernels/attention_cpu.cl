@@ -22,7 +22,7 @@
 #define HEAD 128   /* elements in a row: 64 or 128 */
 #define LANES 8    /* floats in a vector register: 4, 8 or 16 */
 #define VECTORS 3  /* vector registers in a row of a tile */
-#define PASSING 32 /* rows of a block; a column of them must stay in the L1 cache */
+#define PASSING 64 /* rows of a block */
 #endif
 #define ROWS 4 /* rows of a tile */
 #define OWN (VECTORS * LANES)
@@ -175,20 +175,27 @@ INLINE void hide_earlier_queries(Vector *block, uint first_key, uint first_query
  * much of the earlier sums to keep. */
 INLINE void weigh_block(Vector *block, uint count, Vector *top, Vector *total, Vector *keep)
 {
-    Vector new_top[VECTORS];
+    Vector new_top[VECTORS], sum[VECTORS];
+#pragma unroll
     for (uint v = 0; v < VECTORS; v++)
         new_top[v] = top[v];
-    for (uint j = 0; j < count; j++)
+    for (size_t j = 0; j < count; j++)
+#pragma unroll
         for (uint v = 0; v < VECTORS; v++)
             new_top[v] = larger(new_top[v], block[j * VECTORS + v]);
+#pragma unroll
     for (uint v = 0; v < VECTORS; v++) {
         keep[v] = power_of_two(top[v] - new_top[v]);
         top[v] = new_top[v];
-        Vector sum = total[v] * keep[v];
-        for (uint j = 0; j < count; j++)
-            sum += block[j * VECTORS + v] = power_of_two(block[j * VECTORS + v] - new_top[v]);
-        total[v] = sum;
+        sum[v] = total[v] * keep[v];
     }
+    for (size_t j = 0; j < count; j++)
+#pragma unroll
+        for (uint v = 0; v < VECTORS; v++)
+            sum[v] += block[j * VECTORS + v] = power_of_two(block[j * VECTORS + v] - top[v]);
+#pragma unroll
+    for (uint v = 0; v < VECTORS; v++)
+        total[v] = sum[v];
 }
 
 /* Later queries see more keys, so they go first and the threads finish together. */
