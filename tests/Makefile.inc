@@ -16,6 +16,11 @@ tests_fakes_layer_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_fakes_layer_so_LDFLAGS = -shared
 tests_fakes_layer_so_LDADD = $(JANSSON_LIBS)
 
+check_PROGRAMS += tests/fakes/lanes.so
+tests_fakes_lanes_so_SOURCES = tests/fakes/lanes.c
+tests_fakes_lanes_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_fakes_lanes_so_LDFLAGS = -shared
+
 tests_fakes_bad_icd_so_SOURCES = tests/fakes/bad_icd.c
 tests_fakes_bad_icd_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_fakes_bad_icd_so_LDFLAGS = -shared
@@ -98,6 +103,8 @@ bench: $(UNDER_TEST) tests/bench/bench_gemm tests/tools/exact_tool
 	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_transfer.py
 	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_storage.py
 	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_bandwidth.py
+	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_attention.py
+	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_llm.py
 else
 bench:
 	@echo "The benchmarks need OpenBLAS and CLBlast; run ./bootstrap bench" >&2; false
@@ -132,6 +139,7 @@ EXTRA_DIST += tests/conftest.py tests/harness.py tests/fault_table.py tests/node
 	tests/bench/bench.py tests/bench/bench_preflight.py \
 	tests/bench/bench_daemon.py tests/fixtures tests/stack tests/system
 EXTRA_DIST += tests/bench/bench_bandwidth.py tests/probing.py
+EXTRA_DIST += tests/layouts.py tests/bench/bench_attention.py tests/bench/bench_llm.py
 CLEANFILES += $(check_DATA) $(EXTRA_PROGRAMS)
 
 clean-local:

@@ -117,7 +117,9 @@ static size_t head_bytes(AttentionShape shape, Tensor tensor)
 static uint32_t unfused_rows(const Heads *heads, uint64_t scores_bytes)
 {
     const uint32_t length = heads->shape.length;
-    const uint64_t rows = MAX(scores_bytes / sizeof(float) / length, 1);
+    const double in_a_launch = lap_launch_flops(heads->kernels->run) / 2 / heads->shape.head_size;
+    const uint64_t scores = MIN(scores_bytes / sizeof(float), (uint64_t)in_a_launch);
+    const uint64_t rows = MAX(scores / length, 1);
     if (rows < length)
         return (uint32_t)rows;
     return length * (heads->kernels->for_cpu ? 1 : (uint32_t)MIN(rows / length, heads->count));

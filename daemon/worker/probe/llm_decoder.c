@@ -376,8 +376,11 @@ bool decoder_enqueue(const Decoder *decoder, Span span, Lap *lap)
         0};
     if (!embed(&flight))
         return false;
-    for (uint32_t layer = 0; layer < flight.shape->layers; layer++)
-        if (!run_layer(&flight, layer) || (layer % DECODE_LAYERS_PER_PACE == 0 && !lap_pace(lap)))
+    for (uint32_t layer = 0; layer < flight.shape->layers; layer++) {
+        /* Prefill is paced by its products. */
+        const bool paces = flight.rows == 1 && layer % DECODE_LAYERS_PER_PACE == 0;
+        if (!run_layer(&flight, layer) || (paces && !lap_pace(lap)))
             return false;
+    }
     return finish(&flight);
 }
