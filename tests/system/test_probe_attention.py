@@ -31,12 +31,14 @@ def test_it_passes_with_every_value_at_odd_sizes(machine, layout, kernel, size):
     assert values["speedup"] == pytest.approx(values["gflops"] / values["unfused_gflops"])
     assert 0 < values["max_abs_error"] == max(case["max_abs_error"] for case in cases) < 1e-4
     assert values["max_share_of_bound"] < 0.1
-    assert values["elements_checked"] > 3 * sum(4 * size * case["heads"] * case["head_size"] for case in cases)
+    elements = sum(size * case["heads"] * case["head_size"] for case in cases)
+    assert values["elements_checked"] > 3 * 4 * elements  # three launches of four outputs
 
 
 @pytest.mark.parametrize("kernel, argument, tensor", [
     ("attention_forward", FORWARD_OUT, "out"), ("attention_forward", FORWARD_LSE, "lse"),
-    ("attention_backward_q", 10, "d_q"), ("attention_backward_kv", 9, "d_k"), ("attention_backward_kv", 10, "d_v"),
+    ("attention_backward_q", 10, "d_q"),
+    ("attention_backward_kv", 9, "d_k"), ("attention_backward_kv", 10, "d_v"),
 ])
 def test_one_wrong_bit_in_any_output_is_found_and_replays(machine, kernel, argument, tensor):
     columns = 1 if tensor == "lse" else 128
@@ -105,8 +107,9 @@ def test_a_slow_device_ends_early_instead_of_timing_out(machine):
 
 
 def test_a_pinned_size_that_would_outlast_the_timeout_is_skipped(machine):
+    use_layout(machine, lanes=8)
+    passing_values(machine, "attention", **SMALL)  # compiles
     use_faulty_cpu(machine, {"do": "delay", "kernel": "attention_", "usec": 100000})
-    passing_values(machine, "attention", size=1, iterations=1)  # compiles
     code, result = run_probe(machine, "attention", size=150, timeout="3s")
     assert (code, result["outcome"]) == (2, "skipped") and "probe.attention.size" in result["message"]
 
@@ -135,5 +138,5 @@ def test_the_kernels_are_clean_under_oclgrind(machine, layout, kernel):
     use_layout(machine, **layout, max_alloc=7000, fault=idle)
     log = use_oclgrind(machine)
     evidence = run_probe(machine, "attention", size=5, iterations=1)[1]["evidence"]
-    assert (evidence["kernel"], evidence["step"], evidence["launch"]) == (kernel, "forward, head size 128, causal", 1)
-    assert log.read_text() == ""
+    assert (evidence["step"], evidence["launch"]) == ("forward, head size 128, causal", 1)
+    assert (evidence["kernel"], log.read_text()) == (kernel, "")

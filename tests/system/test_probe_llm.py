@@ -80,7 +80,8 @@ def test_a_device_that_runs_nothing_fails(machine):
 def test_only_an_error_in_every_sequence_looks_like_the_compiler(machine):
     machine.fake(gpu(fault={"do": "edit", "source": "llm_rope", "old": "turn.yyww", "new": "turn.wwyy"}))
     assert failure(machine, "llm", **TINY)["evidence"]["systematic"]
-    machine.fake(gpu(fault={"do": "set", "kernel": "llm_embed", "argument": 5, "word": 0, "value": 0x7FC00000}))
+    nan = {"do": "set", "kernel": "llm_embed", "argument": 5, "word": 0, "value": 0x7FC00000}
+    machine.fake(gpu(fault=nan))
     evidence = failure(machine, "llm", **TINY)["evidence"]
     assert (evidence["launch"], evidence["systematic"]) == (0, False)
 
@@ -88,7 +89,8 @@ def test_only_an_error_in_every_sequence_looks_like_the_compiler(machine):
 def test_delay_shows_in_both_rates(machine):
     use_faulty_cpu(machine, {"do": "delay", "kernel": "llm_logits", "usec": 30000})
     values = passing_values(machine, "llm", **TINY)
-    assert values["prefill_tokens_per_second"] <= PROMPT / 0.03 and values["decode_tokens_per_second"] <= 1 / 0.03
+    assert values["prefill_tokens_per_second"] <= PROMPT / 0.03
+    assert values["decode_tokens_per_second"] <= 1 / 0.03
 
 
 def test_a_slow_device_ends_early_instead_of_timing_out(machine):
@@ -99,7 +101,8 @@ def test_a_slow_device_ends_early_instead_of_timing_out(machine):
 
 
 @pytest.mark.parametrize("device, available_mib, model", [
-    ({"unified": 0, "memory": 400 << 20}, 9999, "mini"), ({"max_alloc": 1 << 20}, 9999, "tiny"), ({}, 500, "mini"),
+    ({"unified": 0, "memory": 400 << 20}, 9999, "mini"), ({"max_alloc": 1 << 20}, 9999, "tiny"),
+    ({}, 500, "mini"),
 ], ids=["card's memory", "allocation limit", "host's memory"])
 def test_the_shape_keeps_within_the_memory(machine, device, available_mib, model):
     machine.fake(gpu(type="cpu", **device))
@@ -114,10 +117,11 @@ def test_a_width_that_is_not_in_the_table_gets_the_list(machine):
     assert done.returncode != 0 and "tiny (64), mini (256)" in done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("layout", [{"lanes": 4}, {"max_work_group": 16}], ids=["cpu", "gpu"])
+@pytest.mark.parametrize("layout", [{"lanes": 4}, {"max_work_group": 8}], ids=["cpu", "gpu"])
 def test_the_kernels_are_clean_under_oclgrind(machine, layout):
     """An injected error ends the run after its first round."""
-    use_layout(machine, **layout, fault={"do": "error", "kernel": "llm_embed", "after": LAUNCHES["llm_embed"]})
+    error = {"do": "error", "kernel": "llm_embed", "after": LAUNCHES["llm_embed"]}
+    use_layout(machine, **layout, fault=error)
     log = use_oclgrind(machine)
     result = run_probe(machine, "llm", size=64)[1]
     assert (result["outcome"], result["values"]["mismatches"], log.read_text()) == ("error", 0, "")
