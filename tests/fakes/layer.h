@@ -62,6 +62,9 @@ cl_int faults_strike(const char *place);
 const json_t *faults_of(const json_t *device);
 bool faults_have_token(const json_t *fault);
 
+/* Adds "PID WHAT NUMBER" to the log. */
+void faults_note(const char *what, double number);
+
 /* An argument as this thread last set it. The product sets all of a kernel's before each launch. */
 typedef union Argument {
     cl_uint number;

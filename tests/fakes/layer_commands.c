@@ -75,8 +75,10 @@ static const json_t *take_turn(const json_t *fault)
     const int64_t turn = matched++ - number_of(fault, "after", 0);
     if (turn < 0 || turn >= number_of(fault, "times", INT64_MAX) || !faults_have_token(fault))
         return NULL;
-    if (is(fault, "do", "delay"))
+    if (is(fault, "do", "delay")) {
+        faults_note("delay", (double)turn);
         usleep((useconds_t)number_of(fault, "usec", 0));
+    }
     return fault;
 }
 

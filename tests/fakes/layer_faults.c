@@ -34,7 +34,7 @@ bool faults_have_token(const json_t *fault)
     return taken;
 }
 
-static void note(const char *what, double number)
+void faults_note(const char *what, double number)
 {
     const int fd = open(text_of(layer.config, "log"), O_WRONLY | O_APPEND | O_CREAT, 0666);
     if (fd < 0)
@@ -49,7 +49,7 @@ static _Noreturn void hang(const json_t *fault)
         prctl(PR_SET_PDEATHSIG, 0);
         dup2(open("/dev/null", O_WRONLY), 3); /* or its next message would end it */
     }
-    note("hang", 0);
+    faults_note("hang", 0);
     for (int seconds = 0; seconds < 300; seconds++) /* bounded, should a test die first */
         sleep(1);
     _exit(EXIT_FAILURE);
@@ -92,7 +92,7 @@ static void take_time(const size_t *global)
     const double flops =
         2.0 * 64 * (double)global[0] * (double)global[1] * commands_argument(2).number;
     const double seconds = flops / 1e6 / (double)number_of(layer.device, "mflops", INT64_MAX);
-    note("seconds", seconds);
+    faults_note("seconds", seconds);
     usleep((useconds_t)(seconds * 1e6));
 }
 
@@ -131,7 +131,7 @@ static cl_context create_context(const cl_context_properties *properties, cl_uin
                                  void *data, cl_int *ret_code)
 {
     layer.device = identity_of(devices[0]);
-    note(getenv("CUDA_VISIBLE_DEVICES") ? "pinned" : "context", 0);
+    faults_note(getenv("CUDA_VISIBLE_DEVICES") ? "pinned" : "context", 0);
     *ret_code = faults_strike("context");
     return *ret_code
                ? NULL

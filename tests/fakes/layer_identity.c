@@ -4,7 +4,8 @@
  *     max_work_group, fp_config, name, driver, extensions, board (text; a code point below 256
  *     stands for that byte), uuid (32 hex digits), pci and amd_pci ([domain, bus, device,
  *     function]), sm ([major, minor]), rocr_uuid (what ROCR_VISIBLE_DEVICES calls it), unified (0
- * for a card with memory of its own), free_kib (as AMD's extension gives it), local_memory */
+ * for a card with memory of its own), free_kib (as AMD's extension gives it), local_memory,
+ * float_lanes */
 #include "layer.h"
 
 #include <stdlib.h>
@@ -132,6 +133,8 @@ static Answer describe(const json_t *device, cl_device_info name)
         return as_number(KEY("fp_config"), 8);
     case CL_DEVICE_LOCAL_MEM_SIZE:
         return as_number(KEY("local_memory"), 8);
+    case CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT:
+        return as_number(KEY("float_lanes"), 4);
     case CL_DEVICE_HOST_UNIFIED_MEMORY:
         return as_number(KEY("unified"), 4);
     case 0x4039: /* CL_DEVICE_GLOBAL_FREE_MEMORY_AMD */

@@ -81,7 +81,7 @@ def test_the_size_keeps_within_the_memory(machine, device, available_mib):
 
 @pytest.mark.parametrize("kind, kernel", [("cpu", "cpu-1x16"), ("gpu", "gpu-256x4")])
 def test_the_kernels_are_clean_under_oclgrind(machine, kind, kernel):
-    machine.fake(gpu(type=kind))
+    machine.fake(gpu(type=kind, float_lanes=8))
     log = use_oclgrind(machine)
     assert passing_values(machine, "bandwidth", size="64KiB", iterations=1)["kernel"] == kernel
     assert log.read_text() == ""

@@ -1,9 +1,11 @@
 """The memory probe: what it finds, where it says it is, and how much memory it takes."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from harness import gpu, write_files
-from nodes import h100s
+from harness import gpu, wait_until, write_files
+from nodes import h100s, nvml
 from probing import failure, host_has, passing_values, run_probe, use_oclgrind
 
 MIB = 1 << 20
@@ -121,6 +123,18 @@ def test_it_leaves_the_host_and_its_cgroup_room(machine, line, folder, limit, us
     assert run_probe(machine, "memory")[1]["outcome"] == "unsupported"
 
 
+def test_in_a_container_its_own_memory_is_not_taken_for_a_job(machine):
+    (machine.procfs / "self/ns/pid").unlink()
+    h100s(machine, 1)
+    machine.fake(gpu(fault={"do": "delay", "kernel": "memory_sweep", "usec": 10000}))
+    ours = (3 << 30) + 4 * MIB  # what the driver and a context may use, and then our buffers
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(run_probe, machine, "memory", size="4MiB")
+        wait_until(lambda: machine.layer_log("delay"), "the first sweep")
+        machine.vendor(nvml=[nvml(used=ours)])
+        assert running.result()[1]["outcome"] == "pass"
+
+
 @pytest.mark.parametrize("code", [-4, -5])
 def test_a_refused_allocation_ends_the_growth_and_blames_nothing(machine, code):
     machine.fake(gpu(fault={"do": "error", "kernel": "memory_fill", "code": code, "after": 3}))
@@ -139,7 +153,7 @@ def test_with_no_memory_at_all_it_cannot_tell(machine):
 def test_the_kernels_are_clean_under_oclgrind(machine, kind, kernel):
     """The last sweep finds a wrong word, so that the kernel's reporting runs too."""
     flip = {"do": "xor", "kernel": "memory_sweep", "word": 9, "mask": 1, "after": 1}
-    machine.fake(gpu(type=kind, fault=flip))
+    machine.fake(gpu(type=kind, float_lanes=8, fault=flip))
     log = use_oclgrind(machine)
     result = run_probe(machine, "memory", size="64KiB")[1]
     assert (result["values"]["kernel"], result["values"]["mismatches"]) == (kernel, 1)

@@ -292,7 +292,7 @@ static bool gpu_enqueue(Gemm *gemm, const GemmProblem *problem, GemmEvents *even
  */
 GemmKernel gemm_kernel_for(const DeviceLimits *limits)
 {
-    return limits->is_cpu && limits->native_float_lanes >= 4 ? GEMM_KERNEL_CPU : GEMM_KERNEL_GPU;
+    return limits->is_vector_cpu ? GEMM_KERNEL_CPU : GEMM_KERNEL_GPU;
 }
 
 Gemm *gemm_new(Session *session, GemmKernel kernel)

@@ -60,7 +60,7 @@ void session_forget_error(Session *session)
 uint32_t session_lanes(const Session *session, uint32_t wanted, size_t local_bytes_per_lane)
 {
     const DeviceLimits *limits = &session->limits;
-    uint32_t lanes = limits->is_cpu ? 1 : wanted;
+    uint32_t lanes = limits->is_vector_cpu ? 1 : wanted;
     while (lanes > 1 &&
            (lanes > limits->max_work_group || lanes * local_bytes_per_lane > limits->local_bytes))
         lanes /= 2;
@@ -92,6 +92,7 @@ static bool read_limits(Session *session)
     limits->is_cpu = type & CL_DEVICE_TYPE_CPU;
     /* Deprecated since OpenCL 2.0, so it may go unanswered. */
     clGetDeviceInfo(session->device, CL_DEVICE_HOST_UNIFIED_MEMORY, sizeof unified, &unified, NULL);
+    limits->is_vector_cpu = limits->is_cpu && limits->native_float_lanes >= 4;
     limits->shares_host_memory = limits->is_cpu || unified;
     limits->rounds_to_nearest = rounding & CL_FP_ROUND_TO_NEAREST;
     return ok;

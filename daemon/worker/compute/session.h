@@ -11,6 +11,7 @@
 
 typedef struct DeviceLimits {
     bool is_cpu;
+    bool is_vector_cpu; /* runs a work-item on one core's vectors, where llvmpipe acts as a GPU */
     bool shares_host_memory; /* a CPU, or an integrated GPU */
     bool rounds_to_nearest;
     uint32_t compute_units;
@@ -60,8 +61,8 @@ bool session_check(Session *session, cl_int code, const char *what);
 bool session_lacks_memory(const Session *session);
 void session_forget_error(Session *session);
 
-/* The work-group size for a streaming kernel: 1 on a CPU, else the power of two `wanted`, halved
- * until the device allows it and has that much local memory for each. */
+/* The work-group size for a streaming kernel: 1 on a vector CPU, else the power of two `wanted`,
+ * halved until the device allows it and has that much local memory for each. */
 uint32_t session_lanes(const Session *session, uint32_t wanted, size_t local_bytes_per_lane);
 
 /* The caller releases what these return. */

@@ -101,7 +101,7 @@ static bool plan(Bandwidth *probe)
 static bool build_loops(Bandwidth *probe, ShortText *ret_name)
 {
     Run *run = probe->run;
-    const bool is_cpu = run->session->limits.is_cpu;
+    const bool is_cpu = run->session->limits.is_vector_cpu;
     const uint32_t width = is_cpu ? 16 : 4, chains = is_cpu ? 4 : 1;
     probe->lanes = session_lanes(run->session, 256, width * sizeof(float));
     probe->dot_slots = chains * probe->lanes * width;
@@ -151,6 +151,7 @@ static bool poison(const Bandwidth *probe, Array array)
 static bool load(Bandwidth *probe)
 {
     Run *run = probe->run;
+    watch_expect_memory(run->watch, 3 * array_bytes(probe));
     probe->answer = stream_answer_new(run->job->seed, probe->dot_slots);
     probe->digests = xcalloc(probe->rows, sizeof *probe->digests);
     const StreamAnswer *answer = probe->answer;

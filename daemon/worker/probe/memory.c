@@ -46,7 +46,7 @@ typedef struct Sweep {
 static bool build(Memory *memory, ShortText *ret_name)
 {
     Run *run = memory->run;
-    const bool is_cpu = run->session->limits.is_cpu;
+    const bool is_cpu = run->session->limits.is_vector_cpu;
     const uint32_t width = is_cpu ? 8 : 2;
     memory->lanes = session_lanes(run->session, 64, sizeof(BlockReport));
     TEXT_FORMAT(ret_name->text, "%s-%ux%u", is_cpu ? "cpu" : "gpu", memory->lanes, width);
@@ -132,6 +132,7 @@ static bool allocate(Memory *memory)
 {
     Run *run = memory->run;
     const uint64_t wanted = DIV_ROUND_UP(memory->blocks, memory->buffer_blocks);
+    watch_expect_memory(run->watch, memory->blocks * BLOCK_BYTES);
     memory->buffers = xcalloc(wanted, sizeof(cl_mem));
     memory->reports = xcalloc(memory->buffer_blocks, sizeof(BlockReport));
     memory->device_reports = run_buffer(run, memory->buffer_blocks * sizeof(BlockReport));

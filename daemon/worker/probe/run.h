@@ -73,7 +73,8 @@ void run_start(Run *run, const char *kernel_name);
 double run_seconds(const Run *run);
 double run_seconds_left(const Run *run);
 
-/* The most that the probe's buffers may take. Ask before allocating any. */
+/* The most that the probe's buffers may take. Ask before allocating any, and tell
+ * watch_expect_memory() how much they will. */
 uint64_t run_memory_bytes(const Run *run);
 
 /* The most that the probe may take of the host's memory, for staging or for a reference. On a

@@ -74,6 +74,7 @@ bool square_warm_up(Run *run, uint32_t largest_size, Square *ret)
     if (!climb(run, job->size ? (uint32_t)job->size : largest_size, &size, &rate))
         return false;
     size = job->size ? (uint32_t)job->size : size;
+    watch_expect_memory(run->watch, 3 * sizeof(float) * size * size);
     if (!run_begin(run, PATTERN_FULL_MANTISSA, cube(size), rate * LAUNCH_SECONDS))
         return false;
     if (job->size_is_pinned && rate > 0 && 2 * flops(size) / rate > run_seconds_left(run)) {
