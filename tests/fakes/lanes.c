@@ -17,23 +17,26 @@ static cl_int get_device_info(cl_device_id device, cl_device_info name, size_t s
     return code;
 }
 
-cl_int clGetLayerInfo(cl_layer_info name, size_t size, void *out, size_t *ret_size)
+cl_int clGetLayerInfo(cl_layer_info param_name, size_t param_value_size, void *param_value,
+                      size_t *param_value_size_ret)
 {
-    if (name != CL_LAYER_API_VERSION || (out && size < sizeof(cl_layer_api_version)))
+    if (param_name != CL_LAYER_API_VERSION ||
+        (param_value && param_value_size < sizeof(cl_layer_api_version)))
         return CL_INVALID_VALUE;
-    if (out)
-        *(cl_layer_api_version *)out = CL_LAYER_API_VERSION_100;
-    if (ret_size)
-        *ret_size = sizeof(cl_layer_api_version);
+    if (param_value)
+        *(cl_layer_api_version *)param_value = CL_LAYER_API_VERSION_100;
+    if (param_value_size_ret)
+        *param_value_size_ret = sizeof(cl_layer_api_version);
     return CL_SUCCESS;
 }
 
-cl_int clInitLayer(cl_uint n_entries, const cl_icd_dispatch *target, cl_uint *ret_n_entries,
-                   const cl_icd_dispatch **ret_dispatch)
+cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch,
+                   cl_uint *num_entries_ret, const cl_icd_dispatch **layer_dispatch_ret)
 {
     static const cl_icd_dispatch dispatch = {.clGetDeviceInfo = get_device_info};
-    below = target;
-    *ret_n_entries = n_entries;
-    *ret_dispatch = &dispatch;
+    const cl_uint ours = sizeof dispatch / sizeof(void *);
+    below = target_dispatch;
+    *num_entries_ret = num_entries < ours ? num_entries : ours;
+    *layer_dispatch_ret = &dispatch;
     return CL_SUCCESS;
 }

@@ -126,3 +126,9 @@ def test_the_kernels_are_clean_under_oclgrind(machine, layout):
     result = run_probe(machine, "llm", size=64)[1]
     assert (result["outcome"], result["values"]["mismatches"], log.read_text()) == ("error", 0, "")
     assert result["values"]["elements_checked"] >= TINY_PARAMETERS + (1 + DECODED) * 256
+
+
+@pytest.mark.parametrize("probe", ["llm", "attention"])
+def test_a_device_that_does_not_round_to_nearest_is_not_judged(machine, probe):
+    machine.fake(gpu(fp_config=0))
+    assert run_probe(machine, probe)[1]["outcome"] == "unsupported"

@@ -7,6 +7,7 @@
 
 #include <math.h>
 
+#define N_VARIANTS 4
 #define FIRST_LENGTH 256
 #define LARGEST_CHOSEN_LENGTH 4096
 #define MAX_LENGTH 65536 /* the bounds are derived up to here */
@@ -18,7 +19,7 @@
 #define HOST_BYTES_PER_ELEMENT 80 /* of a head: its inputs, its reference and its first answers */
 
 /* The first is the headline. */
-static const AttentionShape variants[] = {
+static const AttentionShape variants[N_VARIANTS] = {
     {.head_size = 128},
     {.head_size = 128, .causal = true},
     {.head_size = 64},
@@ -214,19 +215,19 @@ static bool wants_more(const Job *job, uint32_t done, double seconds)
 static bool time_case(Case *c, size_t variant, bool *cut_short)
 {
     Run *run = c->attention->run;
-    const size_t later = ARRAY_SIZE(variants) - 1 - variant;
+    const size_t later = N_VARIANTS - 1 - variant;
     const double reserve = run_seconds_left(run) * (double)later / (double)(later + 1);
     if (!run_round(c, 0))
         return false;
     for (Pass pass = 0; pass < N_PASSES; pass++)
         timings_clear(&c->timings[pass]);
+    if (variant == 0)
+        watch_mark_load(run->watch);
 
     const double start = run_seconds(run);
     for (uint32_t done = 1;; done++) {
         if (!run_round(c, done))
             return false;
-        if (variant == 0 && done == 1)
-            watch_mark_load(run->watch);
         const double seconds = run_seconds(run) - start;
         if (!wants_more(run->job, done, seconds))
             return true;
@@ -266,7 +267,7 @@ static void measure(Attention *attention, uint32_t length)
     AUTO_JSON json_t *cases = json_array();
     AUTO_JSON json_t *headline = json_object();
     bool cut_short = false;
-    for (size_t variant = 0; variant < ARRAY_SIZE(variants); variant++) {
+    for (size_t variant = 0; variant < N_VARIANTS; variant++) {
         AUTO_CASE Case c = {0};
         if (!case_open(&c, attention, shape_of(variant, length)) ||
             !time_case(&c, variant, &cut_short))
@@ -275,7 +276,7 @@ static void measure(Attention *attention, uint32_t length)
             put_rates(headline, &c);
         json_array_append_new(cases, case_to_json(&c));
         attention->max_abs_error = MAX(attention->max_abs_error, c.max_abs_error);
-        channel_progress((double)(variant + 1) / (double)(size_t)ARRAY_SIZE(variants));
+        channel_progress((double)(variant + 1) / N_VARIANTS);
     }
 
     json_t *values = run->result.values;
@@ -304,7 +305,8 @@ void probe_attention(Run *run)
         .memory_bytes = (uint64_t)(MEMORY_SHARE * (double)run_memory_bytes(run)),
         .host_bytes = (uint64_t)(MEMORY_SHARE * (double)run_host_memory_bytes(run)),
     };
-    if (checker_build(&attention.checker, run) && attention_build(&attention.kernels, run)) {
+    if (run_needs_rounding(run) && checker_build(&attention.checker, run) &&
+        attention_build(&attention.kernels, run)) {
         run_start(run, attention.kernels.name);
         uint32_t length = (uint32_t)run->job->size;
         if (length || choose_length(&attention, &length))
