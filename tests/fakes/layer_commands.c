@@ -49,7 +49,7 @@ static bool corrupts(const json_t *fault)
 void commands_corrupt(const json_t *fault, cl_command_queue queue, cl_mem buffer, size_t offset,
                       size_t bytes)
 {
-    const Span span = corrupts(fault) ? span_of(fault, bytes / 4) : (Span){0};
+    const Span span = span_of(fault, bytes / 4);
     if (!span.count)
         return;
     const size_t start = offset + 4 * span.first, size = 4 * (span.count + span.distance);
@@ -75,8 +75,10 @@ static const json_t *take_turn(const json_t *fault)
     const int64_t turn = matched++ - number_of(fault, "after", 0);
     if (turn < 0 || turn >= number_of(fault, "times", INT64_MAX) || !faults_have_token(fault))
         return NULL;
-    if (is(fault, "do", "delay"))
+    if (is(fault, "do", "delay")) {
+        faults_note("delay", (double)turn);
         usleep((useconds_t)number_of(fault, "usec", 0));
+    }
     return fault;
 }
 
@@ -163,7 +165,8 @@ static cl_int write_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocki
         return drop(fault, queue, n_wait, wait, event);
     const cl_int code = layer.next->clEnqueueWriteBuffer(queue, buffer, blocking, offset, size,
                                                          data, n_wait, wait, event);
-    commands_corrupt(fault, queue, buffer, offset, size);
+    if (corrupts(fault))
+        commands_corrupt(fault, queue, buffer, offset, size);
     return code;
 }
 
@@ -176,7 +179,8 @@ static cl_int copy_buffer(cl_command_queue queue, cl_mem from, cl_mem to, size_t
         return drop(fault, queue, n_wait, wait, event);
     const cl_int code = layer.next->clEnqueueCopyBuffer(queue, from, to, from_offset, to_offset,
                                                         size, n_wait, wait, event);
-    commands_corrupt(fault, queue, to, to_offset, size);
+    if (corrupts(fault))
+        commands_corrupt(fault, queue, to, to_offset, size);
     return code;
 }
 
