@@ -47,11 +47,11 @@ static bool carries_token(const char *authorization, const char *token)
     return difference == 0;
 }
 
-void access_decide(Call *call, int socket_fd, const char *authorization, const char *token)
+void access_decide(Call *call, const char *authorization, const char *token)
 {
     uid_t uid;
     call->access = ACCESS_CONTROL;
-    if (is_trusted_peer(socket_fd, &uid))
+    if (is_trusted_peer(call->socket_fd, &uid))
         TEXT_FORMAT(call->caller, "uid %u", uid);
     else if (token && authorization && carries_token(authorization, token))
         TEXT_COPY(call->caller, "token");

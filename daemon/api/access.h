@@ -4,4 +4,4 @@
 #include "api/call.h"
 
 /* Sets the call's `access` and `caller`. `authorization` and `token` may be NULL. */
-void access_decide(Call *call, int socket_fd, const char *authorization, const char *token);
+void access_decide(Call *call, const char *authorization, const char *token);

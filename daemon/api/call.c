@@ -1,5 +1,12 @@
 #include "api/call.h"
 
+#include <poll.h>
+
+bool call_is_abandoned(const Call *call)
+{
+    return poll(&(struct pollfd){call->socket_fd, POLLRDHUP, 0}, 1, 0) > 0;
+}
+
 void call_reply(Call *call, HttpStatus status, const char *content_type)
 {
     call->replied = true;

@@ -32,6 +32,7 @@ typedef enum Access {
 typedef struct Call {
     const char *method, *path;
     json_t *parameters; /* an object of strings */
+    int socket_fd;
     Access access;
     char caller[32]; /* who has control access, for the event log */
 
@@ -43,6 +44,9 @@ typedef struct Call {
     char allow[32];
     StrBuf body;
 } Call;
+
+/* Whether the client has closed its end while the call was waiting. */
+bool call_is_abandoned(const Call *call);
 
 /* Replies with what is in `call->body`. */
 void call_reply(Call *call, HttpStatus status, const char *content_type);

@@ -160,8 +160,8 @@ static void wake(Call *call)
 static void dispatch(Exchange *exchange)
 {
     Call *call = &exchange->call;
-    access_decide(call, socket_of(exchange->connection),
-                  header(exchange, MHD_HTTP_HEADER_AUTHORIZATION), exchange->server->token);
+    call->socket_fd = socket_of(exchange->connection);
+    access_decide(call, header(exchange, MHD_HTTP_HEADER_AUTHORIZATION), exchange->server->token);
 
     if (exchange->upload.length > MAX_BODY_BYTES)
         refuse_body(call);

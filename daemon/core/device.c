@@ -85,6 +85,7 @@ void device_start_afresh(Device *device, Instant now)
     reasons_raise(&device->reasons, REASON_NOT_PROBED, now, "waiting for a correctness pass");
     device->activity_since_usec = now.boot_usec;
     device->unproven_usec = 0;
+    device->inherits_pass = false;
     device_make_probes_due(device);
     for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
         ProbeState *state = &device->probes[probe];

@@ -145,7 +145,7 @@ typedef struct Device {
     Sensing sensing;
 
     bool held, paused;  /* see holds_apply() */
-    bool inherits_pass; /* from the daemon before, until discovery has had its say */
+    bool inherits_pass; /* from the daemon before; it counts once the device is found again */
     Demand demand;
     uint64_t checked_usec; /* when `correctness` last ended by itself, however it went */
 

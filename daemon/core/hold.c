@@ -117,34 +117,34 @@ static bool subtract(const Node *node, Hold *hold, const DeviceSet *taken, TextL
     return hold->devices.ids.count > 0;
 }
 
-/* A device keeps only its newest pause. One of the whole node stays whole, for devices to come. */
-static void supersede_pauses(Node *node, const DeviceSet *devices)
+/* Pauses of different sets of devices stand side by side. */
+static Hold *find_renewed(const Node *node, const char *name, const DeviceSet *devices)
 {
-    AUTO_DEVICE_SET DeviceSet moved = {0};
-    for (size_t i = node->n_holds; i-- > 0;) {
-        Hold *hold = &node->holds[i];
-        if (hold_is_pause(hold) && (devices->whole_node || !hold->devices.whole_node) &&
-            !subtract(node, hold, devices, &moved.ids))
-            remove_at(node, i);
-    }
+    for (size_t i = 0; i < node->n_holds; i++)
+        if (text_equal(node->holds[i].name, name) &&
+            (*name || device_set_equal(&node->holds[i].devices, devices)))
+            return &node->holds[i];
+    return NULL;
 }
 
 const Hold *hold_take(Node *node, const HoldOrder *order, Instant now)
 {
-    static const DeviceSet whole_node = {.whole_node = true};
-    Hold *hold = (Hold *)hold_find(node, order->name);
-    if (*order->name && !hold && node->n_holds >= MAX_HOLDS)
+    const DeviceSet *asked = order->devices ? order->devices : &(DeviceSet){.whole_node = true};
+    Hold *hold = find_renewed(node, order->name, asked);
+    if (!hold && node->n_holds >= MAX_HOLDS)
         return NULL;
-    const DeviceSet devices = device_set_copy(order->devices ? order->devices
-                                              : hold         ? &hold->devices
-                                                             : &whole_node);
+    const bool keeps = hold && (!order->devices || order->asked_usec);
+    DeviceSet devices = device_set_copy(keeps ? &hold->devices : asked);
+    for (size_t i = 0; i < asked->ids.count; i++)
+        if (!device_set_has(&devices, asked->ids.items[i]))
+            text_list_add(&devices.ids, asked->ids.items[i]);
     const bool is_renewal = hold && device_set_equal(&hold->devices, &devices);
-    if (!*order->name)
-        supersede_pauses(node, &devices);
     if (!hold) {
         node->holds = xreallocarray(node->holds, node->n_holds + 1, sizeof *hold);
         hold = &node->holds[node->n_holds++];
-        *hold = (Hold){.since_wall_usec = now.wall_usec, .ttl_usec = node->policy->hold_ttl_usec};
+        *hold = (Hold){.since_wall_usec = now.wall_usec,
+                       .asked_usec = order->asked_usec,
+                       .ttl_usec = node->policy->hold_ttl_usec};
         TEXT_COPY(hold->name, order->name);
     }
 
@@ -157,7 +157,7 @@ const Hold *hold_take(Node *node, const HoldOrder *order, Instant now)
     hold->expires_usec = now.boot_usec + hold->ttl_usec;
     if (!is_renewal)
         announce(node,
-                 &(HoldOrder){hold->name, &devices, hold->ttl_usec, hold->reason, order->caller},
+                 &(HoldOrder){hold->name, &devices, hold->ttl_usec, hold->reason, order->caller, 0},
                  hold_is_pause(hold) ? "pause" : "hold", now);
     holds_apply(node, now);
     return hold;
@@ -192,7 +192,7 @@ TextList hold_release(Node *node, const HoldOrder *order, Instant now)
         return released;
 
     const DeviceSet shown = whole_node ? *taken : (DeviceSet){.ids = released};
-    announce(node, &(HoldOrder){order->name, &shown, 0, order->reason, order->caller},
+    announce(node, &(HoldOrder){order->name, &shown, 0, order->reason, order->caller, 0},
              *order->name ? "release" : "resume", now);
     holds_apply(node, now);
     if (!*order->name)

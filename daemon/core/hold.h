@@ -11,6 +11,7 @@ typedef struct HoldOrder {
     const DeviceSet *devices; /* NULL: those that it already has, or else the whole node */
     uint64_t ttl_usec;        /* 0: as it had, or else the policy's */
     const char *reason, *caller;
+    uint64_t asked_usec; /* of a pre-flight, which only ever adds to a hold that was there */
 } HoldOrder;
 
 bool hold_is_pause(const Hold *hold);

@@ -49,9 +49,10 @@ static Instant instant_from_record(const json_t *json)
 
 json_t *held_results_to_record(const Device *device)
 {
-    if ((!device->held && !device->paused) || reasons_have(&device->reasons, REASON_NOT_PROBED) ||
-        reasons_have(&device->reasons, REASON_STALE) ||
-        reasons_have(&device->reasons, REASON_CANNOT_PROBE))
+    const Reasons *reasons = &device->reasons;
+    if ((!device->held && !device->paused) ||
+        (reasons_have(reasons, REASON_NOT_PROBED) && !device->inherits_pass) ||
+        reasons_have(reasons, REASON_STALE) || reasons_have(reasons, REASON_CANNOT_PROBE))
         return NULL;
     json_t *all = json_object();
     for (ProbeKind probe = 0; !probe_is_node_wide(probe); probe++) {
@@ -84,6 +85,4 @@ void held_results_from_record(Device *device, const json_t *record)
         state->speeds[0] = json_get_real(json, "speed");
     }
     device->inherits_pass = device->probes[PROBE_CORRECTNESS].last_pass.boot_usec != 0;
-    if (device->inherits_pass)
-        reasons_drop(&device->reasons, REASON_NOT_PROBED);
 }

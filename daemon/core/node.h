@@ -52,6 +52,7 @@ typedef struct Hold {
     char reason[OPERATOR_REASON_MAX + 1];
     DeviceSet devices;
     uint64_t since_wall_usec, ttl_usec, expires_usec;
+    uint64_t asked_usec; /* when the pre-flight that took it arrived, or 0; not stored */
 } Hold;
 
 typedef struct Batch Batch;

@@ -11,6 +11,8 @@
 
 #define CODE_UNMET "requirement_unmet"
 #define CODE_NONE_FREE "none_free"
+#define STILL_LOOKING "still looking for devices"
+#define RESEND_USEC (5 * USEC_PER_MINUTE)
 
 const char *const preference_names[N_PREFERENCES] = {"high_performance", "minimum_power"};
 
@@ -52,10 +54,10 @@ static bool is_lacking(Candidate *candidate, const Preflight *preflight)
     return false;
 }
 
-static bool has_fresh_pass(const Device *device, const Preflight *preflight)
+static bool has_fresh_pass(const Candidate *candidate, const Preflight *preflight)
 {
-    const uint64_t passed_usec = device->probes[PROBE_CORRECTNESS].last_pass.boot_usec;
-    return passed_usec && passed_usec + preflight->max_age_usec > preflight->asked_usec;
+    const uint64_t passed_usec = candidate->device->probes[PROBE_CORRECTNESS].last_pass.boot_usec;
+    return passed_usec && passed_usec + preflight->max_age_usec > candidate->asked_usec;
 }
 
 static bool is_unknown(Candidate *candidate, const Preflight *preflight, Instant now)
@@ -70,7 +72,7 @@ static bool is_unknown(Candidate *candidate, const Preflight *preflight, Instant
     if (device->rerun.pending)
         return MARK(candidate, FIT_UNKNOWN, reason_table[REASON_SUSPECT_RESULT].code,
                     "awaits a second run");
-    if (!has_fresh_pass(device, preflight))
+    if (!has_fresh_pass(candidate, preflight))
         return MARK(candidate, FIT_UNKNOWN, "too_old", "passed %s ago",
                     format_duration(age_usec).text);
     if (preflight->min_gflops > 0 && measured_gflops(device) <= 0)
@@ -101,6 +103,11 @@ static Candidate assess(Device *device, const Preflight *preflight, const Hold *
         .is_own = own && device_set_has(&own->devices, device->id),
         .merit = merit(device, preflight->preference),
     };
+    /* A request that is sent again is judged as of the first time, since nothing can be probed now.
+     */
+    const bool is_resent =
+        candidate.is_own && own->asked_usec && now.boot_usec - own->asked_usec < RESEND_USEC;
+    candidate.asked_usec = is_resent ? own->asked_usec : preflight->asked_usec;
     const bool is_free = device->activity == ACTIVITY_IDLE ||
                          device->activity == ACTIVITY_PROBING ||
                          (candidate.is_own && !device->paused);
@@ -206,7 +213,7 @@ static bool fails_test(Ruling *ruling, Fit fit, size_t needed)
     const Decision decision = fit == FIT_UNKNOWN ? DECISION_CANNOT_TELL : DECISION_NO_GO;
     if (fit == FIT_TAKEN)
         conclude(ruling, decision, CODE_NONE_FREE, "%zu free, %zu needed", left, needed);
-    else if (failed > 1)
+    else if (failed > 1 && fit != FIT_LACKING)
         conclude(ruling, decision, worst->code, "%s and %zu more", worst->device->id, failed - 1);
     else
         conclude(ruling, decision, worst->code, "%s %s", worst->device->id, worst->detail);
@@ -233,8 +240,7 @@ static bool is_short(Ruling *ruling, const Node *node, const Preflight *prefligh
         conclude(ruling, DECISION_NO_GO, CODE_UNMET, "%zu found, %u needed", ruling->n_candidates,
                  preflight->count);
     else
-        conclude(ruling, DECISION_CANNOT_TELL, reason_table[REASON_NO_DEVICES].code,
-                 "still looking for devices");
+        conclude(ruling, DECISION_CANNOT_TELL, reason_table[REASON_NO_DEVICES].code, STILL_LOOKING);
     return true;
 }
 
@@ -245,6 +251,15 @@ static bool has_gap(Ruling *ruling, const Node *node, const Preflight *preflight
         return false;
     conclude(ruling, DECISION_CANNOT_TELL, reason_table[REASON_NO_DEVICES].code, "none matches %s",
              unmatched ? unmatched : "all");
+    return true;
+}
+
+/* Until the first discovery has ended, the node may yet turn out to be short of a device. */
+static bool is_too_early(Ruling *ruling, const Node *node, const Preflight *preflight)
+{
+    if (node->ready || preflight->selectors.count || preflight->count)
+        return false;
+    conclude(ruling, DECISION_CANNOT_TELL, reason_table[REASON_NO_DEVICES].code, STILL_LOOKING);
     return true;
 }
 
@@ -263,7 +278,8 @@ Ruling preflight_judge(const Node *node, const Preflight *preflight, Instant now
         is_short(&ruling, node, preflight) || fails_test(&ruling, FIT_LACKING, needed) ||
         fails_test(&ruling, FIT_TAKEN, needed) ||
         node_fails(&ruling, node, preflight, DECISION_CANNOT_TELL) ||
-        has_gap(&ruling, node, preflight) || fails_test(&ruling, FIT_UNKNOWN, needed))
+        has_gap(&ruling, node, preflight) || fails_test(&ruling, FIT_UNKNOWN, needed) ||
+        is_too_early(&ruling, node, preflight))
         return ruling;
 
     select_devices(&ruling, preflight->count);
@@ -293,7 +309,7 @@ static bool could_pass(const Candidate *candidate, const Preflight *preflight)
     if (device->rerun.pending)
         return true;
     return device->checked_usec < preflight->asked_usec &&
-           (device_status(device) == STATUS_UNKNOWN || !has_fresh_pass(device, preflight));
+           (device_status(device) == STATUS_UNKNOWN || !has_fresh_pass(candidate, preflight));
 }
 
 static bool beats_a_selected(const Ruling *ruling, const Candidate *rival)

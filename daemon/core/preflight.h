@@ -42,7 +42,8 @@ typedef struct Candidate {
     const char *code;
     char detail[40]; /* follows its id in a summary */
     bool is_own;
-    double merit; /* by the preference; more is better */
+    uint64_t asked_usec; /* from which its age counts back */
+    double merit;        /* by the preference; more is better */
 } Candidate;
 
 typedef struct Ruling {

@@ -43,7 +43,9 @@ static ReasonCode find_standby(const Device *device, const Evidence *evidence)
 
 static void set_present(Device *device, bool present, Instant now)
 {
-    if (present != (device->present || device->inherits_pass)) {
+    if (present && device->inherits_pass)
+        reasons_drop(&device->reasons, REASON_NOT_PROBED);
+    else if (present != device->present) {
         device_start_afresh(device, now);
         device->sensing.due_usec = 0;
     }

@@ -244,6 +244,9 @@ size_t records_restore(Node *node, json_t *records, Instant now)
             held_results_from_record(device, json_get_object(record, "while_held"));
     }
     inventory_settle(node, now);
+    for (size_t i = 0; i < node->n_known; i++) /* nothing will look for these */
+        if (node->devices[i]->paused && node->devices[i]->inherits_pass)
+            reasons_drop(&node->devices[i]->reasons, REASON_NOT_PROBED);
 
     restore_learning(node->self, own);
     reasons_from_record(&node->self->reasons, &node->policy->commands,

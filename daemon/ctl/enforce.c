@@ -6,6 +6,8 @@
 #include <string.h>
 #include <syslog.h>
 
+#define ASK_USEC (5 * USEC_PER_SEC)
+
 Health health_from_reply(const Reply *reply)
 {
     const bool answered = reply_has_verdict(reply);
@@ -18,12 +20,29 @@ Health health_from_reply(const Reply *reply)
     return health;
 }
 
+/* As when every GPU is in MIG mode. Such a node can show a fault, but never a pass. */
+static bool has_nothing_to_probe(Client *client)
+{
+    AUTO_REPLY Reply reply = client_call(client, "GET", "/v1/health", NULL, ASK_USEC);
+    const json_t *devices = json_object_get(reply.json, "devices");
+    bool nothing = json_get_bool(reply.json, "ready") && json_array_size(devices) > 0 &&
+                   !text_equal(json_get_text(reply.json, "status"), status_names[STATUS_UNHEALTHY]);
+    JSON_EACH (device, devices)
+        nothing &= text_equal(json_get_text(device, "status"), status_names[STATUS_UNMONITORED]);
+    return nothing;
+}
+
 Health health_ask(Client *client)
 {
     AUTO_JSON json_t *query =
         json_pack("{s:s}", "max_age", format_duration(MAX_DURATION_USEC).text);
-    AUTO_REPLY Reply reply = client_call(client, "GET", "/v1/preflight", query, 5 * USEC_PER_SEC);
-    return health_from_reply(&reply);
+    AUTO_REPLY Reply reply = client_call(client, "GET", "/v1/preflight", query, ASK_USEC);
+    const Health health = health_from_reply(&reply);
+    if (text_equal(health.code, reason_table[REASON_NO_DEVICES].code) &&
+        has_nothing_to_probe(client))
+        return (Health){DECISION_GO, "unmonitored",
+                        "no device is to be probed, and none has a fault", ACTION_NONE};
+    return health;
 }
 
 bool budget_from_option(Ctl *ctl, Budget *ret)

@@ -186,8 +186,8 @@ static void list_devices(Lister *lister)
         !text_list_contains(&discovery->survey.sources, name))
         return;
     if (discovery->paused) {
-        /* At a start, this lets the remembered devices that are not paused be probed. */
-        if (lister->source.state == SOURCE_PENDING)
+        /* With no list to go by, the bus tells which remembered devices are still there. */
+        if (lister->source.state == SOURCE_PENDING || lister->awaited)
             conclude(lister, SOURCE_DOWN, "it is not asked while a device is paused");
         return;
     }
@@ -231,7 +231,7 @@ static bool resurvey(Discovery *discovery)
 void discovery_recheck(Discovery *discovery, const char *icd)
 {
     const Survey *survey = &discovery->survey;
-    if (discovery->settings->policy.once || discovery->paused || resurvey(discovery))
+    if (discovery->settings->policy.once || resurvey(discovery) || discovery->paused)
         return;
     for (size_t i = 0; i < survey->sources.count; i++)
         if (i >= survey->libraries.count || text_equal(survey->sources.items[i], icd)) {
@@ -260,7 +260,7 @@ static int on_rescan(sd_event_source *source, uint64_t usec, void *context)
     (void)usec;
     Discovery *discovery = context;
     const Settings *settings = discovery->settings;
-    if ((!discovery->paused || !discovery->survey.fingerprint) && !resurvey(discovery))
+    if (!resurvey(discovery))
         for (Lister *lister = discovery->listers; lister; lister = lister->next)
             retry_if_in_doubt(lister);
     if (!settings->policy.once && settings->rescan_usec != USEC_NEVER)

@@ -57,7 +57,7 @@ bool as_count(const Setting *setting, const char *text, void *field, Error *erro
 /* A count in a field that other probes use for bytes. */
 bool as_length(const Setting *setting, const char *text, void *field, Error *error)
 {
-    uint32_t count;
+    uint32_t count = 0;
     if (!as_count(setting, text, &count, error))
         return false;
     *(uint64_t *)field = count;

@@ -44,6 +44,7 @@ class Fleet:
 
     def mend_gpu(self, name):
         self.machines[name].fake(gpu(0), gpu(1))
+        self.daemons[name].wait_idle()  # or a probe that still has the fault could find it again
         assert self.machines[name].ctl("clear", 1).returncode == 0
         self.daemons[name].wait_node("healthy")
 

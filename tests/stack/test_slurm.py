@@ -1,6 +1,7 @@
 """The files of etc/slurm under a real slurmctld and three slurmds. The tests share the cluster."""
 
 import os
+import signal
 import socket
 import stat
 import subprocess
@@ -9,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fleet import NAMES, Fleet
-from harness import BUILD, FAST, FLIP, PATIENCE, SOURCE, gpu, gpu_id, wait_until
+from harness import BUILD, FAST, FLIP, PATIENCE, SLOW, SOURCE, gpu, gpu_id, wait_until
+from nodes import h100s, nvml
 
 CONFIG = """
 ClusterName=test
@@ -59,8 +61,9 @@ class Slurm(Fleet):
             ("key-file", "key"), ("socket", "sock"), ("pid-file", "pid"), ("seed-file", "seed")]), env=self.env)
         self.wait(lambda: (folder / "munge.sock").exists(), "munge")
         self.serve("controller", "slurmctld", "-D", env=self.env)
-        for name in NAMES:
-            self.serve(f"slurmd-{name}", "slurmd", "-D", "-N", name, env=self.env)
+        self.slurmds = {name: self.serve(f"slurmd-{name}", "slurmd", "-D", "-N", name, env=self.env)
+                        for name in NAMES}
+        self.wait(lambda: self.run("sinfo", "-h", "-p", "all", "-o", "%D %T") == "3 idle", "the nodes")
         self.wait_in_service()
 
     def set_flags(self, flags, log="hook.log"):
@@ -93,6 +96,10 @@ class Slurm(Fleet):
         return {name: reason for name, state, reason in (line.split("|", 2) for line in lines) if "drain" in state}
 
     def wait_in_service(self):
+        """A resumed node takes no job until Slurm next hears from it, which a SIGHUP brings about."""
+        for line in self.run("sinfo", "-h", "-N", "-p", "all", "-o", "%N %T").splitlines():
+            if line.endswith("idle*"):
+                self.slurmds[line.split()[0]].send_signal(signal.SIGHUP)
         self.wait(lambda: self.run("sinfo", "-h", "-p", "all", "-o", "%D %T") == "3 idle", "idle nodes")
         for daemon in self.daemons.values():
             daemon.wait_node("healthy")
@@ -188,6 +195,22 @@ def test_the_prolog_turns_a_job_away_from_a_gpu_that_has_just_gone_bad(slurm):
     slurm.wait(lambda: not slurm.drains(), "the resume")
 
 
+def test_a_node_of_mig_gpus_comes_back_from_a_repair_that_left_it_down(slurm, machine):
+    h100s(machine, 1)
+    machine.vendor(nvml=[nvml(mig=1, rows=[1, 0, 0, 1])])
+    daemon = machine.start(SLOW)
+    daemon.wait_reason("replace_required")
+
+    def check():
+        return machine.ctl("slurm", "healthcheck", "--enforce", "--node=n3", **slurm.env).stdout
+    assert check().startswith("drained")
+    slurm.run("scontrol", "update", "NodeName=n3", "State=DOWN", f"Reason={slurm.drains()['n3']}")
+    machine.vendor(nvml=[nvml(mig=1)])
+    machine.ctl("clear", 0)
+    assert check().startswith("resumed")
+    assert slurm.run("sinfo", "-h", "-n", "n3", "-p", "all", "-o", "%T %E").replace("*", "") == "idle none"
+
+
 @pytest.mark.parametrize("reason", ["fan | ticket 7", f"{OUR_REASON}, keep it out for the vendor"])
 def test_a_persons_drain_is_neither_overwritten_nor_resumed(slurm, reason):
     slurm.run("scontrol", "update", "NodeName=n3", "State=DRAIN", f"Reason={reason}")
@@ -216,10 +239,12 @@ def test_three_nodes_failing_at_once_stop_at_the_budget(slurm):
     # Nor may the prolog, whose failure would drain the node, get round it.
     slurm.set_flags("--enforce --budget=2")
     (left,) = set(NAMES) - set(slurm.drains())
+    slurm.slurmds[left].send_signal(signal.SIGHUP)
     job = slurm.start_job("-w", left, "--gres=gpu:2")
     assert len(slurm.drains()) == 2 and list(slurm.daemons[left].holds()) == [f"slurm-{job}"]
+    slurm.set_flags("--enforce --budget=0")
     slurm.end(job)
-    for name in [left, *slurm.drains()]:
+    for name in NAMES:
         slurm.mend_gpu(name)
     slurm.wait(lambda: not slurm.drains(), "the resumes")
 

@@ -151,6 +151,8 @@ def test_a_url_reads_freely_changes_with_a_token_and_ignores_proxies(machine):
     (["slurm", "prologue"], 64, "prolog, epilog or healthcheck"),
     (["slurm", "prolog"], 64, "SLURM_JOB_ID"),
     (["slurm", "healthcheck", "--budget", "200%"], 64, "--budget"),
+    (["slurm", "prolog", "--ttl", "0"], 64, "--ttl"),
+    (["slurm", "prolog", "--wait", "2h"], 64, "--wait"),
     (["kubernetes", "--node", "a"], 64, "not a pod"),
     (["kubernetes", "--node", "../a"], 64, "Kubernetes name"),
     (["status"], 2, "is not running"),

@@ -159,3 +159,32 @@ def test_runs_share_a_worker_show_progress_and_the_last_cancellation_stops_it(ma
     daemon.wait(lambda: not is_alive(pid), "the worker to go")
     daemon.wait_idle()
     assert daemon.devices()[0]["status"] == "healthy"
+
+
+def test_an_inherited_pass_counts_only_once_the_device_is_found_again(machine):
+    machine.fake(gpu())
+    daemon = machine.start(SLOW)
+    daemon.wait_node("healthy")
+    daemon.control("PUT", "/v1/holds/job")
+    daemon.stop()
+    machine.fake(gpu(), fault={"do": "hang", "at": "enumerate"})
+    daemon = machine.start(SLOW)
+    assert daemon.get("/v1/preflight?devices=0").json["verdict"] == daemon.health()["status"] == "unknown"
+    wait_until(lambda: machine.layer_log("hang"), "the hang")
+    daemon.stop()
+    machine.fake(gpu())
+    machine.start(SLOW).wait_node("healthy")
+
+
+def test_a_pause_of_one_device_hides_no_others_loss_and_outlasts_a_shorter_one(machine):
+    cards = h100s(machine, 2)
+    daemon = machine.start({**SLOW, "devices.rescan": "20ms"})
+    daemon.wait_node("healthy")
+    daemon.control("PUT", "/v1/pause?devices=0&ttl=7d")
+    daemon.control("PUT", "/v1/pause?ttl=10ms")
+    daemon.wait(lambda: "pause_expired" in daemon.log, "the expiry")
+    assert daemon.control("PUT", "/v1/pause?devices=0").json["expires_in_seconds"] > 6 * 86400
+    daemon.wait_status("healthy", 1)
+    cards[1].unlink()
+    daemon.wait_reason("missing", 1)
+    assert [device["activity"] for device in daemon.devices()][0] == "paused"

@@ -4,7 +4,7 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import FLIP, SLOW, SOURCE, gpu, gpu_id, is_alive, wait_until
+from harness import FLIP, SLOW, SOURCE, UnixConnection, gpu, gpu_id, is_alive, wait_until
 from nodes import h100s, nvml
 
 HANG = {"do": "hang", "at": "launch"}
@@ -37,7 +37,8 @@ def test_fifty_fresh_requests_share_one_probe_and_two_picks_get_disjoint_sets(ma
     assert [len(each) for each in selected] == [4, 4] and sorted(selected[0] + selected[1]) == ids
     assert daemon.holds() == dict(zip("ab", selected)) and picks[0].json["durable"]
     assert post(daemon, "count=1&hold=c").json["code"] == "none_free"
-    assert sorted(post(daemon, "count=4&hold=a").json["selected"]) == sorted(selected[0])  # a retry
+    assert sorted(post(daemon, "count=4&hold=a&max_age=0").json["selected"]) == sorted(selected[0])  # resent
+    assert post(daemon, "count=1&hold=a").json["ok"] and daemon.holds()["a"] == selected[0]
 
 
 def test_the_cached_answer(machine):
@@ -126,6 +127,17 @@ def test_a_request_before_the_first_discovery_waits_for_it(machine):
     daemon = machine.start(SLOW)
     assert daemon.get(f"/v1/preflight?devices={gpu_id()}").json["verdict"] == "unknown"
     assert post(daemon, f"devices={gpu_id()}&count=1&wait=2m").json["selected"] == [gpu_id()]
+
+
+def test_no_hold_is_taken_for_a_client_that_has_gone(machine):
+    daemon = start(machine, 1)
+    machine.fake(gpu(mflops=400))
+    client = UnixConnection(daemon.socket)
+    client.request("POST", "/v1/preflight?max_age=0&hold=job")
+    daemon.wait_device(lambda device: device["activity"] == "probing")
+    client.close()
+    daemon.wait(lambda: daemon.runs(gpu_id()) == 2, "the probe")
+    assert daemon.holds() == {}
 
 
 def test_stopping_answers_those_who_wait(machine):

@@ -40,8 +40,19 @@ def test_every_metric_reason_route_and_setting_is_documented():
         ("api/metrics.c", r'\{"(\w+)", "(?:gauge|counter)"', "metrics"),
         ("model/reason.c", r'= \{"(\w+)", STATUS_', "verdicts"),
         ("api/routes.c", r'\{"[A-Z]+", "(/[^"]*)"', "api"),
-        ("supervisor/settings.c", r'\{"([\w.]+)", +as_', "settings"),
+        ("supervisor/settings.c", r'\{"((?!probe\.)[\w.]+)", +as_', "settings"),
     ]:
         names = re.findall(pattern, (SOURCE / "daemon" / source).read_text())
         text = (SOURCE / "docs" / f"{page}.md").read_text()
         assert names and not [name for name in names if f"{name}`" not in text]
+
+
+def test_every_probe_has_its_page_and_its_settings_their_row():
+    table = (SOURCE / "docs/settings.md").read_text()
+    settings = re.findall(r'\{"probe\.(\w+)\.(\w+)", +as_\w+, .*?(?:"(\w+)"|NULL)',
+                          (SOURCE / "daemon/supervisor/settings.c").read_text())
+    assert len(settings) > 30
+    for probe, key, default in settings:
+        row = re.search(rf"^\| `{probe}` \|.*", table, re.M)[0]
+        assert key == "size" or (f"| {default}" if key in ("interval", "timeout") else f"`{key}`") in row
+        assert f"`{probe}`" in (SOURCE / "docs/probes.md").read_text()

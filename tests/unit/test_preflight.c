@@ -266,9 +266,6 @@ START_TEST(holds_follow_a_renamed_device_can_be_cut_and_are_capped)
         ck_assert(hold_take(node, &(HoldOrder){.name = format_u64(i).text}, sim->now));
     ck_assert(!hold_take(node, &(HoldOrder){.name = "more"}, sim->now));
     ck_assert(hold_take(node, &(HoldOrder){.name = "node"}, sim->now));
-    for (int i = 0; i < 3; i++)
-        ck_assert(hold_take(node, &(HoldOrder){.name = "", .devices = &two}, sim->now));
-    ck_assert_uint_eq(node->n_holds, MAX_HOLDS + 1);
     sim_free(sim);
 }
 

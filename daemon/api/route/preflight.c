@@ -66,8 +66,8 @@ static void undo_hold(PreflightWaiter *own, Node *node, Instant now)
 static bool secure_hold(PreflightWaiter *own, Node *node, Ruling *ruling, Instant now)
 {
     Waiter *waiter = &own->waiter;
-    const HoldOrder order = {own->preflight.hold, &ruling->selected, own->ttl_usec, NULL,
-                             waiter->call->caller};
+    const HoldOrder order = {own->preflight.hold,  &ruling->selected,        own->ttl_usec, NULL,
+                             waiter->call->caller, own->preflight.asked_usec};
     if (!own->holding) {
         own->hold_was_new = !hold_find(node, order.name);
         waiter->deadline_usec = now.boot_usec + CLEARANCE_PATIENCE_USEC;
@@ -88,14 +88,25 @@ static bool secure_hold(PreflightWaiter *own, Node *node, Ruling *ruling, Instan
     return true;
 }
 
+static bool holds_just_these(const PreflightWaiter *own, const Node *node, const Ruling *ruling)
+{
+    const Hold *hold = hold_find(node, own->preflight.hold);
+    return hold && device_set_equal(&hold->devices, &ruling->selected);
+}
+
 /* Every look judges anew, since a probe that is being stopped may yet report a mismatch. */
 static bool look(Waiter *waiter, Node *node, Instant now)
 {
     PreflightWaiter *own = (PreflightWaiter *)waiter;
     AUTO_RULING Ruling ruling = preflight_judge(node, &own->preflight, now);
-    if (ruling.decision != DECISION_GO)
+    /* Nobody would release a hold that was taken for a client that has gone. */
+    const bool is_abandoned = call_is_abandoned(waiter->call);
+    if (is_abandoned)
+        ruling_withhold(&ruling, "abandoned", "the client has closed its connection");
+    if (ruling.decision != DECISION_GO ||
+        (own->holding && own->hold_was_new && !holds_just_these(own, node, &ruling)))
         undo_hold(own, node, now);
-    if (!own->holding && preflight_pursue(node, &own->preflight, &ruling) &&
+    if (!is_abandoned && !own->holding && preflight_pursue(node, &own->preflight, &ruling) &&
         now.boot_usec < own->patience_usec)
         return false;
     if (ruling.decision == DECISION_GO && *own->preflight.hold &&

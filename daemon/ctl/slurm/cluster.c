@@ -98,10 +98,10 @@ bool cluster_drain(const Cluster *cluster, const char *reason, Error *error)
                        error);
 }
 
-bool cluster_undrain(const Cluster *cluster, Error *error)
+bool cluster_resume(const Cluster *cluster, Error *error)
 {
     AUTO_FREE char *node = xasprintf("NodeName=%s", cluster->node);
-    return run_quietly(cluster, ARGUMENTS("scontrol", "update", node, "State=UNDRAIN"), error);
+    return run_quietly(cluster, ARGUMENTS("scontrol", "update", node, "State=RESUME"), error);
 }
 
 bool cluster_lock(const Cluster *cluster, Error *error)

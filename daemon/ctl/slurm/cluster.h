@@ -30,8 +30,8 @@ bool cluster_list_jobs(const Cluster *cluster, TextList *out, Error *error);
 
 bool cluster_drain(const Cluster *cluster, const char *reason, Error *error);
 
-/* Lifts the drain, and leaves a node that is also down as it is. */
-bool cluster_undrain(const Cluster *cluster, Error *error);
+/* Also from "down", where a repair that outlasts SlurmdTimeout leaves it. */
+bool cluster_resume(const Cluster *cluster, Error *error);
 
 /* A lock for the whole cluster. Fails at once if another node has it. */
 bool cluster_lock(const Cluster *cluster, Error *error);

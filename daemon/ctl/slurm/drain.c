@@ -91,13 +91,13 @@ static Standing resume(const Enforcer *enforcer)
     Error error;
     if (!cluster_census(cluster, false, &census, &error))
         return give_up(enforcer, &error);
-    if (!census.is_drained || !is_our_reason(census.reason))
+    if (!(census.is_drained || census.is_down) || !is_our_reason(census.reason))
         return census.is_drained ? STANDING_DRAINED : STANDING_IN_SERVICE;
     if (!enforcer->enforces) {
         enforce_note(enforcer->ctl, "observed", "--enforce would resume %s", cluster->node);
         return STANDING_DRAINED;
     }
-    if (!cluster_undrain(cluster, &error))
+    if (!cluster_resume(cluster, &error))
         return give_up(enforcer, &error);
     enforce_note(enforcer->ctl, "resumed", "%s, which was drained with: %s", cluster->node,
                  census.reason);

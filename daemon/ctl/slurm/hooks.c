@@ -172,11 +172,21 @@ static int healthcheck(const Enforcer *enforcer)
     return standing == STANDING_UNKNOWN ? DECISION_CANNOT_TELL : EXIT_SUCCESS;
 }
 
-static bool check_duration(Ctl *ctl, const json_t *flags_given, const char *name, uint64_t *out)
+/* The daemon would refuse these too, but by then the job would be starting unchecked. */
+static bool check_durations(Ctl *ctl, uint64_t *wait_usec)
 {
-    const char *text = json_string_value(json_object_get(flags_given, name));
-    return !text || (parse_duration(text, out) && *out <= MAX_DURATION_USEC) ||
-           !ctl_misuse(ctl, "\"%.80s\" is not a duration such as 90s or 5m", text);
+    uint64_t usec = 1;
+    const char *wait = ctl_option(ctl, "wait");
+    const json_t *age = json_object_get(ctl->parameters, "max_age"),
+                 *ttl = json_object_get(ctl->parameters, "ttl");
+    if (wait && (!parse_duration(wait, wait_usec) || *wait_usec > USEC_PER_HOUR))
+        ctl_misuse(ctl, "--wait takes a duration such as 4s, up to 1h");
+    else if (age && (!parse_duration(json_string_value(age), &usec) || usec > MAX_DURATION_USEC))
+        ctl_misuse(ctl, "--max-age takes a duration such as 10m");
+    else if (ttl &&
+             (!parse_duration(json_string_value(ttl), &usec) || !usec || usec > MAX_DURATION_USEC))
+        ctl_misuse(ctl, "--ttl takes a duration above 0, such as 24h");
+    return ctl->failure == 0;
 }
 
 static int run(Ctl *ctl)
@@ -194,10 +204,7 @@ static int run(Ctl *ctl)
         .enforces = ctl_option(ctl, "enforce") != NULL,
     };
     uint64_t wait_usec = DEFAULT_WAIT_USEC, unused;
-    if (!budget_from_option(ctl, &enforcer.budget) ||
-        !check_duration(ctl, ctl->options, "wait", &wait_usec) ||
-        !check_duration(ctl, ctl->parameters, "max_age", &unused) ||
-        !check_duration(ctl, ctl->parameters, "ttl", &unused))
+    if (!budget_from_option(ctl, &enforcer.budget) || !check_durations(ctl, &wait_usec))
         return ctl->failure;
 
     if (text_equal(step, "healthcheck")) {
