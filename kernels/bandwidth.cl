@@ -29,6 +29,14 @@ typedef float16 Vector;
 typedef float4 Vector;
 #endif
 
+/* A CPU reads a line before it writes it, unless the store bypasses the cache. STREAM does not
+ * count that read, so it would hide part of the bandwidth. */
+#if WIDTH == 16 && defined(__clang__)
+#define PUT(address, value) __builtin_nontemporal_store(value, address)
+#else
+#define PUT(address, value) (*(address) = (value))
+#endif
+
 #define STEPS (ROW / WIDTH / LANES)
 #define ROW_KERNEL __kernel __attribute__((reqd_work_group_size(LANES, 1, 1))) void
 #define IN __global const Vector *restrict
@@ -42,25 +50,25 @@ size_t place(uint step)
 ROW_KERNEL stream_copy(OUT c, IN a)
 {
     for (uint step = 0; step < STEPS; step++)
-        c[place(step)] = a[place(step)];
+        PUT(c + place(step), a[place(step)]);
 }
 
 ROW_KERNEL stream_mul(OUT b, IN c, float s)
 {
     for (uint step = 0; step < STEPS; step++)
-        b[place(step)] = s * c[place(step)];
+        PUT(b + place(step), s * c[place(step)]);
 }
 
 ROW_KERNEL stream_add(OUT c, IN a, IN b)
 {
     for (uint step = 0; step < STEPS; step++)
-        c[place(step)] = a[place(step)] + b[place(step)];
+        PUT(c + place(step), a[place(step)] + b[place(step)]);
 }
 
 ROW_KERNEL stream_triad(OUT a, IN b, IN c, float s)
 {
     for (uint step = 0; step < STEPS; step++)
-        a[place(step)] = fma((Vector)s, c[place(step)], b[place(step)]);
+        PUT(a + place(step), fma((Vector)s, c[place(step)], b[place(step)]));
 }
 
 float fold(Vector slots)

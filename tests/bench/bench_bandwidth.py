@@ -14,7 +14,8 @@ ROUNDS = 6
 
 
 def output_of(machine, *command):
-    return subprocess.run([str(word) for word in command], env=machine.env, check=True, text=True,
+    """At the worker's priority, so that other load weighs on both sides alike."""
+    return subprocess.run(["nice", "-n", "10", *map(str, command)], env=machine.env, check=True, text=True,
                           capture_output=True).stdout
 
 
