@@ -16,6 +16,8 @@ FULL = os.environ.get("GPUWATCH_FULL") == "1"  # the long form of the tests that
 POCL_ICD = Path("/etc/OpenCL/vendors/pocl.icd")
 PATIENCE = int(os.environ.get("GPUWATCH_PATIENCE", 120))  # seconds; only a failing test waits this long
 
+NATIVE_LIBRARIES = ("libcuda.so.1", "libnccl.so.2", "libamdhip64.so.7", "libamdhip64.so.6",
+                    "libamdhip64.so.5", "librccl.so.1")
 FAKE_NAME = "Fake H100"
 FAST = {"probe.correctness.interval": "100ms", "probe.throughput.interval": "off"}
 HOURLY_OFF = {"probe.bandwidth.interval": "off", "probe.transfer.interval": "off"}
@@ -58,6 +60,13 @@ def is_alive(pid):
         return False
 
 
+def children_of(pid):
+    children = Path(f"/proc/{pid}/task/{pid}/children")
+    if children.exists():
+        return [int(child) for child in children.read_text().split()]
+    return [int(child) for child in subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()]
+
+
 def strict_json(text):
     def refuse(constant):
         raise ValueError(f"{constant} is not JSON")
@@ -92,6 +101,8 @@ class Machine:
         self.libraries.mkdir()  # so that a real driver on this machine is never loaded
         for name in ("libnvidia-ml.so.1", "libhsa-runtime64.so.1", "libnvidia-opencl.so.1"):
             (self.libraries / name).symlink_to(BUILD / "tests/fakes/vendor.so")
+        for name in NATIVE_LIBRARIES:
+            (self.libraries / name).symlink_to(BUILD / "tests/fakes/native.so")
         self.program = BUILD / "gpuwatchd"
         self.daemons = []
         self.env = {
@@ -305,11 +316,7 @@ class Daemon:
         return self.metrics().get(f"gpuwatch_probe_runs_total{{{labels}}}", 0)
 
     def workers(self):
-        children = Path(f"/proc/{self.pid}/task/{self.pid}/children")
-        if children.exists():
-            return [int(pid) for pid in children.read_text().split()]
-        found = subprocess.run(["pgrep", "-P", str(self.pid)], capture_output=True, text=True)
-        return [int(pid) for pid in found.stdout.split()]
+        return children_of(self.pid)
 
     def workers_cost(self):
         """Page faults and CPU time of the workers that have ended, which any new one would raise."""

@@ -239,7 +239,8 @@ def test_three_nodes_failing_at_once_stop_at_the_budget(slurm):
     # Nor may the prolog, whose failure would drain the node, get round it.
     slurm.set_flags("--enforce --budget=2")
     (left,) = set(NAMES) - set(slurm.drains())
-    slurm.slurmds[left].send_signal(signal.SIGHUP)
+    for slurmd in slurm.slurmds.values():  # see wait_in_service()
+        slurmd.send_signal(signal.SIGHUP)
     job = slurm.start_job("-w", left, "--gres=gpu:2")
     assert len(slurm.drains()) == 2 and list(slurm.daemons[left].holds()) == [f"slurm-{job}"]
     slurm.set_flags("--enforce --budget=0")

@@ -23,7 +23,7 @@ Sim *sim_new(size_t n_gpus)
     sim->n_gpus = n_gpus;
     for (uint32_t i = 0; i < SIM_MAX_GPUS; i++) {
         SimGpu *gpu = &sim->gpus[i];
-        *gpu = (SimGpu){.gflops = 40000, .size = 4096};
+        *gpu = (SimGpu){.gflops = 40000, .last_rate_share = 1, .size = 4096};
         gpu->facts = (DeviceFacts){.icd = ICD,
                                    .ordinal = i,
                                    .platform = "NVIDIA CUDA",
@@ -69,6 +69,16 @@ static double measure(Sim *sim, const SimGpu *gpu)
            (outlier ? 0.5 + 0.4 * rng_unit(&sim->rng) : 1);
 }
 
+static json_t *measure_all(Sim *sim, const SimGpu *gpu, ProbeKind probe, int size)
+{
+    const char *const *rates = probe_info(probe)->rates;
+    const double speed = measure(sim, gpu);
+    json_t *values = json_pack("{s:i, s:s}", "size", size, "kernel", "k");
+    for (size_t i = 0; i < MAX_RATES && rates[i]; i++)
+        json_put_real(values, rates[i], speed * (i == MAX_RATES - 1 ? gpu->last_rate_share : 1));
+    return values;
+}
+
 static Result perform(Sim *sim, SimGpu *gpu, const Job *job)
 {
     const Behaviour behaviour = gpu->behaviour;
@@ -78,8 +88,7 @@ static Result perform(Sim *sim, SimGpu *gpu, const Job *job)
     const int size = (int)(job->size ? job->size : gpu->size);
     Result result = {.path = hash_text(HASH_START, gpu->facts.driver), .message = "simulated"};
     if (behaviour == WORKS)
-        result.values =
-            json_pack("{s:f, s:i, s:s}", "gflops", measure(sim, gpu), "size", size, "kernel", "k");
+        result.values = measure_all(sim, gpu, job->probe, size);
     else if (behaviour <= WRONG_ERRATICALLY) {
         result.outcome = OUTCOME_FAIL;
         result.values = json_pack("{s:I}", "mismatches", (json_int_t)3 << 30);

@@ -22,6 +22,7 @@ typedef struct SimGpu {
     bool unlisted, off_bus;
     Behaviour behaviour;
     double gflops, noise, outliers; /* relative sigma; share of runs that are 10% to 50% slow */
+    double last_rate_share;         /* of that speed, for the last rate of a probe with several */
     uint32_t size;                  /* what it would choose */
     uint64_t runs[N_PROBES];
     Job last_job;

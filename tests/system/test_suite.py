@@ -1,0 +1,175 @@
+"""The probes together: --once all, its files, and the daemon's side of crews and commands."""
+
+import csv
+import json
+import signal
+import subprocess
+import time
+
+import pytest
+
+from harness import PATIENCE, SLOW, children_of, codes, gpu, gpu_id, is_alive, strict_json, wait_until
+from nodes import h100s, nvml
+
+SMALL = {
+    "probe.throughput.size": 128, "probe.bandwidth.size": "1MiB", "probe.transfer.size": "256KiB",
+    "probe.memory.size": "1MiB", "probe.attention.size": 64, "probe.llm.size": "tiny", "probe.burn.size": 128,
+    "probe.burn.duration": "200ms", "probe.allreduce.size": "64KiB", "probe.storage.size": "1MiB",
+    "probe.storage.duration": "100ms",
+    **{f"probe.{name}.iterations": 2 for name in ("throughput", "bandwidth", "transfer", "attention", "llm",
+                                                  "allreduce")},
+}
+OF_DEVICES = ["correctness", "throughput", "bandwidth", "transfer", "memory", "attention", "llm"]
+QUIET = {**SLOW, **SMALL, "telemetry.interval": "off"}
+
+
+def script(machine, text):
+    path = machine.folder / "my tool"
+    path.with_name("new").write_text(f"#!/bin/sh\n{text}\n")
+    path.with_name("new").chmod(0o755)
+    path.with_name("new").rename(path)
+    return f'"{path}"'
+
+
+def run(daemon, probes):
+    return daemon.control("POST", f"/v1/runs?probes={probes}&wait=5m").json
+
+
+def test_once_all_on_two_devices_ends_with_one_table_and_writes_csv(machine):
+    machine.env["POCL_DEVICES"] = "pthread pthread"
+    settings = {**SMALL, "probe.storage.directory": machine.folder,
+                "command.mine.run": script(machine, 'echo "{\\"score\\": 7}"')}
+    done = machine.run("--once", "all", "--output", "out.CSV", settings=settings)
+    assert done.returncode == 0, done.stdout
+    table = [line.split()[:3] for line in done.stdout.partition("FIGURES\n")[2].splitlines()]
+    assert table[:-2] == [[device, probe, "pass"] for device, probes in [
+        ("pocl-0", OF_DEVICES), ("pocl-1", OF_DEVICES), ("node", ["allreduce", "storage", "mine"])] for probe in probes]
+    rows = {(row["device"], row["probe"], row["figure"], row["item"]): row["value"]
+            for row in csv.DictReader((machine.folder / "out.CSV").open(newline=""))}
+    assert rows["node", "mine", "score", ""] == "7"
+    for device, peer in [("pocl-0", "pocl-1"), ("pocl-1", "pocl-0")]:
+        assert float(rows[device, "transfer", "peers_gb_per_second", peer]) > 0
+
+
+def test_unsupported_counts_only_when_asked_for_by_name(machine):
+    code, report = machine.once("FIO", "HBM", settings=SMALL)
+    assert (code, report["probes"]["storage"]["outcome"]) == (2, "unsupported")
+    assert list(report["devices"][0]["probes"]) == ["bandwidth"]
+    code, report = machine.once("all", settings=SMALL)
+    assert (code, [result["outcome"] for result in report["probes"].values()]) == (0, ["unsupported"] * 2)
+    assert machine.once("storage", settings={**SMALL, "probe.storage.directory": machine.folder})[0] == 0
+    done = machine.run("--once", "hbm2")
+    assert done.returncode == 64 and "bandwidth, transfer" in done.stderr
+
+
+def test_a_drivers_text_stays_text_in_csv_and_markdown(machine):
+    machine.fake(gpu(name='=cmd("x") | <b>*a*</b> http://b'))
+    for name in ("out.csv", "out.md"):
+        assert machine.run("--once", "correctness", "--output", name).returncode == 0
+    assert next(csv.DictReader((machine.folder / "out.csv").open()))["name"] == '\'=cmd("x") | <b>*a*</b> http://b'
+    assert r'| =cmd("x") \| \<b\>\*a\*\</b\> http\://b | correctness | pass |' in (machine.folder / "out.md").read_text()
+
+
+def test_ctrl_c_keeps_what_had_finished(machine):
+    settings = {"command.a.run": script(machine, "touch started; sleep 100"), "command.b.run": "true"}
+    process = subprocess.Popen(machine.command("--once", "correctness", "a", "b", "--output", "out.json", settings=settings),
+                               env=machine.env, cwd=machine.folder, stdout=subprocess.PIPE, text=True)
+    wait_until((machine.folder / "started").exists, "the command")
+    process.send_signal(signal.SIGINT)
+    assert process.communicate(timeout=PATIENCE)[0].count("not run") == 2 and process.returncode == 2
+    assert strict_json((machine.folder / "out.json").read_text())["devices"][0]["probes"]["correctness"]["outcome"] == "pass"
+
+
+def numbers(values):
+    for name, value in values.items():
+        if isinstance(value, list) and name != "samples":
+            for entry in filter(lambda entry: isinstance(entry, dict), value):
+                yield from (f"{name}_{key}" for key in numbers(entry) if (name, key) not in [("sizes", "bytes"), ("cases", "head_size")])
+        elif isinstance(value, (int, float)) and not isinstance(value, bool):
+            yield name
+
+
+def test_every_value_is_in_json_metrics_and_history_and_every_rate_has_a_baseline(machine):
+    machine.env["POCL_DEVICES"] = "pthread pthread"
+    daemon = machine.start({**QUIET, "probe.storage.directory": machine.folder, "health.baseline_samples": 1,
+                            "command.mine.run": "echo 42"})
+    daemon.wait_node("healthy")
+    assert run(daemon, "all,burn")["verdict"] == "go"
+    listing, metrics = daemon.get("/v1/devices").json, daemon.metrics()
+    assert len(listing["devices"][0]["probes"]) == 8 and list(listing["probes"]) == ["allreduce", "storage", "mine"]
+    for owner, probes in [("pocl-0", listing["devices"][0]["probes"]), ("node", listing["probes"])]:
+        for probe, result in probes.items():
+            values = result["values"]
+            assert daemon.history(owner, f"probe={probe}")[0]["values"] == values
+            for name in numbers(values):
+                assert any(f'{{device="{owner}",probe="{probe}",name="{name}"' in series for series in metrics), name
+            if probe not in ("correctness", "memory", "mine"):
+                assert values["baseline_ratio"] == 1 and all(values[b["rate"]] == b["value"] for b in values["baselines"])
+    triad = 'gpuwatch_probe_bytes_per_second{device="pocl-0",probe="bandwidth",name="triad_gb_per_second"}'
+    assert metrics[triad] == pytest.approx(listing["devices"][0]["probes"]["bandwidth"]["values"]["triad_gb_per_second"] * 1e9)
+    assert "GB/s" in machine.ctl("history").stdout and "storage" in daemon.get("/").text
+
+
+@pytest.mark.parametrize("probe", ["bandwidth", "transfer", "memory", "attention", "llm", "burn", "allreduce",
+                                   "storage", "mine"])
+def test_each_probe_gives_way_to_a_hold_within_a_second(machine, probe):
+    machine.fake(gpu(0), gpu(1))
+    endless = {f"probe.{name}.iterations": 1000000 for name in ("bandwidth", "transfer", "attention", "llm", "allreduce")}
+    daemon = machine.start({**QUIET, **endless, "probe.burn.duration": "1h", "probe.memory.size": "2GiB",
+                            "probe.storage.directory": machine.folder, "probe.storage.size": "256MiB",
+                            "probe.storage.duration": "1h", "command.mine.run": "sleep 1000"})
+    daemon.wait_node("healthy")
+    daemon.wait_idle()
+    devices = "0" if probe in ("bandwidth", "memory", "attention", "llm", "burn") else "0,1"
+    path = "/v1/runs/" + daemon.control("POST", f"/v1/runs?probes={probe}&devices={devices}").json["id"]
+    (pid,) = daemon.wait(daemon.workers, "the worker")
+    daemon.wait(lambda: probe == "transfer" or busy_seconds(pid) > 0.5 or children_of(pid) or daemon.get(path).json["progress"], "some work")
+    start = time.monotonic()
+    assert daemon.control("PUT", f"/v1/holds/job?devices={devices[-1]}").status == 200
+    assert time.monotonic() - start < 1 and not is_alive(pid)
+    daemon.control("DELETE", path)
+    assert daemon.health()["status"] == "healthy"
+    assert not list(machine.folder.glob("*fio*"))
+
+
+def busy_seconds(pid):
+    fields = open(f"/proc/{pid}/stat").read().rpartition(") ")[2].split()
+    return sum(map(int, fields[11:15])) / 100
+
+
+def test_a_command_waits_for_its_devices_and_its_failure_stands_until_it_passes(machine):
+    h100s(machine, 2)
+    tool = script(machine, 'echo "$GPUWATCH_DEVICES $1" >seen; echo broken; exit 3')
+    (machine.folder / "conf").write_text(f"[command.Site-1]\nrun = {tool} 'a  b;$x'\ndevices = 1\n"
+                                         "on_failure = unhealthy\n[command.soft]\nrun = false\ndevices = none\n")
+
+    def start():
+        daemon = machine.start_command(machine.command(
+            "--config", "conf", "--listen", "127.0.0.1:0", "--state-dir", "state", "--socket", "control.sock",
+            settings=SLOW))
+        daemon.wait_status("healthy", 0), daemon.wait_status("healthy", 1)
+        return daemon
+    daemon = start()
+    machine.vendor(nvml=[nvml(0), nvml(1, processes=[4242])])  # since the last telemetry
+    assert [result["outcome"] for result in run(daemon, "site-1,soft")["results"]] == ["skipped", "fail"]
+    assert not (machine.folder / "seen").exists()
+    daemon.wait_node("degraded", "probe_failed")
+
+    machine.vendor(nvml=[nvml(0), nvml(1)])
+    assert run(daemon, "correctness,site-1")["verdict"] == "no_go"
+    assert (machine.folder / "seen").read_text() == f"{gpu_id(1)} a  b;$x\n"
+    daemon.stop()
+    daemon = start()
+    assert "broken" in json.dumps(daemon.wait_node("unhealthy", "probe_failed")["reasons"][0]["evidence"])
+    script(machine, "true")
+    run(daemon, "site-1")
+    assert daemon.wait_node("degraded", "probe_failed")["reasons"][0]["message"].startswith("soft: ")
+    daemon.stop()
+    assert codes(machine.start(SLOW).wait_node("healthy")) == []  # it is no longer in the settings
+
+
+def test_a_command_past_its_timeout_fails_the_node_and_no_device(machine):
+    daemon = machine.start({**QUIET, "command.slow.run": "sleep 1000", "command.slow.timeout": "200ms",
+                            "command.slow.interval": "1h"})
+    assert "timed out" in daemon.wait_node("degraded", "probe_failed")["reasons"][0]["message"]
+    assert daemon.devices()[0]["status"] == "healthy"

@@ -1,0 +1,147 @@
+/* Probes of several devices, and the rates of the hourly ones, on a simulated clock. */
+#include "sim.h"
+#include "suites.h"
+
+#include "core/crew.h"
+#include "core/hold.h"
+#include "core/schedule.h"
+#include "core/verdict.h"
+
+#include <string.h>
+
+/* Three GPUs that have passed, and then have only this probe, due at once. */
+static Sim *with_only(ProbeKind probe)
+{
+    Sim *sim = sim_new(3);
+    ProbePolicy *policies = sim->settings.policy.probes;
+    policies[PROBE_THROUGHPUT].interval_usec = USEC_NEVER;
+    sim_run(sim, 1);
+    policies[PROBE_CORRECTNESS].interval_usec = USEC_NEVER;
+    policies[probe].interval_usec = USEC_PER_HOUR;
+    return sim;
+}
+
+static bool take(Sim *sim, Device *owner)
+{
+    verdict_tick(sim->node, sim->now);
+    return schedule_take(sim->node, owner, sim->now);
+}
+
+static void finish(Sim *sim, Device *owner, Outcome outcome, Blame blame)
+{
+    Result result = result_make(outcome, blame, "simulated");
+    result.values =
+        json_pack("{s:o}", "peers", owner->n_peers ? json_pack("[i]", 1) : json_array());
+    result.evidence = json_pack("{s:b}", "shared", owner->n_peers > 0);
+    verdict_record(sim->node, owner, &result, sim->now);
+    schedule_release(sim->node, owner, sim->now);
+    result_clear(&result);
+}
+
+START_TEST(each_device_leads_a_transfer_in_turn_and_a_hold_on_a_peer_stops_it)
+{
+    Sim *sim = with_only(PROBE_TRANSFER);
+    Device **devices = sim->node->devices;
+    ck_assert(!take(sim, devices[1]) && take(sim, devices[0]));
+    ck_assert(devices[0]->n_peers == 2 && devices[2]->activity == ACTIVITY_PROBING);
+    finish(sim, devices[0], OUTCOME_PASS, BLAME_SETUP);
+    ck_assert(take(sim, devices[1]) && !schedule_stop(sim->node, devices[1]));
+
+    AUTO_DEVICE_SET DeviceSet last = {0};
+    text_list_add(&last.ids, devices[2]->id);
+    hold_take(sim->node, &(HoldOrder){.name = "job", .devices = &last}, sim->now);
+    ck_assert(schedule_stop(sim->node, devices[1]));
+    ck_assert_int_eq(hold_clearance(sim->node, &last, false), CLEARANCE_PENDING);
+    finish(sim, devices[1], OUTCOME_ERROR, BLAME_EXECUTION);
+    ck_assert_int_eq(hold_clearance(sim->node, &last, false), CLEARANCE_DONE);
+    ck_assert(take(sim, devices[1]) && devices[1]->n_peers == 1 && devices[2]->work == WORK_NONE);
+    ck_assert_int_eq(node_status(sim->node), STATUS_HEALTHY);
+    sim_free(sim);
+}
+
+START_TEST(trouble_in_company_condemns_only_if_it_repeats_alone)
+{
+    Sim *sim = with_only(PROBE_TRANSFER);
+    Device *device = sim->node->devices[0];
+    for (size_t i = 1; i < 3; i++)
+        sim->node->devices[i]->probes[PROBE_TRANSFER].due_usec = USEC_NEVER;
+    static const struct {
+        uint32_t peers;
+        Outcome outcome;
+        const char *reasons;
+    } rounds[] = {{2, OUTCOME_FAIL, "probe_failed"},  {2, OUTCOME_ERROR, "probe_failed"},
+                  {0, OUTCOME_PASS, "probe_failed"},  {2, OUTCOME_PASS, ""},
+                  {2, OUTCOME_ERROR, "probe_failed"}, {0, OUTCOME_ERROR, "hung probe_failed"}};
+    for (size_t i = 0; i < ARRAY_SIZE(rounds); i++) {
+        ck_assert(take(sim, device));
+        ck_assert_uint_eq(device->n_peers, rounds[i].peers);
+        finish(sim, device, rounds[i].outcome, BLAME_TIMEOUT);
+        ck_assert_str_eq(sim_reasons(sim, 0), rounds[i].reasons);
+        sim->now.boot_usec += 2 * USEC_PER_HOUR;
+    }
+    sim->node->devices[1]->probes[PROBE_TRANSFER].due_usec = 0;
+    device->probes[PROBE_TRANSFER].due_usec = USEC_NEVER;
+    ck_assert(take(sim, sim->node->devices[1]) && device->work == WORK_NONE);
+    sim_free(sim);
+}
+
+START_TEST(a_crew_waits_a_minute_for_a_latecomer_and_never_keeps_back_a_preflight)
+{
+    Sim *sim = with_only(PROBE_ALLREDUCE);
+    Device **devices = sim->node->devices, *self = sim->node->self;
+    devices[2]->work = WORK_PROBE;
+    devices[2]->job.probe = PROBE_BURN;
+    devices[0]->demand = DEMAND_NOW;
+    ck_assert(!take(sim, self) && take(sim, devices[0]));
+    finish(sim, devices[0], OUTCOME_PASS, BLAME_SETUP);
+    ck_assert(!take(sim, self));
+    sim->now.boot_usec = verdict_tick(sim->node, sim->now);
+    ck_assert(take(sim, self) && self->n_peers == 2);
+
+    finish(sim, self, OUTCOME_FAIL, BLAME_SETUP);
+    ck_assert_int_eq(node_status(sim->node), STATUS_DEGRADED);
+    ck_assert_str_eq(sim_reasons(sim, 0), "");
+    sim_free(sim);
+}
+
+START_TEST(a_scheduled_burn_takes_every_device_once)
+{
+    Sim *sim = with_only(PROBE_BURN);
+    Device **devices = sim->node->devices;
+    for (uint64_t i = 0; i < 3; i++)
+        devices[i]->probes[PROBE_BURN].due_usec = sim->now.boot_usec + i * USEC_PER_MINUTE;
+    for (size_t i = 0; i < 3; i++)
+        ck_assert(take(sim, devices[i]));
+    for (size_t i = 0; i < 3; i++)
+        finish(sim, devices[i], OUTCOME_ERROR, BLAME_SETUP);
+    ck_assert_uint_gt(verdict_tick(sim->node, sim->now), sim->now.boot_usec + 50 * USEC_PER_MINUTE);
+    sim_free(sim);
+}
+
+START_TEST(any_one_slow_rate_degrades_and_its_baseline_survives_a_reboot)
+{
+    Sim *sim = sim_new(1);
+    sim->settings.policy.probes[PROBE_BANDWIDTH].interval_usec = USEC_PER_HOUR;
+    sim_run(sim, 3 * USEC_PER_HOUR);
+    sim_reboot(sim);
+    sim_run(sim, USEC_PER_DAY);
+    ck_assert_str_eq(sim_reasons(sim, 0), "");
+    sim_reboot(sim);
+    sim->gpus[0].last_rate_share = 0.8;
+    sim_run(sim, 4 * USEC_PER_HOUR);
+    ck_assert_str_eq(sim_reasons(sim, 0), "slow");
+    ck_assert_contains(sim->node->devices[0]->reasons.of[REASON_SLOW].message,
+                       "GB/s (bandwidth's dot_gb_per_second) is 20% below");
+    sim_free(sim);
+}
+
+TCase *crew_tests(void)
+{
+    TCase *tests = tcase_create("crew");
+    tcase_add_test(tests, each_device_leads_a_transfer_in_turn_and_a_hold_on_a_peer_stops_it);
+    tcase_add_test(tests, trouble_in_company_condemns_only_if_it_repeats_alone);
+    tcase_add_test(tests, a_crew_waits_a_minute_for_a_latecomer_and_never_keeps_back_a_preflight);
+    tcase_add_test(tests, a_scheduled_burn_takes_every_device_once);
+    tcase_add_test(tests, any_one_slow_rate_degrades_and_its_baseline_survives_a_reboot);
+    return tests;
+}
