@@ -9,10 +9,10 @@ from bench_daemon import show
 from direct import on_host
 from harness import BUILD, Machine
 
-TURNS = 5
-SIZE = 64 << 20  # small enough for every write to cover it, which the reads by hand rely on
-SECONDS = 1
-COMMON = (f"--output-format=json --name=hand --filename=file --size={SIZE} --runtime={SECONDS} --direct=1 "
+TURNS = 15
+SIZE = 16 << 20  # small enough for every write to cover it, which the reads by hand rely on
+MSEC = 500
+COMMON = (f"--output-format=json --name=hand --filename=file --size={SIZE} --runtime={MSEC}ms --direct=1 "
           "--ioengine=libaio --verify=crc32c --verify_state_save=0")
 WRITING, READING = "--time_based --do_verify=0 --end_fsync=1", "--loops=1000000"
 JOBS = {
@@ -24,7 +24,7 @@ JOBS = {
 
 
 def probe(machine):
-    result = on_host(machine, "storage", machine.folder, size=SIZE, duration_usec=SECONDS * 10**6)
+    result = on_host(machine, "storage", machine.folder, size=SIZE, duration_usec=MSEC * 1000)
     assert result["outcome"] == "pass", result
     return result["values"]
 
@@ -41,12 +41,12 @@ def by_hand(machine):
 
 
 def main(machine):
-    """The sides take turns. The target is two-sided, so each is judged by its median."""
+    """The sides take many short turns, since a disk's speed drifts. The ratio is the turns' median."""
     turns = [(probe(machine), by_hand(machine)) for _ in range(TURNS)]
     for name in JOBS:
         ours, theirs = (statistics.median(figures[name] for figures in side) for side in zip(*turns))
-        show(f"{name} {ours:.3g}, fio {theirs:.3g}", f"{ours / theirs:.2f}x", "within 10%",
-             abs(ours / theirs - 1) <= 0.1)
+        ratio = statistics.median(probed[name] / typed[name] for probed, typed in turns)
+        show(f"{name} {ours:.3g}, fio {theirs:.3g}", f"{ratio:.2f}x", "within 10%", abs(ratio - 1) <= 0.1)
 
 
 if __name__ == "__main__":
