@@ -19,10 +19,10 @@
  */
 
 #ifndef HEAD
-#define HEAD 128   /* elements in a row: 64 or 128 */
-#define LANES 8    /* floats in a vector register: 4, 8 or 16 */
-#define VECTORS 3  /* vector registers in a row of a tile */
-#define PASSING 64 /* rows of a block */
+#define HEAD 128    /* elements in a row: 64 or 128 */
+#define LANES 8     /* floats in a vector register: 4, 8 or 16 */
+#define VECTORS 3   /* vector registers in a row of a tile */
+#define PASSING 128 /* rows of a block */
 #endif
 #define ROWS 4 /* rows of a tile */
 #define OWN (VECTORS * LANES)
@@ -47,6 +47,14 @@ typedef WITH_LANES(float, LANES) Vector;
 /* Arrays stay in registers only if functions are inlined, and loops over them unrolled. */
 #define INLINE static inline __attribute__((always_inline))
 #define ONE_THREAD __attribute__((reqd_work_group_size(1, 1, 1))) FULL_WIDTH
+
+/* OpenCL's own prefetch() may do nothing. A level of 3 is the L1 cache, and 2 the L2. */
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define PREFETCH(address, level) __builtin_prefetch((const void *)(size_t)(address), 0, level)
+#else
+#define PREFETCH(address, level) ((void)(address))
+#endif
+#define STRIDE 4 /* elements of a tile's rows that together make a cache line */
 
 __constant float lane_numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
@@ -101,9 +109,11 @@ INLINE void clear_own(Vector *own)
         own[i] = 0.0f;
 }
 
-/* block[j] = passing[j] . own, for `count` rows. */
+/* block[j] = passing[j] . own, for `count` rows. Meanwhile it fetches as many rows of `next`, since
+ * the hardware does not foresee how add_block() goes down their columns. */
 static FULL_WIDTH void multiply_block(Vector *restrict block, __global const float *passing,
-                                      uint count, const Vector *restrict own)
+                                      uint count, const Vector *restrict own,
+                                      __global const float *next)
 {
     for (uint j = 0; j < count; j += ROWS) {
         __global const float *rows[ROWS];
@@ -115,12 +125,16 @@ static FULL_WIDTH void multiply_block(Vector *restrict block, __global const flo
 #pragma unroll
         for (uint t = 0; t < TILE_VECTORS; t++)
             tile[t] = 0.0f;
-#pragma unroll 4
-        for (size_t d = 0; d < HEAD; d++)
+        for (size_t start = 0; start < HEAD; start += STRIDE) {
+            PREFETCH(next + j * HEAD + start * ROWS, 2);
+            PREFETCH(passing + (j + ROWS) * HEAD + start * ROWS, 3);
 #pragma unroll
-            for (uint t = 0; t < TILE_VECTORS; t++)
-                tile[t] =
-                    fma((Vector)(rows[t / VECTORS][d]), own[d * VECTORS + t % VECTORS], tile[t]);
+            for (size_t d = start; d < start + STRIDE; d++)
+#pragma unroll
+                for (uint t = 0; t < TILE_VECTORS; t++)
+                    tile[t] = fma((Vector)(rows[t / VECTORS][d]), own[d * VECTORS + t % VECTORS],
+                                  tile[t]);
+        }
 #pragma unroll
         for (uint t = 0; t < TILE_VECTORS; t++)
             block[j * VECTORS + t] = tile[t];
@@ -223,7 +237,7 @@ __kernel ONE_THREAD void attention_forward(uint n, uint causal, uint first_group
 
     for (uint j = 0; j < end; j += PASSING) {
         const uint count = min((uint)PASSING, end - j);
-        multiply_block(block, k + (head + j) * HEAD, count, queries);
+        multiply_block(block, k + (head + j) * HEAD, count, queries, v + (head + j) * HEAD);
         if (causal)
             hide_later_keys(block, first, j, count);
         weigh_block(block, count, top, total, keep);
@@ -266,8 +280,9 @@ __kernel ONE_THREAD void attention_backward_q(uint n, uint causal, uint first_gr
 
     for (uint j = 0; j < end; j += PASSING) {
         const uint count = min((uint)PASSING, end - j);
-        multiply_block(block, k + (head + j) * HEAD, count, queries);
-        multiply_block(d_block, v + (head + j) * HEAD, count, d_outs);
+        multiply_block(block, k + (head + j) * HEAD, count, queries, v + (head + j) * HEAD);
+        multiply_block(d_block, v + (head + j) * HEAD, count, d_outs,
+                       k + (head + j + count) * HEAD);
         if (causal)
             hide_later_keys(block, first, j, count);
         for (uint i = 0; i < count * VECTORS; i += VECTORS)
@@ -299,8 +314,9 @@ __kernel ONE_THREAD void attention_backward_kv(uint n, uint causal, uint first_g
 
     for (uint i = causal ? first : 0; i < n; i += PASSING) {
         const uint count = min((uint)PASSING, n - i);
-        multiply_block(block, q + (head + i) * HEAD, count, keys);
-        multiply_block(d_block, d_out + (head + i) * HEAD, count, values);
+        multiply_block(block, q + (head + i) * HEAD, count, keys, d_out + (head + i) * HEAD);
+        multiply_block(d_block, d_out + (head + i) * HEAD, count, values,
+                       q + (head + i + count) * HEAD);
         if (causal)
             hide_earlier_queries(block, first, i, count);
         for (uint r = 0; r < count; r++)

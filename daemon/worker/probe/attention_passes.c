@@ -4,7 +4,7 @@
 
 enum {
     CPU_VECTORS = 3, /* with 4 rows, a tile and its operands fill AVX2's 16 registers */
-    CPU_BLOCK = 64,
+    CPU_BLOCK = 128,
     GROUPS_PER_UNIT = 8,
     MIN_HEADS = 2, /* so that each has another to agree with */
     MAX_HEADS = 64,
