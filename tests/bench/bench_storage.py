@@ -10,11 +10,11 @@ from direct import on_host
 from harness import BUILD, Machine
 
 TURNS = 15
-SIZE = 16 << 20  # small enough for every write to cover it, which the reads by hand rely on
+SIZE = 32 << 20
 MSEC = 500
 COMMON = (f"--output-format=json --name=hand --filename=file --size={SIZE} --runtime={MSEC}ms --direct=1 "
           "--ioengine=libaio --verify=crc32c --verify_state_save=0")
-WRITING, READING = "--time_based --do_verify=0 --end_fsync=1", "--loops=1000000"
+WRITING, READING = "--time_based --do_verify=0 --end_fsync=1", "--time_based"
 JOBS = {
     "sequential_write_gb_per_second": f"--rw=write --bs=1m --iodepth=16 {WRITING}",
     "sequential_read_gb_per_second": f"--rw=read --bs=1m --iodepth=16 {READING}",
@@ -30,11 +30,14 @@ def probe(machine):
 
 
 def by_hand(machine):
-    figures = {}
+    figures, written = {}, SIZE
     for name, options in JOBS.items():
+        if "read" in name and written < SIZE:  # the rest would not verify
+            options = options.replace(READING, f"--io_size={written}")
         text = subprocess.run(f"fio {COMMON} {options}".split(), cwd=machine.folder, check=True, text=True,
                               capture_output=True).stdout
         side = json.loads(text[text.index("{"):])["jobs"][0][name.split("_")[1]]
+        written = side["io_bytes"]
         figures[name] = side["iops"] if name.endswith("iops") else side["bw_bytes"] / 1e9
     (machine.folder / "file").unlink()
     return figures

@@ -42,10 +42,10 @@ static TextList arguments(const FioTarget *target, const FioJob *job, uint64_t w
     add_number(&argv, "--runtime=", MAX(target->duration_usec / USEC_PER_MSEC, 1), "ms");
     if (job->writes)
         text_list_split(&argv, "--time_based --do_verify=0 --end_fsync=1", " ");
-    else if (written_bytes < target->region_bytes) /* a second loop would go on past them */
+    else if (written_bytes < target->region_bytes) /* a second pass would go on past them */
         add_number(&argv, "--io_size=", written_bytes, "");
-    else /* time_based would end a verifying read after one pass */
-        add_number(&argv, "--loops=", 1000000, "");
+    else /* fio 3.33 still ends a verifying read after one pass */
+        text_list_add(&argv, "--time_based");
     return argv;
 }
 
