@@ -168,6 +168,7 @@ libworker_a_SOURCES = \
 	daemon/worker/channel.c daemon/worker/channel.h \
 	daemon/worker/compute/attention_reference.c daemon/worker/compute/attention_reference.h \
 	daemon/worker/compute/exact.c daemon/worker/compute/exact.h \
+	daemon/worker/compute/format.c daemon/worker/compute/format.h \
 	daemon/worker/compute/gemm.c daemon/worker/compute/gemm.h \
 	daemon/worker/compute/llm_float64.c \
 	daemon/worker/compute/llm_model.c daemon/worker/compute/llm_model.h \
