@@ -49,6 +49,7 @@ libcommon_a_SOURCES = \
 	daemon/model/facts.c daemon/model/facts.h \
 	daemon/model/llm_shape.c daemon/model/llm_shape.h \
 	daemon/model/message.c daemon/model/message.h \
+	daemon/model/paths.c daemon/model/paths.h \
 	daemon/model/pci.c daemon/model/pci.h \
 	daemon/model/places.c daemon/model/places.h \
 	daemon/model/probe.c daemon/model/probe.h \
@@ -56,6 +57,7 @@ libcommon_a_SOURCES = \
 	daemon/model/readings.c daemon/model/readings.h \
 	daemon/model/reason.c daemon/model/reason.h \
 	daemon/model/result.c daemon/model/result.h \
+	daemon/model/shapes.c daemon/model/shapes.h \
 	daemon/model/survey.c daemon/model/survey.h \
 	daemon/model/values.c daemon/model/values.h
 
@@ -179,6 +181,7 @@ libworker_a_SOURCES = \
 	daemon/worker/compute/session.c daemon/worker/compute/session.h \
 	daemon/worker/compute/sources.h \
 	daemon/worker/compute/stream.c daemon/worker/compute/stream.h \
+	daemon/worker/compute/units.c daemon/worker/compute/units.h \
 	daemon/worker/describe.c daemon/worker/describe.h \
 	daemon/worker/enumerate.c daemon/worker/enumerate.h \
 	daemon/worker/fabric/cuda.c \
@@ -242,6 +245,7 @@ endif
 nodist_libworker_a_SOURCES = kernels.c
 
 KERNELS = kernels/allreduce.cl kernels/exact.cl kernels/gemm_cpu.cl kernels/gemm_gpu.cl
+KERNELS += kernels/unit.cl
 KERNELS += kernels/attention_cpu.cl kernels/attention_gpu.cl kernels/llm.cl kernels/replica.cl
 KERNELS += kernels/bandwidth.cl kernels/memory.cl
 

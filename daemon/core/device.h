@@ -154,6 +154,7 @@ typedef struct Device {
     uint64_t unproven_usec; /* idle time from the last correctness pass to activity_since_usec */
     uint64_t clean_usec;    /* time between passes since suspect_result was raised */
     Rerun rerun;
+    PathSet proven; /* the formats' kernels and the libraries that have passed on it */
     ProbeState probes[N_PROBES];
 
     size_t n_baselines;

@@ -34,6 +34,17 @@ void mismatch_qualify(Node *node, Device *device, uint64_t path)
     }
 }
 
+PathSet mismatch_proven_paths(const Node *node, const Device *device)
+{
+    PathSet proven = {0};
+    for (size_t i = 0; i < node->n_known; i++)
+        if (node->devices[i] != device &&
+            facts_same_model(&node->devices[i]->facts, &device->facts))
+            paths_add_all(&proven, &node->devices[i]->proven);
+    paths_add_all(&proven, &device->proven); /* last, so that it is never these that do not fit */
+    return proven;
+}
+
 /* The job that reaches the launch that went wrong, on the same inputs. */
 static Job replay_job(const Job *job, const json_t *evidence)
 {
@@ -57,6 +68,9 @@ static void add_replay_command(const Device *device, const Job *replay, json_t *
         strbuf_printf(&command, " --set probe.%s.size=%s", probe, format_u64(replay->size).text);
     if (replay->iterations)
         strbuf_printf(&command, " --set probe.%s.iterations=%u", probe, replay->iterations);
+    if (replay->shapes.count)
+        strbuf_printf(&command, " --set probe.%s.shapes=%s", probe,
+                      shapes_format(&replay->shapes).text);
     if (replay->percent)
         strbuf_printf(&command, " --set probe.%s.percent=%u", probe, replay->percent);
     if (replay->duration_usec)
@@ -145,6 +159,7 @@ static void judge_rerun(const Node *node, Device *device, const Result *result, 
 
 void mismatch_judge(Node *node, Device *device, Result *result, Instant now)
 {
+    paths_add_all(&device->proven, &result->proven);
     if (result->outcome == OUTCOME_FAIL) {
         const Job replay = replay_job(&device->job, result->evidence);
         add_replay_command(device, &replay, result->evidence);

@@ -8,3 +8,6 @@ void mismatch_judge(Node *node, Device *device, Result *result, Instant now);
 
 /* `device->job` passed on this path, which from now on can condemn the device and its siblings. */
 void mismatch_qualify(Node *node, Device *device, uint64_t path);
+
+/* The paths within probes that have passed on the device or on an identical sibling. */
+PathSet mismatch_proven_paths(const Node *node, const Device *device);

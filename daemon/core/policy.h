@@ -20,6 +20,7 @@ typedef struct ProbePolicy {
     uint32_t iterations; /* likewise */
     uint32_t percent;
     uint64_t duration_usec;
+    ShapeList shapes;   /* gemm's */
     char *directory;    /* storage's; may be NULL */
     TextList arguments; /* a command's */
     TextList devices;   /* selectors of those that a command needs to itself */

@@ -133,6 +133,7 @@ static json_t *device_to_record(const Device *device)
     json_put_u64(json, "clean_usec", device->clean_usec);
     json_put(json, "rerun", rerun_to_record(&device->rerun));
     put_learning(json, device);
+    json_put(json, "proven", paths_to_json(&device->proven));
     json_put(json, "while_held", held_results_to_record(device));
     return json;
 }
@@ -155,6 +156,7 @@ static Device *device_from_record(const char *id, const json_t *json, Instant no
     reasons_from_record(&device->reasons, NULL, json_get_object(json, "reasons"));
     rerun_from_record(json_get_object(json, "rerun"), &device->rerun);
     restore_learning(device, json);
+    device->proven = paths_from_json(json_object_get(json, "proven"));
     return device;
 }
 

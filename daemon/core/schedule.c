@@ -2,6 +2,7 @@
 
 #include "core/batch.h"
 #include "core/crew.h"
+#include "core/mismatch.h"
 #include "core/speed.h"
 
 #define RETRY_USEC (10 * USEC_PER_SEC) /* after a first setback; doubles with each further one */
@@ -35,6 +36,7 @@ static Job fresh_job(Node *node, const Device *device, ProbeKind probe)
         .size_is_pinned = policy->size != 0,
         .iterations = policy->iterations,
         .percent = policy->percent,
+        .shapes = policy->shapes,
         .duration_usec = policy->duration_usec,
         .timeout_usec = policy->timeout_usec + (probe == PROBE_BURN ? policy->duration_usec : 0),
     };
@@ -51,6 +53,7 @@ static Job probe_job(Node *node, const Device *device, Plan plan)
         job.skips_exclusive = plan.origin == ORIGIN_SCHEDULE &&
                               !node->policy->runs_when_exclusive && !node->policy->once;
     job.blind = device->sensing.unsafe;
+    job.proven = mismatch_proven_paths(node, device);
     return job;
 }
 

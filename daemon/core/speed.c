@@ -101,7 +101,8 @@ static Finding against_peers(const Node *node, const Device *device, ProbeKind p
 
 static Finding against_minimum(const Node *node, ProbeKind probe, double gflops)
 {
-    Finding finding = {.slow = probe == PROBE_THROUGHPUT && gflops < node->policy->min_gflops};
+    Finding finding = {.slow = probe == PROBE_THROUGHPUT && gflops > 0 &&
+                               gflops < node->policy->min_gflops};
     if (finding.slow)
         TEXT_FORMAT(finding.message, "%.1f GFLOP/s is below health.min_gflops, %.1f", gflops,
                     node->policy->min_gflops);
@@ -155,6 +156,41 @@ static void annotate(const Node *node, const Baseline *baseline, double speed, j
     }
 }
 
+/* The entry of `formats` that a rate such as "bf16_gflops" stands for, or NULL. */
+static const json_t *format_of(const json_t *values, const char *rate)
+{
+    JSON_EACH (entry, json_object_get(values, "formats")) {
+        char name[64];
+        TEXT_FORMAT(name, "%s_gflops", json_get_text(entry, "format"));
+        if (text_equal(name, rate))
+            return entry;
+    }
+    return NULL;
+}
+
+/* Each format's speed is a rate of its own. Returns whether there is any rate at all. */
+static bool gather_rates(const char *const *rates, json_t *values)
+{
+    bool any = false;
+    for (size_t i = 0; i < MAX_RATES && rates[i]; i++) {
+        const double gflops = json_get_real(format_of(values, rates[i]), "gflops");
+        if (gflops > 0)
+            json_put_real(values, rates[i], gflops);
+        any |= json_get_real(values, rates[i]) > 0;
+    }
+    return any;
+}
+
+/* A format's speeds compare only on one engine, and it may have a size of its own. */
+static Baseline *baseline_of(Device *device, const json_t *values, const char *rate)
+{
+    const json_t *format = format_of(values, rate);
+    const uint64_t size = json_get_u64(format, "size");
+    char kernel[KERNEL_NAME_SIZE];
+    TEXT_FORMAT(kernel, "%s %s", json_get_text(format, "engine"), json_get_text(values, "kernel"));
+    return baseline_for(device, rate, kernel, size ? size : json_get_u64(values, "size"));
+}
+
 /* A probe is as slow as the first of its rates that is. */
 static void judge_by_baselines(Node *node, Device *device, json_t *values, Instant now)
 {
@@ -167,8 +203,7 @@ static void judge_by_baselines(Node *node, Device *device, json_t *values, Insta
         const double speed = state->speeds[i];
         if (speed <= 0)
             continue;
-        Baseline *baseline = baseline_for(device, rates[i], json_get_text(values, "kernel"),
-                                          json_get_u64(values, "size"));
+        Baseline *baseline = baseline_of(device, values, rates[i]);
         judged |= baseline->speed > 0;
         if (baseline->speed <= 0)
             baseline_learn(baseline, node->policy->baseline_samples, speed);
@@ -196,7 +231,7 @@ void speed_record(Node *node, Device *device, Result *result, Instant now)
         json_put(values, "slow_below_gflops", NULL);
     }
     /* A re-run is cut to the launch that went wrong, which makes it no measurement. */
-    if (device->rerun.pending || json_get_real(values, rates[0]) <= 0 ||
+    if (!gather_rates(rates, values) || device->rerun.pending ||
         !settle_size(node, device, json_get_u64(values, "size")))
         return;
     for (size_t i = 0; i < MAX_RATES && rates[i]; i++)
@@ -214,8 +249,6 @@ void speed_judge_once(Node *node, Instant now)
     for (size_t i = 0; i < node->n_listed; i++)
         for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
             Device *device = node->devices[i];
-            if (device->probes[probe].speeds[0] <= 0)
-                continue;
             const Finding peers = against_peers(node, device, probe);
             const Finding minimum = against_minimum(node, probe, device->probes[probe].speeds[0]);
             if (peers.slow)

@@ -7,6 +7,11 @@
 static const ProbeInfo table[PROBE_COMMAND + 1] = {
     [PROBE_CORRECTNESS] = {.name = "correctness"},
     [PROBE_THROUGHPUT] = {.name = "throughput", .rates = {"gflops"}, .is_light = true},
+    [PROBE_PRECISION] = {.name = "precision",
+                         .rates = {"bf16_gflops", "fp16_gflops", "tf32_gflops", "fp32_gflops",
+                                   "fp64_gflops", "int8_gflops", "fp8_ocp_gflops",
+                                   "fp8_fnuz_gflops"},
+                         .is_light = true},
     [PROBE_BANDWIDTH] = {"bandwidth",
                          {"hbm"},
                          {"triad_gb_per_second", "copy_gb_per_second", "mul_gb_per_second",
@@ -17,6 +22,7 @@ static const ProbeInfo table[PROBE_COMMAND + 1] = {
                                   "bidirectional_gb_per_second"},
                         .is_light = true},
     [PROBE_MEMORY] = {.name = "memory"},
+    [PROBE_GEMM] = {.name = "gemm", .rates = {"gflops", "library_gflops"}},
     [PROBE_ATTENTION] = {.name = "attention",
                          .aliases = {"fa"},
                          .rates = {"gflops", "backward_gflops"}},
@@ -89,7 +95,7 @@ bool probe_from_name(const TextList *commands, const char *name, ProbeKind *ret)
 
 bool probe_name_is_reserved(const char *name)
 {
-    static const char *const others[] = {"all", "command", "gemm", "precision"};
+    static const char *const others[] = {"all", "command"};
     ProbeKind probe;
     return probe_from_name(NULL, name, &probe) || NAME_LOOKUP(others, name) >= 0;
 }
@@ -153,6 +159,8 @@ json_t *job_to_json(const Job *job)
     json_put_u64(json, "percent", job->percent);
     json_put_u64(json, "duration_usec", job->duration_usec);
     json_put_u64(json, "timeout_usec", job->timeout_usec);
+    json_put_text(json, "shapes", shapes_format(&job->shapes).text);
+    json_put(json, "proven", paths_to_json(&job->proven));
     json_put_bool(json, "yields", job->yields);
     json_put_bool(json, "skips_exclusive", job->skips_exclusive);
     json_put_bool(json, "discount_load", job->discount_load);
@@ -166,6 +174,11 @@ bool job_from_json(const json_t *json, Job *ret)
     ProbeKind probe = PROBE_COMMAND;
     if (!text_equal(name, probe_info(probe)->name) && !probe_from_name(NULL, name, &probe))
         return false;
+    const char *shapes_text = json_get_text(json, "shapes");
+    ShapeList shapes = {0};
+    Error error;
+    if (*shapes_text && !shapes_parse(shapes_text, &shapes, &error))
+        return false;
     *ret = (Job){
         .probe = probe,
         .seed = json_get_u64_string(json, "seed"),
@@ -175,6 +188,8 @@ bool job_from_json(const json_t *json, Job *ret)
         .iterations = json_get_u32(json, "iterations"),
         .size_is_pinned = json_get_bool(json, "size_is_pinned"),
         .timeout_usec = json_get_u64(json, "timeout_usec"),
+        .shapes = shapes,
+        .proven = paths_from_json(json_object_get(json, "proven")),
         .yields = json_get_bool(json, "yields"),
         .skips_exclusive = json_get_bool(json, "skips_exclusive"),
         .discount_load = json_get_bool(json, "discount_load"),

@@ -5,18 +5,21 @@
 #include "model/facts.h"
 #include "model/reason.h"
 #include "model/result.h"
+#include "model/shapes.h"
 
 #define MAX_COMMANDS 16
-#define MAX_RATES 5
+#define MAX_RATES 8
 #define PROBE_NAME_SIZE 33
 
 /* In the order that they run: a device's, and from PROBE_ALLREDUCE the node's. */
 typedef enum ProbeKind {
     PROBE_CORRECTNESS,
     PROBE_THROUGHPUT,
+    PROBE_PRECISION,
     PROBE_BANDWIDTH,
     PROBE_TRANSFER,
     PROBE_MEMORY,
+    PROBE_GEMM,
     PROBE_ATTENTION,
     PROBE_LLM,
     PROBE_BURN,
@@ -82,6 +85,9 @@ typedef struct Job {
     uint32_t percent;       /* of free memory, for `memory` */
     uint64_t duration_usec; /* for `burn`, and for each of `storage`'s jobs */
     uint64_t timeout_usec;
+    ShapeList shapes; /* for `gemm`; none: its defaults */
+
+    PathSet proven; /* on this device, or on an identical sibling */
 
     /* How to treat the device's other users. These do not touch the inputs. */
     bool yields;          /* does not start on a device in use, and stops if it comes to be */

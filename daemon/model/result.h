@@ -3,6 +3,7 @@
 
 #include "base/instant.h"
 #include "base/json.h"
+#include "model/paths.h"
 
 #define MESSAGE_SIZE 512
 
@@ -33,6 +34,7 @@ typedef struct Result {
     uint64_t duration_usec;
     uint64_t seed;
     uint64_t path;    /* hash of the kernel source and driver that ran; 0 if none did */
+    PathSet proven;   /* the paths within the probe that passed, whatever its outcome */
     json_t *values;   /* owned; may be NULL; not changed once the result is recorded */
     json_t *evidence; /* likewise */
 } Result;

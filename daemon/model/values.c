@@ -8,7 +8,8 @@ static const struct {
     const char *keys[2]; /* which name an entry */
 } lists[] = {
     {"peers", {"device"}}, {"sizes", {"bytes"}},    {"cases", {"head_size", "causal"}},
-    {"jobs", {"name"}},    {"baselines", {"rate"}},
+    {"jobs", {"name"}},    {"baselines", {"rate"}}, {"formats", {"format"}},
+    {"shapes", {"shape"}},
 };
 
 static void name_entry(const json_t *entry, const char *const keys[2], char *out, size_t size)

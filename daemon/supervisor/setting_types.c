@@ -4,6 +4,7 @@
 #include "base/strbuf.h"
 #include "core/selector.h"
 #include "model/llm_shape.h"
+#include "model/shapes.h"
 #include "supervisor/listen.h"
 
 #include <limits.h>
@@ -154,6 +155,14 @@ bool as_llm_shape(const Setting *setting, const char *text, void *field, Error *
         return FAIL(error, "use %s, or a name or width of these: %s", setting->word,
                     llm_shape_list().text);
     *(uint64_t *)field = shape ? shape->hidden : 0;
+    return true;
+}
+
+bool as_shapes(const Setting *setting, const char *text, void *field, Error *error)
+{
+    if (!is_word(setting, text))
+        return shapes_parse(text, field, error);
+    *(ShapeList *)field = (ShapeList){0};
     return true;
 }
 

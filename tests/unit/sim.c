@@ -9,11 +9,14 @@
 
 #define ICD "nvidia.icd"
 
+#define LAST_BANDWIDTH_RATE 4
+
 Sim *sim_new(size_t n_gpus)
 {
     Sim *sim = xcalloc(1, sizeof *sim);
     settings_init(&sim->settings);
     sim->settings.policy.telemetry_usec = USEC_NEVER;
+    sim->settings.policy.probes[PROBE_PRECISION].interval_usec = USEC_NEVER;
     sim->settings.policy.probes[PROBE_BANDWIDTH].interval_usec = USEC_NEVER;
     sim->settings.policy.probes[PROBE_TRANSFER].interval_usec = USEC_NEVER;
     sim->now = (Instant){USEC_PER_MINUTE, 20000 * USEC_PER_DAY};
@@ -75,7 +78,8 @@ static json_t *measure_all(Sim *sim, const SimGpu *gpu, ProbeKind probe, int siz
     const double speed = measure(sim, gpu);
     json_t *values = json_pack("{s:i, s:s}", "size", size, "kernel", "k");
     for (size_t i = 0; i < MAX_RATES && rates[i]; i++)
-        json_put_real(values, rates[i], speed * (i == MAX_RATES - 1 ? gpu->last_rate_share : 1));
+        json_put_real(values, rates[i],
+                      speed * (i == LAST_BANDWIDTH_RATE ? gpu->last_rate_share : 1));
     return values;
 }
 

@@ -4,16 +4,13 @@
  * starts from +0, so the host can predict each bit. C's earlier contents are never used. */
 #pragma once
 
+#include "model/shapes.h"
 #include "worker/compute/session.h"
 
 typedef enum GemmKernel {
     GEMM_KERNEL_CPU, /* packed panels and vector register tiles */
     GEMM_KERNEL_GPU, /* local-memory tiles and register blocking */
 } GemmKernel;
-
-typedef struct Shape {
-    uint32_t m, n, k;
-} Shape;
 
 typedef struct GemmProblem {
     Shape shape;

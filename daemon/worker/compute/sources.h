@@ -11,3 +11,4 @@ extern const char kernel_source_gemm_gpu[];
 extern const char kernel_source_llm[];
 extern const char kernel_source_memory[];
 extern const char kernel_source_replica[];
+extern const char kernel_source_unit[];

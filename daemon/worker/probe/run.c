@@ -237,14 +237,35 @@ bool run_build_gemm(Run *run)
     return true;
 }
 
+static uint64_t with_driver(const Run *run, uint64_t path)
+{
+    const DeviceFacts *facts = run->facts;
+    if (!facts)
+        return path;
+    return hash_text(hash_text(hash_text(path, facts->name), facts->driver), facts->opencl_version);
+}
+
+uint64_t run_hash_path(const Run *run, const char *const *parts)
+{
+    uint64_t path = HASH_START;
+    for (; *parts; parts++)
+        path = hash_text(path, *parts);
+    return with_driver(run, path);
+}
+
+bool run_is_proven(const Run *run, uint64_t path)
+{
+    return paths_have(&run->job->proven, path) || paths_have(&run->result.proven, path);
+}
+
+void run_prove(Run *run, uint64_t path)
+{
+    paths_add(&run->result.proven, path);
+}
+
 void run_start(Run *run, const char *kernel_name)
 {
-    if (run->facts) {
-        add_to_path(run, run->facts->name);
-        add_to_path(run, run->facts->driver);
-        add_to_path(run, run->facts->opencl_version);
-    }
-    run->result.path = run->path;
+    run->result.path = with_driver(run, run->path);
     json_put_text(run->result.values, "kernel", kernel_name);
     enter_stage(run, STAGE_RUN);
     run->started_usec = clock_usec(CLOCK_MONOTONIC);

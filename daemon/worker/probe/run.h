@@ -59,6 +59,16 @@ cl_kernel run_kernel(Run *run, cl_program program, const char *name);
 cl_mem run_buffer(Run *run, size_t bytes);
 bool run_build_gemm(Run *run);
 
+/* Paths within a probe, such as each format's kernel or each library, qualify one by one. One that
+ * is not proven, and is wrong in the same way everywhere from its first launch, is unsupported
+ * rather than a fault. The hash is of the texts given, with the device's model and driver. */
+#define run_path_of(run, ...) run_hash_path(run, (const char *const[]){__VA_ARGS__, NULL})
+uint64_t run_hash_path(const Run *run, const char *const *parts);
+
+/* Whether it has passed before: in this run, on this device, or on an identical sibling. */
+bool run_is_proven(const Run *run, uint64_t path);
+void run_prove(Run *run, uint64_t path);
+
 /* Gives a buffer back early. It may be NULL. */
 void run_release_buffer(Run *run, cl_mem buffer);
 
