@@ -48,7 +48,7 @@ static void set_descriptor_flags(int flags)
     fcntl(WORKER_CLAIM_FD, F_SETFD, flags);
 }
 
-static void send_units(Units units)
+static void send_units(Roster units)
 {
     for (size_t i = 0; i < units.count; i++)
         channel_send(&(Message){.kind = MESSAGE_DEVICE, .device = units.items[i]});
@@ -56,10 +56,10 @@ static void send_units(Units units)
     free(units.items);
 }
 
-static Units opencl_list(void)
+static Roster opencl_list(void)
 {
     const Enumeration found = enumerate();
-    const Units units = {found.listing, xcalloc(found.count, sizeof(DeviceFacts)), found.count};
+    const Roster units = {found.listing, xcalloc(found.count, sizeof(DeviceFacts)), found.count};
     for (size_t i = 0; i < found.count; i++)
         units.items[i] = found.devices[i].facts;
     free(found.devices);

@@ -12,7 +12,7 @@ typedef struct Hsa {
     __typeof__(hsa_init) *init;
     __typeof__(hsa_iterate_agents) *iterate_agents;
     __typeof__(hsa_agent_get_info) *agent_get_info;
-    Units units;
+    Roster units;
 } Hsa;
 
 static uint32_t get_number(const Hsa *hsa, hsa_agent_t agent, int attribute)
@@ -34,7 +34,7 @@ static hsa_status_t on_agent(hsa_agent_t agent, void *context)
     Hsa *hsa = context;
     if (get_number(hsa, agent, HSA_AGENT_INFO_DEVICE) != HSA_DEVICE_TYPE_GPU)
         return HSA_STATUS_SUCCESS;
-    DeviceFacts *facts = units_add(&hsa->units, PCI_VENDOR_AMD);
+    DeviceFacts *facts = roster_add(&hsa->units, PCI_VENDOR_AMD);
     facts->pci = pci_from_location(get_number(hsa, agent, HSA_AMD_AGENT_INFO_DOMAIN),
                                    get_number(hsa, agent, HSA_AMD_AGENT_INFO_BDFID));
     facts->compute_units = get_number(hsa, agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT);
@@ -46,7 +46,7 @@ static hsa_status_t on_agent(hsa_agent_t agent, void *context)
     return HSA_STATUS_SUCCESS;
 }
 
-Units hsa_list(void)
+Roster hsa_list(void)
 {
     Hsa hsa = {0};
     Listing *listing = &hsa.units.listing;

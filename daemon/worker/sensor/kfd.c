@@ -38,15 +38,15 @@ static int by_number(const void *a, const void *b)
 }
 
 /* In node order, which is also the order in which ROCm lists them. */
-Units kfd_list(const char *sysfs)
+Roster kfd_list(const char *sysfs)
 {
     TextList nodes = sysfs_glob(sysfs, KFD_FOLDER "/topology/nodes/*");
-    Units units = {.listing.ok = nodes.count > 0};
+    Roster units = {.listing.ok = nodes.count > 0};
     if (nodes.count)
         qsort(nodes.items, nodes.count, sizeof *nodes.items, by_number);
     for (size_t i = 0; i < nodes.count; i++)
         if (property(nodes.items[i], "simd_count") > 0) /* not a CPU, nor denied by a cgroup */
-            describe(nodes.items[i], units_add(&units, PCI_VENDOR_AMD));
+            describe(nodes.items[i], roster_add(&units, PCI_VENDOR_AMD));
     if (units.listing.ok)
         TEXT_FORMAT(units.listing.text, "%zu GPU nodes", units.count);
     else

@@ -91,10 +91,10 @@ static void describe(const Nvml *nvml, DeviceFacts *facts)
     facts->mig = is_mig(nvml);
 }
 
-Units nvml_list(void)
+Roster nvml_list(void)
 {
     Nvml nvml = {0};
-    Units units = {0};
+    Roster units = {0};
     unsigned count = 0;
     if (!load(&nvml) || !check(&nvml, STATUS(&nvml, nvmlDeviceGetCount_v2, &count))) {
         TEXT_COPY(units.listing.text, nvml.trouble);
@@ -117,7 +117,7 @@ Units nvml_list(void)
         if (STATUS(&nvml, nvmlDeviceGetHandleByIndex_v2, i, &nvml.handle) != NV_SUCCESS ||
             !GET(&nvml, nvmlDeviceGetPciInfo_v3, &pci) || !pci_parse(pci.bus_id, &address))
             continue;
-        DeviceFacts *facts = units_add(&units, PCI_VENDOR_NVIDIA);
+        DeviceFacts *facts = roster_add(&units, PCI_VENDOR_NVIDIA);
         facts->pci = address;
         TEXT_COPY(facts->driver, driver);
         describe(&nvml, facts);

@@ -5,7 +5,7 @@
 
 typedef struct Nvml Nvml;
 
-Units nvml_list(void);
+Roster nvml_list(void);
 
 /* Never NULL: if the library or the device cannot be had, reading says why. free() it. */
 Nvml *nvml_open(PciAddress pci);

@@ -9,7 +9,7 @@ struct Sensors {
     Nvml *nvml; /* opened at first need, since that alone wakes the card */
 };
 
-DeviceFacts *units_add(Units *units, uint32_t vendor_id)
+DeviceFacts *roster_add(Roster *units, uint32_t vendor_id)
 {
     units->items = xreallocarray(units->items, units->count + 1, sizeof *units->items);
     DeviceFacts *facts = &units->items[units->count];

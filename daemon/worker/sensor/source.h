@@ -19,17 +19,17 @@ typedef struct Look {
 } Look;
 
 /* Devices as a vendor's own interface lists them. The caller frees `items`. */
-typedef struct Units {
+typedef struct Roster {
     Listing listing;
     DeviceFacts *items;
     size_t count;
-} Units;
+} Roster;
 
 /* Returns the new entry, with its position and vendor set. */
-DeviceFacts *units_add(Units *units, uint32_t vendor_id);
+DeviceFacts *roster_add(Roster *units, uint32_t vendor_id);
 
-Units hsa_list(void);
-Units kfd_list(const char *sysfs);
+Roster hsa_list(void);
+Roster kfd_list(const char *sysfs);
 
 void amdgpu_read(const Look *look, Readings *readings);
 void intel_read(const Look *look, Readings *readings);
