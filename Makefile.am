@@ -59,6 +59,7 @@ libcommon_a_SOURCES = \
 	daemon/model/result.c daemon/model/result.h \
 	daemon/model/shapes.c daemon/model/shapes.h \
 	daemon/model/survey.c daemon/model/survey.h \
+	daemon/model/tiling.c daemon/model/tiling.h \
 	daemon/model/values.c daemon/model/values.h
 
 libsupervisor_a_SOURCES = \
@@ -111,6 +112,7 @@ libsupervisor_a_SOURCES = \
 	daemon/core/schedule.c daemon/core/schedule.h \
 	daemon/core/selector.c daemon/core/selector.h \
 	daemon/core/speed.c daemon/core/speed.h \
+	daemon/core/variant.c daemon/core/variant.h \
 	daemon/core/verdict.c daemon/core/verdict.h \
 	daemon/store/database.c daemon/store/database.h \
 	daemon/store/schema.c daemon/store/schema.h \
@@ -222,6 +224,8 @@ libworker_a_SOURCES = \
 	daemon/worker/probe/square.c daemon/worker/probe/square.h \
 	daemon/worker/probe/throughput.c \
 	daemon/worker/probe/timing.c daemon/worker/probe/timing.h \
+	daemon/worker/probe/product.c \
+	daemon/worker/probe/tuner.c daemon/worker/probe/tuner.h \
 	daemon/worker/probe/transfer.c \
 	daemon/worker/sensor/amdgpu.c \
 	daemon/worker/sensor/fdinfo.c \

@@ -2,33 +2,37 @@
  *
  *     C[i][j] = fma(A[i][k-1], B[k-1][j], ... fma(A[i][0], B[0][j], +0))
  *
- * A work-group of SIDE x SIDE work-items computes TILE x TILE outputs. It walks k in slices of
+ * A work-group of TALL x WIDE work-items computes ROWS x COLUMNS outputs. It walks k in slices of
  * DEPTH, and fetches the next slice while it multiplies this one from local memory:
  *
- *     a_slice[p][r] = A[top + r][DEPTH * s + p]       top  = first_row + TILE * group_id(1)
- *     b_slice[p][c] = B[DEPTH * s + p][left + c]      left = TILE * group_id(0)
+ *     a_slice[p][r] = A[top + r][DEPTH * s + p]       top  = first_row + ROWS * group_id(1)
+ *     b_slice[p][c] = B[DEPTH * s + p][left + c]      left = COLUMNS * group_id(0)
  *
- * Work-item (x, y) keeps four 4x4 blocks of the tile in registers. Setting them HALF apart makes
- * neighbours read neighbouring float4s, which neither conflicts in a bank nor splits a store.
+ * Work-item (x, y) keeps four 4x4 blocks of the tile in registers. Setting them half a tile apart
+ * makes neighbours read neighbouring float4s, which neither conflicts in a bank nor splits a store.
  *
- *                   4x      HALF + 4x
+ *                   4x      COLUMNS/2 + 4x
  *                +---------+---------+
  *            4y  |  ##     |  ##     |
  *                |         |         |
  *                +---------+---------+
- *     HALF + 4y  |  ##     |  ##     |
+ *   ROWS/2 + 4y  |  ##     |  ##     |
  *                |         |         |
  *                +---------+---------+
+ *
+ * It is built behind unit.cl, in the tilings of daemon/model/tiling.c.
  */
 
-#ifndef SIDE
-#define SIDE 16 /* work-items along each side of a work-group: 1, 2, 4, 8 or 16 */
+#ifndef TALL
+#define TALL 16 /* work-items down a work-group: 1, 2, 4, 8 or 16 */
+#define WIDE 16 /* and across it */
+#define DEPTH 8 /* values of k in a slice: 8 or 16 */
 #endif
-#define DEPTH 8             /* values of k in a slice */
-#define TILE (8 * SIDE)     /* rows and columns of C for a work-group */
-#define HALF (TILE / 2)     /* distance between a work-item's blocks */
-#define A_PITCH (TILE + 4)  /* row length of a_slice; the 4 spreads its stores over all banks */
-#define FETCHES (16 / SIDE) /* float4s of each slice that one work-item fetches */
+#define ROWS (8 * TALL) /* of C, for a work-group */
+#define COLUMNS (8 * WIDE)
+#define A_PITCH (ROWS + 4) /* row length of a_slice; the 4 spreads its stores over the banks */
+#define A_FETCHES (2 * DEPTH / WIDE) /* float4s of each slice that one work-item fetches */
+#define B_FETCHES (2 * DEPTH / TALL)
 
 /* Arrays passed to a function stay in registers only if it is inlined. */
 #define INLINE static inline __attribute__((always_inline))
@@ -41,8 +45,8 @@ typedef struct Place {
 /* Consecutive work-items fetch consecutive addresses, so their loads coalesce. */
 INLINE Place place_of(uint fetch, uint slice_columns)
 {
-    const uint item = (uint)get_local_id(1) * SIDE + (uint)get_local_id(0);
-    const uint index = 4 * (fetch * SIDE * SIDE + item);
+    const uint item = (uint)get_local_id(1) * WIDE + (uint)get_local_id(0);
+    const uint index = 4 * (fetch * TALL * WIDE + item);
     const Place place = {index / slice_columns, index % slice_columns};
     return place;
 }
@@ -95,7 +99,7 @@ INLINE void store_four(__global float *matrix, uint rows, uint columns, uint row
 
 /* One work-item's share of a slice, on its way from global to local memory. */
 typedef struct Fetched {
-    float4 a[FETCHES], b[FETCHES];
+    float4 a[A_FETCHES], b[B_FETCHES];
 } Fetched;
 
 /* Past the end of k, A reads as -0 and B as +0. Adding their product, -0, changes no sum, whereas
@@ -104,10 +108,13 @@ INLINE void fetch_slice(Fetched *fetched, uint m, uint n, uint k, __global const
                         __global const float *b, uint top, uint left, uint first_k)
 {
 #pragma unroll
-    for (uint f = 0; f < FETCHES; f++) {
+    for (uint f = 0; f < A_FETCHES; f++) {
         const Place in_a = place_of(f, DEPTH);
-        const Place in_b = place_of(f, TILE);
         fetched->a[f] = load_four(a, m, k, top + in_a.row, first_k + in_a.column, -0.0f);
+    }
+#pragma unroll
+    for (uint f = 0; f < B_FETCHES; f++) {
+        const Place in_b = place_of(f, COLUMNS);
         fetched->b[f] = load_four(b, k, n, first_k + in_b.row, left + in_b.column, 0.0f);
     }
 }
@@ -115,15 +122,18 @@ INLINE void fetch_slice(Fetched *fetched, uint m, uint n, uint k, __global const
 INLINE void share_slice(const Fetched *fetched, __local float4 *a_slice, __local float4 *b_slice)
 {
 #pragma unroll
-    for (uint f = 0; f < FETCHES; f++) {
+    for (uint f = 0; f < A_FETCHES; f++) {
         const Place in_a = place_of(f, DEPTH);
-        const Place in_b = place_of(f, TILE);
         __local float *to = (__local float *)a_slice + in_a.column * A_PITCH + in_a.row;
         to[0 * A_PITCH] = fetched->a[f].x;
         to[1 * A_PITCH] = fetched->a[f].y;
         to[2 * A_PITCH] = fetched->a[f].z;
         to[3 * A_PITCH] = fetched->a[f].w;
-        b_slice[(in_b.row * TILE + in_b.column) / 4] = fetched->b[f];
+    }
+#pragma unroll
+    for (uint f = 0; f < B_FETCHES; f++) {
+        const Place in_b = place_of(f, COLUMNS);
+        b_slice[(in_b.row * COLUMNS + in_b.column) / 4] = fetched->b[f];
     }
 }
 
@@ -133,8 +143,8 @@ INLINE void multiply_slice(float8 sums[8], __local const float4 *a, __local cons
 #pragma unroll
     for (uint p = 0; p < DEPTH; p++) {
         const float4 upper = a[p * A_PITCH / 4];
-        const float4 lower = a[(p * A_PITCH + HALF) / 4];
-        const float8 row = (float8)(b[p * TILE / 4], b[(p * TILE + HALF) / 4]);
+        const float4 lower = a[(p * A_PITCH + ROWS / 2) / 4];
+        const float8 row = (float8)(b[p * COLUMNS / 4], b[(p * COLUMNS + COLUMNS / 2) / 4]);
         sums[0] = fma((float8)(upper.x), row, sums[0]);
         sums[1] = fma((float8)(upper.y), row, sums[1]);
         sums[2] = fma((float8)(upper.z), row, sums[2]);
@@ -146,17 +156,24 @@ INLINE void multiply_slice(float8 sums[8], __local const float4 *a, __local cons
     }
 }
 
-/* Computes the band of C that starts at `first_row`, a multiple of TILE. */
-__kernel __attribute__((reqd_work_group_size(SIDE, SIDE, 1))) void
+/* Row by row over the whole of C, whatever the band. */
+INLINE uint group_number(uint first_row)
+{
+    return (first_row / ROWS + (uint)get_group_id(1)) * (uint)get_num_groups(0) +
+           (uint)get_group_id(0);
+}
+
+/* Computes the band of C that starts at `first_row`, a multiple of ROWS. */
+__kernel __attribute__((reqd_work_group_size(WIDE, TALL, 1))) void
 gemm_gpu(uint m, uint n, uint k, __global const float *restrict a, __global const float *restrict b,
-         __global float *restrict c, uint first_row)
+         __global float *restrict c, uint first_row, __global uint *restrict units)
 {
     __local float4 a_slices[2][DEPTH * A_PITCH / 4];
-    __local float4 b_slices[2][DEPTH * TILE / 4];
+    __local float4 b_slices[2][DEPTH * COLUMNS / 4];
     const uint x = (uint)get_local_id(0);
     const uint y = (uint)get_local_id(1);
-    const uint top = first_row + (uint)get_group_id(1) * TILE;
-    const uint left = (uint)get_group_id(0) * TILE;
+    const uint top = first_row + (uint)get_group_id(1) * ROWS;
+    const uint left = (uint)get_group_id(0) * COLUMNS;
     const uint slices = (k - 1) / DEPTH + 1;
 
     float8 sums[8];
@@ -166,6 +183,8 @@ gemm_gpu(uint m, uint n, uint k, __global const float *restrict a, __global cons
 
     Fetched fetched;
     fetch_slice(&fetched, m, n, k, a, b, top, left, 0);
+    /* Any earlier, and sm_90 needs more than the 128 registers that let two share an SM. */
+    unit_enter(units, group_number(first_row));
     for (uint s = 0; s < slices; s++) {
         /* One barrier a slice is enough: whoever writes this buffer again has passed the next
          * barrier, which everyone reaches only after reading it. */
@@ -177,8 +196,9 @@ gemm_gpu(uint m, uint n, uint k, __global const float *restrict a, __global cons
 
 #pragma unroll
     for (uint r = 0; r < 8; r++) {
-        const uint row = top + r / 4 * HALF + 4 * y + r % 4;
+        const uint row = top + r / 4 * (ROWS / 2) + 4 * y + r % 4;
         store_four(c, m, n, row, left + 4 * x, sums[r].lo);
-        store_four(c, m, n, row, left + HALF + 4 * x, sums[r].hi);
+        store_four(c, m, n, row, left + COLUMNS / 2 + 4 * x, sums[r].hi);
     }
+    unit_leave(units, group_number(first_row));
 }

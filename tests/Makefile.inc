@@ -140,6 +140,7 @@ EXTRA_DIST += tests/conftest.py tests/harness.py tests/fault_table.py tests/node
 	tests/bench/bench.py tests/bench/bench_preflight.py \
 	tests/bench/bench_daemon.py tests/fixtures tests/stack tests/system
 EXTRA_DIST += tests/bench/bench_bandwidth.py tests/probing.py
+EXTRA_DIST += tests/silicon.py
 EXTRA_DIST += tests/layouts.py tests/bench/bench_attention.py tests/bench/bench_llm.py
 CLEANFILES += $(check_DATA) $(EXTRA_PROGRAMS)
 

@@ -174,7 +174,7 @@ class Machine:
 
     def command(self, *arguments, settings=None):
         flags = set_flags({"paths.sysfs": self.sysfs, "paths.procfs": self.procfs, "paths.kmsg": "off",
-                           **HOURLY_OFF, **(settings or {})})
+                           "probe.throughput.tuning": "off", **HOURLY_OFF, **(settings or {})})
         return [str(word) for word in (self.program, "--config", "/dev/null", *flags, *arguments)]
 
     def run(self, *arguments, settings=None):

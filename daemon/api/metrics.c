@@ -182,9 +182,18 @@ static void write_value(Writer *writer)
 
 static void write_flops(Writer *writer)
 {
-    if (writer->probe != PROBE_ATTENTION)
+    if (probe_info(writer->probe)->is_tiled)
         write_sample(writer, round(last_value(writer) * 1e9),
                      LABELS("precision", "fp32", "engine", "fma"));
+    if (writer->probe != PROBE_PRECISION)
+        return;
+    JSON_EACH (format, json_object_get(writer->state->last.values, "formats")) {
+        const json_t *gflops = json_object_get(format, writer->metric->value);
+        if (json_is_number(gflops))
+            write_sample(writer, round(json_number_value(gflops) * 1e9),
+                         LABELS("precision", json_get_text(format, "format"), "engine",
+                                json_get_text(format, "engine")));
+    }
 }
 
 /* Each value goes to the family of its unit, which is in base units. */

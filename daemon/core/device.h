@@ -89,8 +89,10 @@ typedef struct ProbeState {
     uint64_t qualified_path;                     /* the last path on which it passed */
 
     /* Timed probes only. */
-    uint64_t chosen_size;     /* chosen once for the model; 0 before that */
-    double speeds[MAX_RATES]; /* the last measurements that can be compared; 0 if none */
+    uint64_t chosen_size;          /* chosen once for the model; 0 before that */
+    const Tiling *chosen_tiling;   /* likewise, or NULL */
+    double speeds[MAX_RATES];      /* the last measurements that can be compared; 0 if none */
+    char kernel[KERNEL_NAME_SIZE]; /* that they were made with */
     bool has_baseline;
     Streak streaks[N_SPEED_RULES];
 } ProbeState;
@@ -116,6 +118,12 @@ typedef struct Rerun {
     char message[MESSAGE_SIZE];
     json_t *evidence;
 } Rerun;
+
+/* Whether reading unit ids is what causes a device's errors: see variant.h. */
+typedef struct IdTrial {
+    bool omits;
+    uint32_t strikes;
+} IdTrial;
 
 typedef struct Device {
     char id[DEVICE_ID_SIZE];
@@ -154,6 +162,7 @@ typedef struct Device {
     uint64_t unproven_usec; /* idle time from the last correctness pass to activity_since_usec */
     uint64_t clean_usec;    /* time between passes since suspect_result was raised */
     Rerun rerun;
+    IdTrial id_trial;
     PathSet proven; /* the formats' kernels and the libraries that have passed on it */
     ProbeState probes[N_PROBES];
 

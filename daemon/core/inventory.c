@@ -43,8 +43,10 @@ static void update_facts(Device *device, const DeviceFacts *facts)
 {
     if (identity_is_repartitioned(&device->facts, facts)) {
         device->n_baselines = 0;
-        for (ProbeKind probe = 0; probe < N_PROBES; probe++)
+        for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
             device->probes[probe].chosen_size = 0;
+            device->probes[probe].chosen_tiling = NULL;
+        }
     } else if (*device->facts.icd && !*facts->icd) {
         /* While OpenCL is down, what it last said of the device still holds. */
         device->facts.pci = facts->pci;
@@ -52,6 +54,8 @@ static void update_facts(Device *device, const DeviceFacts *facts)
         device->facts.mig = facts->mig;
         return;
     }
+    if (!text_equal(device->facts.driver, facts->driver))
+        device->id_trial = (IdTrial){0};
     device->facts = *facts;
 }
 

@@ -2,11 +2,13 @@
 
 #include "base/strbuf.h"
 
-/* Correctness runs every pattern, so its pass vouches for the kernel in any probe. */
+/* Correctness runs every pattern, so its pass vouches for the kernel in any probe.
+ * Throughput's does for a tiling that it tuned. */
 static bool has_passed_on(const Device *device, ProbeKind probe, uint64_t path)
 {
     return device->probes[probe].qualified_path == path ||
-           device->probes[PROBE_CORRECTNESS].qualified_path == path;
+           device->probes[PROBE_CORRECTNESS].qualified_path == path ||
+           device->probes[PROBE_THROUGHPUT].qualified_path == path;
 }
 
 /* One compiler bug after a driver upgrade must not latch a whole fleet. */
@@ -55,6 +57,11 @@ static Job replay_job(const Job *job, const json_t *evidence)
     }
     if (probe_is_timed(job->probe))
         replay.iterations = json_get_u32(evidence, "launch") + 1;
+    if (probe_info(job->probe)->is_tiled) {
+        replay.tiling = tiling_named(json_get_text(evidence, "kernel"));
+        replay.tiling_is_pinned = replay.tiling != NULL;
+        replay.tuning_usec = 0;
+    }
     return replay;
 }
 
@@ -68,6 +75,8 @@ static void add_replay_command(const Device *device, const Job *replay, json_t *
         strbuf_printf(&command, " --set probe.%s.size=%s", probe, format_u64(replay->size).text);
     if (replay->iterations)
         strbuf_printf(&command, " --set probe.%s.iterations=%u", probe, replay->iterations);
+    if (replay->tiling)
+        strbuf_printf(&command, " --set probe.%s.tiling=%s", probe, replay->tiling->name);
     if (replay->shapes.count)
         strbuf_printf(&command, " --set probe.%s.shapes=%s", probe,
                       shapes_format(&replay->shapes).text);

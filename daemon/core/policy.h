@@ -20,11 +20,13 @@ typedef struct ProbePolicy {
     uint32_t iterations; /* likewise */
     uint32_t percent;
     uint64_t duration_usec;
-    ShapeList shapes;   /* gemm's */
-    char *directory;    /* storage's; may be NULL */
-    TextList arguments; /* a command's */
-    TextList devices;   /* selectors of those that a command needs to itself */
-    bool condemns;      /* a command's failure makes the node unhealthy */
+    const Tiling *tiling; /* NULL: the model's */
+    uint64_t tuning_usec; /* throughput's; USEC_NEVER is off */
+    ShapeList shapes;     /* gemm's */
+    char *directory;      /* storage's; may be NULL */
+    TextList arguments;   /* a command's */
+    TextList devices;     /* selectors of those that a command needs to itself */
+    bool condemns;        /* a command's failure makes the node unhealthy */
 } ProbePolicy;
 
 typedef struct Policy {
@@ -35,6 +37,7 @@ typedef struct Policy {
     TextList commands;     /* the names of the probes from PROBE_COMMAND on */
     bool checks_when_busy; /* correctness runs beside a job */
     bool runs_when_exclusive;
+    bool omits_unit_ids;
     uint64_t telemetry_usec; /* USEC_NEVER is off */
     XidOverrides xids;
     uint32_t baseline_samples;

@@ -102,6 +102,7 @@ static void put_learning(json_t *json, const Device *owner)
         json_t *entry = json_object();
         json_put_u64_string(entry, "qualified_path", state->qualified_path);
         json_put_u64(entry, "chosen_size", state->chosen_size);
+        json_put_text(entry, "chosen_tiling", tiling_name(state->chosen_tiling));
         json_put(probes, probe_info(probe)->name, entry);
     }
     json_put(json, "probes", probes);
@@ -115,6 +116,7 @@ static void restore_learning(Device *owner, const json_t *json)
             json_get_object(json_get_object(json, "probes"), probe_info(probe)->name);
         owner->probes[probe].qualified_path = json_get_u64_string(entry, "qualified_path");
         owner->probes[probe].chosen_size = json_get_u64(entry, "chosen_size");
+        owner->probes[probe].chosen_tiling = tiling_named(json_get_text(entry, "chosen_tiling"));
     }
     baselines_from_record(owner, json_object_get(json, "baselines"));
 }

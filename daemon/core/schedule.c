@@ -4,6 +4,7 @@
 #include "core/crew.h"
 #include "core/mismatch.h"
 #include "core/speed.h"
+#include "core/variant.h"
 
 #define RETRY_USEC (10 * USEC_PER_SEC) /* after a first setback; doubles with each further one */
 #define MAX_BACKOFF_INTERVALS 4
@@ -29,7 +30,7 @@ uint64_t schedule_next_usec(const Node *node, const Device *device)
 static Job fresh_job(Node *node, const Device *device, ProbeKind probe)
 {
     const ProbePolicy *policy = &node->policy->probes[probe];
-    return (Job){
+    Job job = {
         .probe = probe,
         .seed = node->policy->has_seed ? node->policy->seed : rng_next(&node->rng),
         .size = policy->size ? policy->size : speed_chosen_size(node, device, probe),
@@ -40,6 +41,8 @@ static Job fresh_job(Node *node, const Device *device, ProbeKind probe)
         .duration_usec = policy->duration_usec,
         .timeout_usec = policy->timeout_usec + (probe == PROBE_BURN ? policy->duration_usec : 0),
     };
+    variant_choose_tiling(node, device, &job);
+    return job;
 }
 
 static Job probe_job(Node *node, const Device *device, Plan plan)
@@ -53,6 +56,7 @@ static Job probe_job(Node *node, const Device *device, Plan plan)
         job.skips_exclusive = plan.origin == ORIGIN_SCHEDULE &&
                               !node->policy->runs_when_exclusive && !node->policy->once;
     job.blind = device->sensing.unsafe;
+    job.omits_unit_ids = node->policy->omits_unit_ids || device->id_trial.omits;
     job.proven = mismatch_proven_paths(node, device);
     return job;
 }

@@ -3,6 +3,7 @@
 #include "base/stats.h"
 #include "core/baseline.h"
 #include "core/condition.h"
+#include "core/variant.h"
 
 #include <math.h>
 
@@ -73,6 +74,13 @@ static Finding against_baseline(const Node *node, const Device *device, const Ba
     return finding;
 }
 
+/* In a single run each has tuned for itself, and their bests are what there is to compare. */
+static bool are_peers(const Node *node, const Device *a, const Device *b, ProbeKind probe)
+{
+    return a != b && facts_same_model(&a->facts, &b->facts) &&
+           (node->policy->once || text_equal(a->probes[probe].kernel, b->probes[probe].kernel));
+}
+
 /* CPU devices share their cores, so they are nobody's peers. Names the first rate that is slow. */
 static Finding against_peers(const Node *node, const Device *device, ProbeKind probe)
 {
@@ -83,8 +91,7 @@ static Finding against_peers(const Node *node, const Device *device, ProbeKind p
         size_t count = 0;
         for (size_t i = 0; i < node->n_listed; i++) {
             const Device *peer = node->devices[i];
-            if (peer != device && peer->probes[probe].speeds[rate] > 0 &&
-                facts_same_model(&peer->facts, &device->facts))
+            if (peer->probes[probe].speeds[rate] > 0 && are_peers(node, device, peer, probe))
                 speeds[count++] = peer->probes[probe].speeds[rate];
         }
         const double speed = device->probes[probe].speeds[rate];
@@ -231,9 +238,12 @@ void speed_record(Node *node, Device *device, Result *result, Instant now)
         json_put(values, "slow_below_gflops", NULL);
     }
     /* A re-run is cut to the launch that went wrong, which makes it no measurement. */
-    if (!gather_rates(rates, values) || device->rerun.pending ||
-        !settle_size(node, device, json_get_u64(values, "size")))
+    if (!gather_rates(rates, values) || device->rerun.pending)
         return;
+    const bool has_size = settle_size(node, device, json_get_u64(values, "size"));
+    if (!variant_settle_tiling(node, device, values) || !has_size)
+        return;
+    TEXT_COPY(state->kernel, json_get_text(values, "kernel"));
     for (size_t i = 0; i < MAX_RATES && rates[i]; i++)
         state->speeds[i] = json_get_real(values, rates[i]);
     if (node->policy->once)

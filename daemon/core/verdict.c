@@ -9,6 +9,7 @@
 #include "core/remedy.h"
 #include "core/schedule.h"
 #include "core/speed.h"
+#include "core/variant.h"
 
 #define ERRORS_TO_CONDEMN 2
 #define PASSES_TO_RECOVER 3
@@ -149,6 +150,7 @@ static void record_outcome(Node *node, Device *device, Result *result, Instant n
         else
             judge_setback(node, device, result, now);
         mismatch_judge(node, device, result, now);
+        variant_follow_errors(device, result);
     }
     state->deferred = false;
     state->passes = passed ? state->passes + 1 : 0;

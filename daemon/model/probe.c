@@ -5,18 +5,21 @@
 #include <strings.h>
 
 static const ProbeInfo table[PROBE_COMMAND + 1] = {
-    [PROBE_CORRECTNESS] = {.name = "correctness"},
-    [PROBE_THROUGHPUT] = {.name = "throughput", .rates = {"gflops"}, .is_light = true},
+    [PROBE_CORRECTNESS] = {.name = "correctness", .is_tiled = true},
+    [PROBE_THROUGHPUT] = {.name = "throughput",
+                          .rates = {"gflops"},
+                          .is_light = true,
+                          .is_tiled = true},
     [PROBE_PRECISION] = {.name = "precision",
                          .rates = {"bf16_gflops", "fp16_gflops", "tf32_gflops", "fp32_gflops",
                                    "fp64_gflops", "int8_gflops", "fp8_ocp_gflops",
                                    "fp8_fnuz_gflops"},
                          .is_light = true},
-    [PROBE_BANDWIDTH] = {"bandwidth",
-                         {"hbm"},
-                         {"triad_gb_per_second", "copy_gb_per_second", "mul_gb_per_second",
-                          "add_gb_per_second", "dot_gb_per_second"},
-                         true},
+    [PROBE_BANDWIDTH] = {.name = "bandwidth",
+                         .aliases = {"hbm"},
+                         .rates = {"triad_gb_per_second", "copy_gb_per_second", "mul_gb_per_second",
+                                   "add_gb_per_second", "dot_gb_per_second"},
+                         .is_light = true},
     [PROBE_TRANSFER] = {.name = "transfer",
                         .rates = {"host_to_device_gb_per_second", "device_to_host_gb_per_second",
                                   "bidirectional_gb_per_second"},
@@ -28,7 +31,7 @@ static const ProbeInfo table[PROBE_COMMAND + 1] = {
                          .rates = {"gflops", "backward_gflops"}},
     [PROBE_LLM] = {.name = "llm",
                    .rates = {"decode_tokens_per_second", "prefill_tokens_per_second"}},
-    [PROBE_BURN] = {.name = "burn", .rates = {"gflops"}},
+    [PROBE_BURN] = {.name = "burn", .rates = {"gflops"}, .is_tiled = true},
     [PROBE_ALLREDUCE] = {.name = "allreduce",
                          .aliases = {"rccl", "nccl"},
                          .rates = {"bus_gb_per_second"}},
@@ -160,6 +163,10 @@ json_t *job_to_json(const Job *job)
     json_put_u64(json, "duration_usec", job->duration_usec);
     json_put_u64(json, "timeout_usec", job->timeout_usec);
     json_put_text(json, "shapes", shapes_format(&job->shapes).text);
+    json_put_text(json, "tiling", tiling_name(job->tiling));
+    json_put_bool(json, "tiling_is_pinned", job->tiling_is_pinned);
+    json_put_u64(json, "tuning_usec", job->tuning_usec);
+    json_put_bool(json, "omits_unit_ids", job->omits_unit_ids);
     json_put(json, "proven", paths_to_json(&job->proven));
     json_put_bool(json, "yields", job->yields);
     json_put_bool(json, "skips_exclusive", job->skips_exclusive);
@@ -189,6 +196,10 @@ bool job_from_json(const json_t *json, Job *ret)
         .size_is_pinned = json_get_bool(json, "size_is_pinned"),
         .timeout_usec = json_get_u64(json, "timeout_usec"),
         .shapes = shapes,
+        .tiling = tiling_named(json_get_text(json, "tiling")),
+        .tiling_is_pinned = json_get_bool(json, "tiling_is_pinned"),
+        .tuning_usec = json_get_u64(json, "tuning_usec"),
+        .omits_unit_ids = json_get_bool(json, "omits_unit_ids"),
         .proven = paths_from_json(json_object_get(json, "proven")),
         .yields = json_get_bool(json, "yields"),
         .skips_exclusive = json_get_bool(json, "skips_exclusive"),

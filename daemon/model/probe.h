@@ -6,6 +6,7 @@
 #include "model/reason.h"
 #include "model/result.h"
 #include "model/shapes.h"
+#include "model/tiling.h"
 
 #define MAX_COMMANDS 16
 #define MAX_RATES 8
@@ -36,6 +37,7 @@ typedef struct ProbeInfo {
      * `kernel`. */
     const char *rates[MAX_RATES];
     bool is_light; /* it may be repeated sooner than its interval, to settle its speed */
+    bool is_tiled; /* it runs the fp32 GEMM, in the job's tiling */
 } ProbeInfo;
 
 /* A command's row is that of them all. */
@@ -87,6 +89,12 @@ typedef struct Job {
     uint64_t timeout_usec;
     ShapeList shapes; /* for `gemm`; none: its defaults */
 
+    /* For the fp32 GPU kernel. */
+    const Tiling *tiling;  /* NULL: the default, or the tuner's choice */
+    bool tiling_is_pinned; /* so no other will do */
+    uint64_t tuning_usec;  /* 0: do not tune */
+
+    bool omits_unit_ids;
     PathSet proven; /* on this device, or on an identical sibling */
 
     /* How to treat the device's other users. These do not touch the inputs. */

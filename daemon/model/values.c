@@ -9,7 +9,7 @@ static const struct {
 } lists[] = {
     {"peers", {"device"}}, {"sizes", {"bytes"}},    {"cases", {"head_size", "causal"}},
     {"jobs", {"name"}},    {"baselines", {"rate"}}, {"formats", {"format"}},
-    {"shapes", {"shape"}},
+    {"shapes", {"shape"}}, {"tilings", {"tiling"}},
 };
 
 static void name_entry(const json_t *entry, const char *const keys[2], char *out, size_t size)

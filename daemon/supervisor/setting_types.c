@@ -5,6 +5,7 @@
 #include "core/selector.h"
 #include "model/llm_shape.h"
 #include "model/shapes.h"
+#include "model/tiling.h"
 #include "supervisor/listen.h"
 
 #include <limits.h>
@@ -164,6 +165,19 @@ bool as_shapes(const Setting *setting, const char *text, void *field, Error *err
         return shapes_parse(text, field, error);
     *(ShapeList *)field = (ShapeList){0};
     return true;
+}
+
+bool as_tiling(const Setting *setting, const char *text, void *field, Error *error)
+{
+    const Tiling *tiling = tiling_named(text);
+    if (tiling || is_word(setting, text)) {
+        *(const Tiling **)field = tiling;
+        return true;
+    }
+    AUTO_STRBUF StrBuf names = {0};
+    for (size_t i = 0; i < N_TILINGS; i++)
+        strbuf_printf(&names, ", %s", tilings[i].name);
+    return FAIL(error, "use one of %s%s", setting->word, strbuf_text(&names));
 }
 
 static bool replace_list(TextList *field, TextList *list)

@@ -22,6 +22,7 @@ struct Setting {
 Parser as_duration, as_size, as_length; /* uint64_t */
 Parser as_llm_shape;                    /* uint64_t: its hidden width */
 Parser as_shapes;                       /* ShapeList */
+Parser as_tiling;                       /* const Tiling * */
 Parser as_count;                        /* uint32_t */
 Parser as_number;                       /* double */
 Parser as_switch;                       /* bool */

@@ -23,7 +23,8 @@
  *       run. A `word` beyond the end spares the command.
  *
  *     {"do": "edit", "source": TEXT, "old": TEXT, "new": TEXT} changes each program that holds
- *     `source` (by default the GEMM), and aborts if `old` is not in it.
+ *     `source` (by default the GEMM), and aborts if `old` is not in it. "and": {"old", "new"} makes
+ *     a further change. In unit.cl, "return UNIT_UNKNOWN;" is where to invent a unit's id.
  *
  * The kernel names poison, fill_a, digest and gemm_* mean the exact check's to the layer. */
 #pragma once

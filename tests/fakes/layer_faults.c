@@ -2,13 +2,15 @@
  *
  *   at a place, "at": enumerate, context, build, buffer, launch, wait, read, read-back or exit
  *     error (code), hang (orphan: outlive the daemon), crash, exit, kill, say (text, repeat, fd)
+ *     at build, "options": TEXT spares the programs whose options lack it
  *   to a buffer, "in": a (after it is filled), c (before it is digested) or digests
  *     xor (mask), set (value), swap (each word with the one `distance` on); over `count` words
  *     from `word`, or from a random one
  *
  * "from": N spares the products before the N-th. "token": PATH strikes only in the process that
  * removes that file. Apart from faults, a device's "mflops" makes each GEMM launch take as long as
- * that speed implies, and its "timestamps": "dummy" spoils the profiling events. */
+ * that speed implies ("mflops_of_tile": {"64x128": N} makes exceptions), and its "timestamps":
+ * "dummy" spoils the profiling events. */
 #include "layer.h"
 
 #include <fcntl.h>
@@ -87,11 +89,15 @@ static void corrupt(cl_command_queue queue, const char *name, size_t argument, s
 }
 
 /* A work-item of the GPU kernel computes 8 x 8 outputs. */
-static void take_time(const size_t *global)
+static void take_time(const size_t *global, const size_t *local)
 {
+    char shape[48];
+    snprintf(shape, sizeof shape, "%zux%zu", 8 * local[1], 8 * local[0]);
+    const int64_t mflops = number_of(json_object_get(layer.device, "mflops_of_tile"), shape,
+                                     number_of(layer.device, "mflops", INT64_MAX));
     const double flops =
         2.0 * 64 * (double)global[0] * (double)global[1] * commands_argument(2).number;
-    const double seconds = flops / 1e6 / (double)number_of(layer.device, "mflops", INT64_MAX);
+    const double seconds = flops / 1e6 / (double)mflops;
     faults_note("seconds", seconds);
     usleep((useconds_t)(seconds * 1e6));
 }
@@ -112,7 +118,7 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimension
     if (code != CL_SUCCESS)
         return code;
     if (is_gemm && json_object_get(layer.device, "mflops"))
-        take_time(global);
+        take_time(global, local);
     if (is_digest)
         corrupt(queue, "c", 1, words);
 
@@ -138,6 +144,20 @@ static cl_context create_context(const cl_context_properties *properties, cl_uin
                : layer.next->clCreateContext(properties, count, devices, notify, data, ret_code);
 }
 
+/* Frees `source`. */
+static char *apply_edit(char *source, const json_t *edit)
+{
+    const char *old = text_of(edit, "old"), *found = strstr(source, old);
+    if (!found) /* the kernel has changed, and the test would prove nothing */
+        abort();
+    char *edited;
+    if (asprintf(&edited, "%.*s%s%s", (int)(found - source), source, text_of(edit, "new"),
+                 found + strlen(old)) < 0)
+        abort();
+    free(source);
+    return edited;
+}
+
 static cl_program create_program(cl_context context, cl_uint count, const char **sources,
                                  const size_t *lengths, cl_int *ret_code)
 {
@@ -146,13 +166,9 @@ static cl_program create_program(cl_context context, cl_uint count, const char *
     if (!is(fault, "do", "edit") || !strstr(sources[0], marker))
         return layer.next->clCreateProgramWithSource(context, count, sources, lengths, ret_code);
 
-    const char *old = text_of(fault, "old"), *found = strstr(sources[0], old);
-    if (!found) /* the kernel has changed, and the test would prove nothing */
-        abort();
-    char *edited;
-    if (asprintf(&edited, "%.*s%s%s", (int)(found - sources[0]), sources[0], text_of(fault, "new"),
-                 found + strlen(old)) < 0)
-        abort();
+    char *edited = strdup(sources[0]);
+    for (const json_t *edit = fault; edit; edit = json_object_get(edit, "and"))
+        edited = apply_edit(edited, edit);
     cl_program program =
         layer.next->clCreateProgramWithSource(context, 1, (const char *[]){edited}, NULL, ret_code);
     free(edited);
@@ -162,7 +178,9 @@ static cl_program create_program(cl_context context, cl_uint count, const char *
 static cl_int build_program(cl_program program, cl_uint count, const cl_device_id *devices,
                             const char *options, void (*notify)(cl_program, void *), void *data)
 {
-    const cl_int code = faults_strike("build");
+    const char *wanted = text_of(faults_of(layer.device), "options");
+    const cl_int code =
+        strstr(options ? options : "", wanted) ? faults_strike("build") : CL_SUCCESS;
     return code ? code : layer.next->clBuildProgram(program, count, devices, options, notify, data);
 }
 

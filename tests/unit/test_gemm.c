@@ -15,13 +15,14 @@ enum {
 static const uint32_t poison_bits = 0x7fc0dead; /* a NaN */
 
 /* The limits that lead gemm_new() to one tiling. 0 keeps the device's own. */
-typedef struct Tiling {
+typedef struct Setup {
     const char *name;
     GemmKernel kernel;
     uint32_t lanes;
     size_t max_work_group;
     uint64_t local_bytes;
-} Tiling;
+    bool is_by_name; /* only the tuner or a setting leads to it */
+} Setup;
 
 enum {
     CPU_AVX512,
@@ -32,10 +33,13 @@ enum {
     GPU_64,
     GPU_32,
     GPU_8,
-    N_TILINGS
+    GPU_DEEP,
+    GPU_TALL,
+    GPU_WIDE,
+    N_SETUPS
 };
 
-static const Tiling tilings[N_TILINGS] = {
+static const Setup setups[N_SETUPS] = {
     [CPU_AVX512] = {"cpu-12x32", GEMM_KERNEL_CPU, .lanes = 16},
     [CPU_AVX2] = {"cpu-6x16", GEMM_KERNEL_CPU, .lanes = 8},
     [CPU_FOUR_LANES] = {"cpu-8x12", GEMM_KERNEL_CPU, .lanes = 4},
@@ -44,6 +48,9 @@ static const Tiling tilings[N_TILINGS] = {
     [GPU_64] = {"gpu-64x64", GEMM_KERNEL_GPU, .local_bytes = 16384},
     [GPU_32] = {"gpu-32x32", GEMM_KERNEL_GPU, .max_work_group = 63},
     [GPU_8] = {"gpu-8x8", GEMM_KERNEL_GPU, .max_work_group = 1},
+    [GPU_DEEP] = {"gpu-128x128x16", GEMM_KERNEL_GPU, .is_by_name = true},
+    [GPU_TALL] = {"gpu-128x64", GEMM_KERNEL_GPU, .is_by_name = true},
+    [GPU_WIDE] = {"gpu-64x128", GEMM_KERNEL_GPU, .is_by_name = true},
 };
 
 typedef struct Fixture {
@@ -71,10 +78,10 @@ static void open_first_device(Session *session)
     ck_abort_msg("no OpenCL device");
 }
 
-static void fixture_open(Fixture *fixture, int tiling_index)
+static void fixture_open(Fixture *fixture, int setup_index)
 {
-    const Tiling *tiling = &tilings[tiling_index];
-    *fixture = (Fixture){.rng = {(uint64_t)tiling_index}};
+    const Setup *setup = &setups[setup_index];
+    *fixture = (Fixture){.rng = {(uint64_t)setup_index}};
     open_first_device(&fixture->session);
 
     /* llvmpipe's limits on loops and work-groups rule out most tilings, so it runs its own. */
@@ -83,17 +90,20 @@ static void fixture_open(Fixture *fixture, int tiling_index)
     fixture->is_llvmpipe = text_starts_with(name, "llvmpipe");
 
     DeviceLimits *limits = &fixture->session.limits;
-    if (tiling->lanes && !fixture->is_llvmpipe)
-        limits->native_float_lanes = tiling->lanes;
-    if (tiling->max_work_group)
-        limits->max_work_group = tiling->max_work_group;
-    if (tiling->local_bytes)
-        limits->local_bytes = tiling->local_bytes;
+    if (setup->lanes && !fixture->is_llvmpipe)
+        limits->native_float_lanes = setup->lanes;
+    if (setup->max_work_group)
+        limits->max_work_group = setup->max_work_group;
+    if (setup->local_bytes)
+        limits->local_bytes = setup->local_bytes;
 
-    fixture->gemm = gemm_new(&fixture->session, tiling->kernel);
+    const Tiling *named =
+        setup->is_by_name && !fixture->is_llvmpipe ? tiling_named(setup->name) : NULL;
+    fixture->gemm =
+        gemm_new_variant(&fixture->session, (GemmVariant){setup->kernel, named, UNIT_NONE});
     assert_done(fixture, fixture->gemm != NULL);
     if (!fixture->is_llvmpipe)
-        ck_assert_str_eq(gemm_name(fixture->gemm), tiling->name);
+        ck_assert_str_eq(gemm_name(fixture->gemm), setup->name);
 }
 
 static void fixture_close(Fixture *fixture)
@@ -321,14 +331,14 @@ int main(void)
     Suite *suite = suite_create("gemm");
 
     TCase *small = tcase_create("small");
-    tcase_add_loop_test(small, small_shapes_are_exact, 0, N_TILINGS);
+    tcase_add_loop_test(small, small_shapes_are_exact, 0, N_SETUPS);
     suite_add_tcase(suite, small);
 
     TCase *shapes = tcase_create("shapes");
-    tcase_add_loop_test(shapes, edge_shapes_are_exact, 0, N_TILINGS);
-    tcase_add_loop_test(shapes, random_shapes_are_exact, 0, N_TILINGS);
-    tcase_add_loop_test(shapes, zeros_keep_their_sign, 0, N_TILINGS);
-    tcase_add_loop_test(shapes, bands_cover_the_product, GPU_128, N_TILINGS);
+    tcase_add_loop_test(shapes, edge_shapes_are_exact, 0, N_SETUPS);
+    tcase_add_loop_test(shapes, random_shapes_are_exact, 0, N_SETUPS);
+    tcase_add_loop_test(shapes, zeros_keep_their_sign, 0, N_SETUPS);
+    tcase_add_loop_test(shapes, bands_cover_the_product, GPU_128, N_SETUPS);
     suite_add_tcase(suite, shapes);
 
     TCase *limits = tcase_create("limits");

@@ -44,16 +44,36 @@ static void check_reasons(Doctor *doctor, const char *owner, const json_t *reaso
     }
 }
 
+/* A probe passes with whichever of its paths can run, so the others are easily missed. */
+static void check_paths(Doctor *doctor, const char *id, const char *probe, const json_t *values)
+{
+    static const struct {
+        const char *list, *name, *outcome, *cause;
+    } kinds[] = {
+        {"formats", "format", "outcome", "message"},
+        {"tilings", "tiling", "outcome", "message"},
+        {"shapes", "shape", "outcome", "message"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+        JSON_EACH (entry, json_object_get(values, kinds[i].list))
+            if (text_equal(json_get_text(entry, kinds[i].outcome), "unsupported"))
+                doctor_find(doctor, FINDING_NOTE, "devices", "%s: %s: %s is unsupported: %s", id,
+                            probe, json_get_text(entry, kinds[i].name),
+                            json_get_text(entry, kinds[i].cause));
+}
+
 static json_t *check_device(Doctor *doctor, const json_t *device, bool is_local)
 {
     static const char *const keys[] = {"index", "id", "pci", "name", "status"};
     const char *id = json_get_text(device, "id"), *pci = json_get_text(device, "pci"), *probe;
     check_reasons(doctor, id, json_object_get(device, "reasons"));
     json_t *result;
-    json_object_foreach (json_get_object(device, "probes"), probe, result)
+    json_object_foreach (json_get_object(device, "probes"), probe, result) {
         if (text_equal(json_get_text(result, "outcome"), "unsupported"))
             doctor_find(doctor, FINDING_NOTE, "devices", "%s: %s: %s", id, probe,
                         json_get_text(result, "message"));
+        check_paths(doctor, id, probe, json_get_object(result, "values"));
+    }
 
     json_t *row = json_object();
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++)

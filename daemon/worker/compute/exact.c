@@ -42,10 +42,10 @@ struct Exact {
     uint64_t *weights;
 };
 
-static bool build(Exact *exact, GemmKernel kernel)
+static bool build(Exact *exact)
 {
     static const char *const names[N_STEPS] = {"fill_a", "fill_b", "poison", "digest"};
-    exact->lanes = kernel == GEMM_KERNEL_CPU ? 1 : GPU_LANES;
+    exact->lanes = gemm_variant(exact->gemm).kernel == GEMM_KERNEL_CPU ? 1 : GPU_LANES;
     while (exact->lanes > MAX(exact->session->limits.max_work_group, 1))
         exact->lanes /= 2;
 
@@ -59,15 +59,21 @@ static bool build(Exact *exact, GemmKernel kernel)
         if (!exact->kernels[step])
             return false;
     }
-    exact->gemm = gemm_new(exact->session, kernel);
-    return exact->gemm != NULL;
+    return true;
 }
 
 Exact *exact_new(Session *session, GemmKernel kernel)
 {
+    Gemm *gemm = gemm_new(session, kernel);
+    return gemm ? exact_new_around(session, gemm) : NULL;
+}
+
+Exact *exact_new_around(Session *session, Gemm *gemm)
+{
     Exact *exact = xcalloc(1, sizeof *exact);
     exact->session = session;
-    if (build(exact, kernel))
+    exact->gemm = gemm;
+    if (build(exact))
         return exact;
     exact_free(exact);
     return NULL;
@@ -91,9 +97,16 @@ void exact_free(Exact *exact)
     free(exact);
 }
 
-const Gemm *exact_gemm(const Exact *exact)
+Gemm *exact_gemm(const Exact *exact)
 {
     return exact->gemm;
+}
+
+Gemm *exact_swap_gemm(Exact *exact, Gemm *gemm)
+{
+    Gemm *old = exact->gemm;
+    exact->gemm = gemm;
+    return old;
 }
 
 const Pattern *exact_pattern(const Exact *exact)
@@ -234,7 +247,12 @@ bool exact_launch(Exact *exact, Launch *ret)
         return false;
 
     Launch launch = {.index = index, .offsets = pattern_offsets(exact->pattern, step)};
-    if (!fill(exact, launch.offsets) || !multiply(exact, &launch) || !verify(exact, &launch))
+    Units *units = gemm_units(exact->gemm);
+    if (!units_prepare(units, gemm_work_groups(exact->gemm, exact->series.shape)) ||
+        !fill(exact, launch.offsets) || !multiply(exact, &launch) || !verify(exact, &launch))
+        return false;
+    /* A mismatch has to be reported before anything more is asked of the device. */
+    if (!launch.wrong_rows && !units_collect(units))
         return false;
     *ret = launch;
     return true;

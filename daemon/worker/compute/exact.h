@@ -28,7 +28,13 @@ typedef struct Exact Exact;
 Exact *exact_new(Session *session, GemmKernel kernel);
 void exact_free(Exact *exact);
 
-const Gemm *exact_gemm(const Exact *exact);
+/* The same, around a kernel that it takes over, even if it fails. */
+Exact *exact_new_around(Session *session, Gemm *gemm);
+
+Gemm *exact_gemm(const Exact *exact);
+
+/* Takes over another variant of the kernel, and gives up the one that it had. */
+Gemm *exact_swap_gemm(Exact *exact, Gemm *gemm);
 
 /* Whether the shape's buffers fit the allocation limit and `share` of the device's memory. */
 bool exact_fits(const Exact *exact, Shape shape, double share);
@@ -36,7 +42,7 @@ bool exact_fits(const Exact *exact, Shape shape, double share);
 bool exact_begin(Exact *exact, const Series *series);
 
 /* Fills, multiplies and verifies once. False if the device reported an error; a wrong answer is
- * true with `wrong_rows` set. */
+ * true with `wrong_rows` set, and leaves units_collect() to the caller. */
 bool exact_launch(Exact *exact, Launch *ret);
 
 /* The pattern of the last launch, and its C as bits, which the caller frees. */

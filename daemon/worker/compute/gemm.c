@@ -14,8 +14,9 @@ enum {
     CPU_PACK_COLUMNS = 1024, /* and its columns: a page */
     CPU_GROUPS_PER_UNIT = 8, /* enough to reach every core and to even out their finishing times */
     CPU_AMPLE_CACHE_BYTES = 8 << 20, /* for each core: holds a tall block's share of A */
-    GPU_DEPTH = 8,                   /* as DEPTH in gemm_gpu.cl */
-    GPU_MAX_BAND_TILES = 65535,      /* NVIDIA's limit on a grid's second dimension */
+    GPU_ITEM_SIDE = 8,               /* rows and columns of C for a work-item */
+    GPU_DEFAULT_DEPTH = 8,
+    GPU_MAX_BAND_TILES = 65535, /* NVIDIA's limit on a grid's second dimension */
 };
 
 typedef struct Extent {
@@ -36,9 +37,6 @@ static const CpuTiling cpu_tilings[] = {
     {0, 4, {4, 4}},     /* no vectors: llvmpipe and simulators */
 };
 
-/* Work-items along each side of a work-group, best first. */
-static const uint32_t gpu_sides[] = {16, 8, 4, 1};
-
 typedef struct Scratch {
     cl_mem buffer;
     size_t bytes;
@@ -46,7 +44,8 @@ typedef struct Scratch {
 
 struct Gemm {
     Session *session;
-    GemmKernel kernel;
+    GemmVariant variant;
+    Units units;
     char name[32];
     cl_program program;
     cl_kernel multiply;
@@ -55,8 +54,6 @@ struct Gemm {
     cl_ulong cache_bytes;
     cl_kernel pack_a, pack_b;
     Scratch packed_a, packed_b;
-
-    uint32_t gpu_side;
 };
 
 static size_t pieces(uint32_t length, uint32_t piece)
@@ -78,7 +75,10 @@ static void release_program(Gemm *gemm)
 
 static bool build_program(Gemm *gemm, const char *options, const char *kernel_name)
 {
-    gemm->program = session_build(gemm->session, gemm_source(gemm), options);
+    AUTO_FREE char *source = gemm->variant.kernel == GEMM_KERNEL_GPU
+                                 ? units_source(gemm_source(gemm))
+                                 : xstrdup(gemm_source(gemm));
+    gemm->program = session_build(gemm->session, source, options);
     if (!gemm->program)
         return false;
     gemm->multiply = session_kernel(gemm->session, gemm->program, kernel_name);
@@ -201,45 +201,69 @@ static bool cpu_enqueue(Gemm *gemm, const GemmProblem *problem, GemmEvents *even
                           cpu_grid(gemm, shape), &events->last);
 }
 
-static uint32_t gpu_tile(uint32_t side)
+static Extent gpu_tile(const Tiling *tiling)
 {
-    return 8 * side;
+    return (Extent){GPU_ITEM_SIDE * tiling->tall, GPU_ITEM_SIDE * tiling->wide};
 }
 
-/* Two slices of A, with their padding, and two of B. */
-static uint64_t gpu_local_bytes(uint32_t side)
+char *gemm_gpu_options(const Tiling *tiling, UnitKind units)
 {
-    return sizeof(float) * 2 * GPU_DEPTH * (2 * gpu_tile(side) + 4);
+    return xasprintf("-DTALL=%u -DWIDE=%u -DDEPTH=%u %s", tiling->tall, tiling->wide, tiling->depth,
+                     unit_options(units));
+}
+
+/* False with no error in the session means that it does not fit. */
+static bool gpu_try(Gemm *gemm, const Tiling *tiling, UnitKind units)
+{
+    Session *session = gemm->session;
+    const Extent tile = gpu_tile(tiling);
+    const size_t items = (size_t)tiling->tall * tiling->wide;
+    /* Two slices of A, with their padding, and two of B. */
+    const uint64_t local_bytes = sizeof(float) * 2 * tiling->depth * (tile.rows + 4 + tile.columns);
+    if (items > session->limits.max_work_group || local_bytes > session->limits.local_bytes)
+        return false;
+
+    /* The registers that the kernel takes can lower the device's limit. */
+    AUTO_FREE char *options = gemm_gpu_options(tiling, units);
+    size_t max_items = 0;
+    if (build_program(gemm, options, "gemm_gpu"))
+        session_check(session,
+                      clGetKernelWorkGroupInfo(gemm->multiply, session->device,
+                                               CL_KERNEL_WORK_GROUP_SIZE, sizeof max_items,
+                                               &max_items, NULL),
+                      "clGetKernelWorkGroupInfo");
+    if (items > max_items) {
+        release_program(gemm);
+        return false;
+    }
+    gemm->variant.tiling = tiling;
+    gemm->variant.units = units;
+    TEXT_COPY(gemm->name, tiling->name);
+    return true;
+}
+
+/* Ids are never worth a smaller tiling, let alone the probe. */
+static bool gpu_try_with_ids(Gemm *gemm, const Tiling *tiling)
+{
+    if (gpu_try(gemm, tiling, gemm->units.kind))
+        return true;
+    if (gemm->units.kind == UNIT_NONE)
+        return false;
+    session_forget_error(gemm->session);
+    if (!gpu_try(gemm, tiling, UNIT_NONE))
+        return false;
+    units_give_up(&gemm->units, "the kernel does not build with them");
+    return true;
 }
 
 static bool gpu_build(Gemm *gemm)
 {
     Session *session = gemm->session;
-    for (size_t i = 0; i < ARRAY_SIZE(gpu_sides); i++) {
-        const uint32_t side = gpu_sides[i];
-        const size_t items = (size_t)side * side;
-        if (items > session->limits.max_work_group ||
-            gpu_local_bytes(side) > session->limits.local_bytes)
-            continue;
-
-        char options[32];
-        TEXT_FORMAT(options, "-DSIDE=%u", side);
-        if (!build_program(gemm, options, "gemm_gpu"))
-            return false;
-
-        /* The registers that the kernel takes can lower the device's limit. */
-        size_t max_items = 0;
-        const cl_int code =
-            clGetKernelWorkGroupInfo(gemm->multiply, session->device, CL_KERNEL_WORK_GROUP_SIZE,
-                                     sizeof max_items, &max_items, NULL);
-        if (!session_check(session, code, "clGetKernelWorkGroupInfo"))
-            return false;
-        if (items <= max_items) {
-            gemm->gpu_side = side;
-            TEXT_FORMAT(gemm->name, "gpu-%ux%u", gpu_tile(side), gpu_tile(side));
+    const Tiling *wanted = gemm->variant.tiling;
+    for (const Tiling *t = tilings; t < tilings + N_TILINGS && session->error == CL_SUCCESS; t++) {
+        const bool is_default = t->tall == t->wide && t->depth == GPU_DEFAULT_DEPTH;
+        if ((wanted ? t == wanted : is_default) && gpu_try_with_ids(gemm, t))
             return true;
-        }
-        release_program(gemm);
     }
     return session_check(session, CL_OUT_OF_RESOURCES,
                          "fitting gemm_gpu into the device's work-group and local-memory limits");
@@ -259,18 +283,19 @@ static bool gpu_enqueue(Gemm *gemm, const GemmProblem *problem, GemmEvents *even
 {
     Session *session = gemm->session;
     const Shape shape = problem->shape;
-    const uint32_t tile = gpu_tile(gemm->gpu_side);
-    const size_t tiles = pieces(shape.m, tile);
-    const size_t band = gpu_band_tiles(problem, tile);
+    const Tiling *tiling = gemm->variant.tiling;
+    const Extent tile = gpu_tile(tiling);
+    const size_t tiles = pieces(shape.m, tile.rows);
+    const size_t band = gpu_band_tiles(problem, tile.rows);
 
     for (size_t done = 0; done < tiles; done += band) {
-        const cl_uint first_row = (cl_uint)(done * tile);
+        const cl_uint first_row = (cl_uint)(done * tile.rows);
         const KernelArg args[] = {ARG_UINT(shape.m),      ARG_UINT(shape.n),
                                   ARG_UINT(shape.k),      ARG_BUFFER(problem->a),
                                   ARG_BUFFER(problem->b), ARG_BUFFER(problem->c),
-                                  ARG_UINT(first_row)};
-        const Grid grid = {{pieces(shape.n, tile), MIN(band, tiles - done)},
-                           {gemm->gpu_side, gemm->gpu_side}};
+                                  ARG_UINT(first_row),    ARG_BUFFER(gemm->units.buffer)};
+        const Grid grid = {{pieces(shape.n, tile.columns), MIN(band, tiles - done)},
+                           {tiling->wide, tiling->tall}};
         cl_event *event = NULL;
         if (done == 0)
             event = &events->first;
@@ -297,10 +322,17 @@ GemmKernel gemm_kernel_for(const DeviceLimits *limits)
 
 Gemm *gemm_new(Session *session, GemmKernel kernel)
 {
+    return gemm_new_variant(session, (GemmVariant){.kernel = kernel});
+}
+
+Gemm *gemm_new_variant(Session *session, GemmVariant variant)
+{
+    const bool is_cpu = variant.kernel == GEMM_KERNEL_CPU;
     Gemm *gemm = xcalloc(1, sizeof *gemm);
     gemm->session = session;
-    gemm->kernel = kernel;
-    if (kernel == GEMM_KERNEL_CPU ? cpu_build(gemm) : gpu_build(gemm))
+    gemm->variant = is_cpu ? (GemmVariant){.kernel = GEMM_KERNEL_CPU} : variant;
+    units_init(&gemm->units, session, gemm->variant.units);
+    if (is_cpu ? cpu_build(gemm) : gpu_build(gemm))
         return gemm;
     gemm_free(gemm);
     return NULL;
@@ -315,6 +347,7 @@ void gemm_free(Gemm *gemm)
     if (gemm->packed_b.buffer)
         clReleaseMemObject(gemm->packed_b.buffer);
     release_program(gemm);
+    units_clear(&gemm->units);
     free(gemm);
 }
 
@@ -325,17 +358,46 @@ const char *gemm_name(const Gemm *gemm)
 
 const char *gemm_source(const Gemm *gemm)
 {
-    return gemm->kernel == GEMM_KERNEL_CPU ? kernel_source_gemm_cpu : kernel_source_gemm_gpu;
+    return gemm->variant.kernel == GEMM_KERNEL_CPU ? kernel_source_gemm_cpu
+                                                   : kernel_source_gemm_gpu;
+}
+
+GemmVariant gemm_variant(const Gemm *gemm)
+{
+    return gemm->variant;
+}
+
+Units *gemm_units(Gemm *gemm)
+{
+    return &gemm->units;
+}
+
+GemmLayout gemm_layout(const Gemm *gemm, Shape shape)
+{
+    const bool is_cpu = gemm->variant.kernel == GEMM_KERNEL_CPU;
+    const Extent tile = is_cpu ? gemm->cpu_tiling->tile : gpu_tile(gemm->variant.tiling);
+    const size_t down = pieces(shape.m, tile.rows), across = pieces(shape.n, tile.columns);
+    const Grid grid = is_cpu ? cpu_grid(gemm, shape) : (Grid){.groups = {across, down}};
+    return (GemmLayout){tile.rows, tile.columns, down, across, grid.groups[1], grid.groups[0]};
+}
+
+/* The inverse of share_of() in gemm_cpu.cl. */
+static uint64_t owner_of(uint64_t tile, uint64_t tiles, uint64_t groups)
+{
+    return ((tile + 1) * groups - 1) / tiles;
+}
+
+size_t gemm_group_of(const GemmLayout *layout, uint32_t row, uint32_t column)
+{
+    return owner_of(row / layout->tile_rows, layout->tiles_down, layout->groups_down) *
+               layout->groups_across +
+           owner_of(column / layout->tile_columns, layout->tiles_across, layout->groups_across);
 }
 
 uint64_t gemm_work_groups(const Gemm *gemm, Shape shape)
 {
-    if (gemm->kernel == GEMM_KERNEL_CPU) {
-        const Grid grid = cpu_grid(gemm, shape);
-        return (uint64_t)grid.groups[0] * grid.groups[1];
-    }
-    const uint32_t tile = gpu_tile(gemm->gpu_side);
-    return (uint64_t)pieces(shape.m, tile) * pieces(shape.n, tile);
+    const GemmLayout layout = gemm_layout(gemm, shape);
+    return layout.groups_down * layout.groups_across;
 }
 
 bool gemm_enqueue(Gemm *gemm, const GemmProblem *problem, GemmEvents *ret_events)
@@ -345,8 +407,8 @@ bool gemm_enqueue(Gemm *gemm, const GemmProblem *problem, GemmEvents *ret_events
         return session_check(gemm->session, CL_INVALID_VALUE, "multiplying an empty matrix");
 
     GemmEvents events = {NULL, NULL};
-    if (gemm->kernel == GEMM_KERNEL_CPU ? cpu_enqueue(gemm, problem, &events)
-                                        : gpu_enqueue(gemm, problem, &events)) {
+    if (gemm->variant.kernel == GEMM_KERNEL_CPU ? cpu_enqueue(gemm, problem, &events)
+                                                : gpu_enqueue(gemm, problem, &events)) {
         *ret_events = events;
         return true;
     }

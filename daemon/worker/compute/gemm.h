@@ -5,12 +5,27 @@
 #pragma once
 
 #include "model/shapes.h"
-#include "worker/compute/session.h"
+#include "model/tiling.h"
+#include "worker/compute/units.h"
 
 typedef enum GemmKernel {
     GEMM_KERNEL_CPU, /* packed panels and vector register tiles */
     GEMM_KERNEL_GPU, /* local-memory tiles and register blocking */
 } GemmKernel;
+
+/* Only the GPU kernel has a choice of tilings, or unit ids. */
+typedef struct GemmVariant {
+    GemmKernel kernel;
+    const Tiling *tiling; /* NULL: the default */
+    UnitKind units;
+} GemmVariant;
+
+/* How a product is dealt out: its `tiles` go evenly and in order to `groups`, along each side. */
+typedef struct GemmLayout {
+    uint32_t tile_rows, tile_columns;
+    uint64_t tiles_down, tiles_across;
+    uint64_t groups_down, groups_across;
+} GemmLayout;
 
 typedef struct GemmProblem {
     Shape shape;
@@ -35,6 +50,18 @@ GemmKernel gemm_kernel_for(const DeviceLimits *limits);
 Gemm *gemm_new(Session *session, GemmKernel kernel);
 void gemm_free(Gemm *gemm);
 
+/* The same for any variant. If it does not build with unit ids, it is built without. */
+Gemm *gemm_new_variant(Session *session, GemmVariant variant);
+
+/* As it was built. */
+GemmVariant gemm_variant(const Gemm *gemm);
+
+/* With ids, units_prepare() must come before each gemm_enqueue(). */
+Units *gemm_units(Gemm *gemm);
+
+/* The -D options of kernels/gemm_gpu.cl. The caller frees them. */
+char *gemm_gpu_options(const Tiling *tiling, UnitKind units);
+
 /* Names the kernel and its tiling, such as "cpu-6x16". Speeds compare only under one name. */
 const char *gemm_name(const Gemm *gemm);
 
@@ -43,6 +70,10 @@ const char *gemm_source(const Gemm *gemm);
 
 /* How many work-groups share the multiplication of this shape. */
 uint64_t gemm_work_groups(const Gemm *gemm, Shape shape);
+
+/* Work-groups are numbered row by row. */
+GemmLayout gemm_layout(const Gemm *gemm, Shape shape);
+size_t gemm_group_of(const GemmLayout *layout, uint32_t row, uint32_t column);
 
 /* Enqueues the product and does not wait for it. */
 bool gemm_enqueue(Gemm *gemm, const GemmProblem *problem, GemmEvents *ret_events);

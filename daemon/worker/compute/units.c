@@ -7,7 +7,8 @@
 #include <string.h>
 
 #define UNIT_UNKNOWN UINT32_MAX /* as in unit.cl */
-#define MAX_SM 4095             /* ids may have gaps, but not such wide ones */
+#define NOT_ENTERED (UINT32_MAX - 1)
+#define MAX_SM 4095 /* ids may have gaps, but not such wide ones */
 #define LISTED_IN_EVIDENCE 8
 #define LISTED_IN_WORDS 3
 /* With this many work-groups for each unit, no scheduler leaves them all to one. */
@@ -97,7 +98,8 @@ bool units_prepare(Units *units, size_t n_groups)
     }
     units->n_groups = n_groups;
     memset(units->wrong_outputs, 0, n_groups * sizeof(uint64_t));
-    memset(units->records, 0xff, bytes); /* a work-group that never runs is on no unit */
+    for (size_t group = 0; group < n_groups; group++)
+        units->records[group] = (UnitRecord){NOT_ENTERED, UNIT_UNKNOWN};
     return units->trouble || session_write(units->session, units->buffer, units->records, bytes);
 }
 
@@ -160,7 +162,10 @@ bool units_collect(Units *units)
     }
     if (units->trouble)
         return true;
-    if (units->n_covered == 0)
+    units->is_inert = units->n_covered == 0 && units->records[0].entered == UNIT_UNKNOWN;
+    if (units->is_inert)
+        units_give_up(units, "this OpenCL compiler cannot read them");
+    else if (units->n_covered == 0)
         units_give_up(units, "the kernel recorded none");
     else if (units->n_covered == 1 && total > 1 && placed >= CROWDED_GROUPS_PER_UNIT * total)
         units_give_up(units, "every work-group read the same one");

@@ -41,6 +41,7 @@ typedef struct Units {
     Session *session;
     UnitKind kind;
     const char *trouble; /* why there are no ids; static, or NULL while there are */
+    bool is_inert;       /* the compiler has left the vendor's code out */
     cl_mem buffer;       /* for unit_enter() and unit_leave(), after units_prepare() */
 
     /* Of the last launch, for each work-group. */

@@ -115,6 +115,33 @@ static void conclude_as_wrong(Run *run, const Launch *launch, const Mismatch *fo
     json_put(evidence, "wrong_outputs", found ? json_integer((json_int_t)found->count) : NULL);
 }
 
+static void name_units(Run *run, const Launch *launch, const uint32_t *output)
+{
+    const Pattern *pattern = exact_pattern(run->exact);
+    const Shape shape = run->series.shape;
+    const GemmLayout layout = gemm_layout(exact_gemm(run->exact), shape);
+    Units *units = gemm_units(exact_gemm(run->exact));
+    if (!units_collect(units))
+        return;
+    for (uint32_t i = 0; i < shape.m; i++)
+        for (uint32_t j = 0; j < shape.n; j++)
+            if (*output++ != pattern->product[pattern_entry(pattern, launch->offsets, i, j)])
+                units_blame(units, gemm_group_of(&layout, i, j), 1);
+    units_explain(units, &run->result);
+    json_put(run->result.evidence, "grid",
+             json_pack("[I, I]", (json_int_t)layout.groups_down, (json_int_t)layout.groups_across));
+}
+
+bool evidence_suggests_compiler(Run *run, const Launch *launch)
+{
+    const Pattern *pattern = exact_pattern(run->exact);
+    const Shape shape = run->series.shape;
+    if (launch->index > 0 || launch->wrong_rows < shape.m / pattern->n_rows)
+        return false;
+    AUTO_FREE uint32_t *output = exact_read_output(run->exact);
+    return output && mismatch_find(pattern, launch->offsets, shape, output).uniform;
+}
+
 void evidence_conclude_product(Run *run, const Launch *launch)
 {
     const Pattern *pattern = exact_pattern(run->exact);
@@ -130,5 +157,7 @@ void evidence_conclude_product(Run *run, const Launch *launch)
     if (output) {
         const Mismatch found = mismatch_find(pattern, launch->offsets, run->series.shape, output);
         conclude_as_wrong(run, launch, &found);
+        run_report_provisionally(run);
+        name_units(run, launch, output);
     }
 }

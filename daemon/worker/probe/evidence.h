@@ -32,3 +32,7 @@ void evidence_doubt_host(Run *run);
 
 /* For a launch of the run's series of products that had wrong digests. */
 void evidence_conclude_product(Run *run, const Launch *launch);
+
+/* Whether such a launch is the first of its series and wrong in the same way everywhere. It
+ * concludes nothing. */
+bool evidence_suggests_compiler(Run *run, const Launch *launch);

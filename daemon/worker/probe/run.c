@@ -3,13 +3,9 @@
 #include "base/clock.h"
 #include "base/rng.h"
 #include "worker/channel.h"
-#include "worker/compute/sources.h"
-#include "worker/probe/evidence.h"
 #include "worker/probe/headroom.h"
 #include "worker/stop.h"
 
-/* Leaves room for the packing buffers, and for the host on a device that shares its memory. */
-#define MAX_MEMORY_SHARE 0.5
 /* Of what the host has free. Other devices' workers are asking at the same moment. */
 #define HOST_MEMORY_SHARE 0.25
 /* Of the timeout, that we plan to use, so that slow is not called hung. */
@@ -73,29 +69,6 @@ static void conclude_from_session(Run *run)
         run_conclude(run, OUTCOME_ERROR, "%s; check the kernel log", cause);
         run->result.blame = BLAME_EXECUTION;
     }
-}
-
-bool run_begin(Run *run, PatternKind kind, Shape shape, double max_launch_flops)
-{
-    if (!exact_fits(run->exact, shape, MAX_MEMORY_SHARE)) {
-        run_conclude(run, OUTCOME_UNSUPPORTED,
-                     "a %ux%ux%u product does not fit this device's memory; lower probe.%s.size",
-                     shape.m, shape.n, shape.k, probe_info(run->job->probe)->name);
-        return false;
-    }
-    run->series = (Series){kind, run->job->seed, shape, max_launch_flops};
-    return exact_begin(run->exact, &run->series);
-}
-
-bool run_launch(Run *run, Launch *ret)
-{
-    stop_if_asked();
-    if (!exact_launch(run->exact, ret))
-        return false;
-    run_count_checked(run, (uint64_t)run->series.shape.m * run->series.shape.n);
-    if (ret->wrong_rows)
-        evidence_conclude_product(run, ret);
-    return ret->wrong_rows == 0;
 }
 
 void run_count_checked(Run *run, uint64_t elements)
@@ -171,7 +144,7 @@ static void release_owned(Run *run)
     }
 }
 
-static void enter_stage(Run *run, Stage stage)
+void run_enter_stage(Run *run, Stage stage)
 {
     if (run->stage != stage)
         channel_stage(stage);
@@ -187,7 +160,7 @@ static void add_to_path(Run *run, const char *text)
 cl_program run_build(Run *run, const char *source, const char *options)
 {
     stop_if_asked();
-    enter_stage(run, STAGE_BUILD);
+    run_enter_stage(run, STAGE_BUILD);
     add_to_path(run, source);
     add_to_path(run, options ? options : "");
     own(run, (Owned){.program = session_build(run->session, source, options)});
@@ -223,20 +196,6 @@ bool run_needs_rounding(Run *run)
     return run->session->limits.rounds_to_nearest;
 }
 
-bool run_build_gemm(Run *run)
-{
-    if (!run_needs_rounding(run))
-        return false;
-    enter_stage(run, STAGE_BUILD);
-    run->exact = exact_new(run->session, gemm_kernel_for(&run->session->limits));
-    if (!run->exact)
-        return false;
-    add_to_path(run, gemm_name(exact_gemm(run->exact)));
-    add_to_path(run, gemm_source(exact_gemm(run->exact)));
-    add_to_path(run, kernel_source_exact);
-    return true;
-}
-
 static uint64_t with_driver(const Run *run, uint64_t path)
 {
     const DeviceFacts *facts = run->facts;
@@ -267,7 +226,7 @@ void run_start(Run *run, const char *kernel_name)
 {
     run->result.path = with_driver(run, run->path);
     json_put_text(run->result.values, "kernel", kernel_name);
-    enter_stage(run, STAGE_RUN);
+    run_enter_stage(run, STAGE_RUN);
     run->started_usec = clock_usec(CLOCK_MONOTONIC);
 }
 
@@ -279,7 +238,7 @@ static void open_and_run(Run *run, cl_device_id device)
                      probe_info(probe)->name);
         return;
     }
-    enter_stage(run, STAGE_CONTEXT);
+    run_enter_stage(run, STAGE_CONTEXT);
     if (!device || session_open(run->session, device))
         probes[probe](run);
 }
@@ -302,6 +261,8 @@ void run_probe(const Site *site, const Job *job, Watch *watch)
     open_and_run(&run, site->device);
     if (session.error != CL_SUCCESS && run.result.outcome != OUTCOME_FAIL)
         conclude_from_session(&run);
+    if (run.exact && run.result.outcome == OUTCOME_PASS)
+        run_report_coverage(&run);
     watch_finish(watch);
     channel_send(&(Message){.kind = MESSAGE_RESULT, .result = run.result});
 

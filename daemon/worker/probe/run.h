@@ -58,6 +58,7 @@ cl_program run_build(Run *run, const char *source, const char *options);
 cl_kernel run_kernel(Run *run, cl_program program, const char *name);
 cl_mem run_buffer(Run *run, size_t bytes);
 bool run_build_gemm(Run *run);
+void run_enter_stage(Run *run, Stage stage);
 
 /* Paths within a probe, such as each format's kernel or each library, qualify one by one. One that
  * is not proven, and is wrong in the same way everywhere from its first launch, is unsupported
@@ -102,6 +103,21 @@ void run_report_provisionally(const Run *run);
 /* A series of exactly checked products. */
 bool run_begin(Run *run, PatternKind kind, Shape shape, double max_launch_flops);
 bool run_launch(Run *run, Launch *ret);
+
+/* The second half of run_launch(): counts a launch's outputs, and concludes if any was wrong. */
+bool run_judge_launch(Run *run, const Launch *launch);
+
+/* exact_swap_gemm(), after which the result speaks of the new kernel. */
+Gemm *run_swap_gemm(Run *run, Gemm *gemm);
+
+/* The path of that kernel with its options, for run_is_proven(). */
+uint64_t run_variant_path(const Run *run);
+
+/* units_init() for this device, unless the job goes without ids. */
+void run_init_units(const Run *run, Units *units);
+
+/* For a pass: adds how many units the products ran on to its values and its message. */
+void run_report_coverage(Run *run);
 
 /* The probes, one file each. */
 void probe_correctness(Run *run);

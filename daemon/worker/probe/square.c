@@ -1,5 +1,7 @@
 #include "worker/probe/square.h"
 
+#include "worker/probe/tuner.h"
+
 #define FIRST_SIZE 256
 #define MEMORY_SHARE 0.125
 /* The longest we ask of a device at once: drivers kill long launches. */
@@ -66,6 +68,8 @@ bool square_warm_up(Run *run, uint32_t largest_size, Square *ret)
 {
     if (!run_build_gemm(run))
         return false;
+    AUTO_TUNER Tuner tuner = {0};
+    tuner_build(&tuner, run);
     run_start(run, gemm_name(exact_gemm(run->exact)));
 
     const Job *job = run->job;
@@ -75,7 +79,8 @@ bool square_warm_up(Run *run, uint32_t largest_size, Square *ret)
         return false;
     size = job->size ? (uint32_t)job->size : size;
     watch_expect_memory(run->watch, 3 * sizeof(float) * size * size);
-    if (!run_begin(run, PATTERN_FULL_MANTISSA, cube(size), rate * LAUNCH_SECONDS))
+    if (!tuner_race(&tuner, run, size, rate * LAUNCH_SECONDS) ||
+        !run_begin(run, PATTERN_FULL_MANTISSA, cube(size), rate * LAUNCH_SECONDS))
         return false;
     if (job->size_is_pinned && rate > 0 && 2 * flops(size) / rate > run_seconds_left(run)) {
         const char *name = probe_info(job->probe)->name;

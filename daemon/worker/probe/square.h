@@ -9,6 +9,6 @@ typedef struct Square {
     double cycle_seconds; /* one launch, with its filling and verifying */
 } Square;
 
-/* Does the run's start-up, takes the job's size or chooses one up to `largest_size`, begins the
- * series and warms up. run_launch() then runs at full speed. */
+/* Does the run's start-up, takes the job's size or chooses one up to `largest_size`, tunes if
+ * the job asks for it, begins the series and warms up. run_launch() then runs at full speed. */
 bool square_warm_up(Run *run, uint32_t largest_size, Square *ret);
