@@ -176,6 +176,9 @@ libworker_a_SOURCES = \
 	daemon/worker/compute/llm_model.c daemon/worker/compute/llm_model.h \
 	daemon/worker/compute/llm_reference.c daemon/worker/compute/llm_reference.h \
 	daemon/worker/compute/march.c daemon/worker/compute/march.h \
+	daemon/worker/compute/matrix.c daemon/worker/compute/matrix.h \
+	daemon/worker/compute/matrix_engine.c daemon/worker/compute/matrix_engine.h \
+	daemon/worker/compute/matrix_pattern.c daemon/worker/compute/matrix_pattern.h \
 	daemon/worker/compute/mismatch.c daemon/worker/compute/mismatch.h \
 	daemon/worker/compute/pattern.c daemon/worker/compute/pattern.h \
 	daemon/worker/compute/session.c daemon/worker/compute/session.h \
@@ -216,7 +219,10 @@ libworker_a_SOURCES = \
 	daemon/worker/probe/llm.c \
 	daemon/worker/probe/llm_decoder.c daemon/worker/probe/llm_decoder.h \
 	daemon/worker/probe/llm_weights.c daemon/worker/probe/llm_weights.h \
+	daemon/worker/probe/matrix_check.c daemon/worker/probe/matrix_check.h \
 	daemon/worker/probe/memory.c \
+	daemon/worker/probe/precision.c \
+	daemon/worker/probe/precision_trial.c daemon/worker/probe/precision_trial.h \
 	daemon/worker/probe/replica.c daemon/worker/probe/replica.h \
 	daemon/worker/probe/run.c daemon/worker/probe/run.h \
 	daemon/worker/probe/square.c daemon/worker/probe/square.h \
@@ -248,6 +254,7 @@ KERNELS = kernels/allreduce.cl kernels/exact.cl kernels/gemm_cpu.cl kernels/gemm
 KERNELS += kernels/unit.cl
 KERNELS += kernels/attention_cpu.cl kernels/attention_gpu.cl kernels/llm.cl kernels/replica.cl
 KERNELS += kernels/bandwidth.cl kernels/memory.cl
+KERNELS += kernels/matrix.cl kernels/matrix_instruction.cl kernels/matrix_layout.cl
 
 # Configure's settings arrive as -D flags, so a new configuration rebuilds everything.
 $(libsupervisor_a_OBJECTS) $(libworker_a_OBJECTS) $(gpuwatchd_OBJECTS): config.status

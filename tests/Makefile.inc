@@ -16,6 +16,12 @@ tests_fakes_layer_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_fakes_layer_so_LDFLAGS = -shared
 tests_fakes_layer_so_LDADD = $(JANSSON_LIBS)
 
+check_PROGRAMS += tests/fakes/compiler.so
+tests_fakes_compiler_so_SOURCES = tests/fakes/compiler.c
+tests_fakes_compiler_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_fakes_compiler_so_LDFLAGS = -shared
+tests_fakes_compiler_so_LDADD = -ldl
+
 check_PROGRAMS += tests/fakes/lanes.so
 tests_fakes_lanes_so_SOURCES = tests/fakes/lanes.c
 tests_fakes_lanes_so_CFLAGS = $(AM_CFLAGS) -fPIC
@@ -56,6 +62,7 @@ tests_unit_test_unit_SOURCES = tests/unit/main.c tests/unit/suites.h \
 	tests/unit/sim.c tests/unit/sim.h tests/unit/test_base.c tests/unit/test_inventory.c \
 	tests/unit/test_model.c tests/unit/test_pattern.c tests/unit/test_settings.c \
 	tests/unit/test_hardware.c tests/unit/test_crew.c tests/unit/test_preflight.c \
+	tests/unit/test_format.c \
 	tests/unit/test_speed.c \
 	tests/unit/test_verdict.c
 tests_unit_test_unit_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"'
@@ -141,6 +148,7 @@ EXTRA_DIST += tests/conftest.py tests/harness.py tests/fault_table.py tests/node
 	tests/bench/bench_daemon.py tests/fixtures tests/stack tests/system
 EXTRA_DIST += tests/bench/bench_bandwidth.py tests/probing.py
 EXTRA_DIST += tests/layouts.py tests/bench/bench_attention.py tests/bench/bench_llm.py
+EXTRA_DIST += tests/engines.py tests/fakes/matrix_emulation.cl
 CLEANFILES += $(check_DATA) $(EXTRA_PROGRAMS)
 
 clean-local:

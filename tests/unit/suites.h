@@ -6,6 +6,7 @@
 TCase *base_tests(void);
 TCase *model_tests(void);
 TCase *pattern_tests(void);
+TCase *format_tests(void);
 TCase *settings_tests(void);
 TCase *inventory_tests(void);
 TCase *verdict_tests(void);

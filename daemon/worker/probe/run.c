@@ -28,6 +28,7 @@ struct Owned {
 static void (*const probes[N_PROBES])(Run *) = {
     [PROBE_CORRECTNESS] = probe_correctness,
     [PROBE_THROUGHPUT] = probe_throughput,
+    [PROBE_PRECISION] = probe_precision,
     [PROBE_TRANSFER] = probe_transfer,
     [PROBE_ALLREDUCE] = probe_allreduce,
     [PROBE_ATTENTION] = probe_attention,

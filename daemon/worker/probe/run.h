@@ -106,6 +106,7 @@ bool run_launch(Run *run, Launch *ret);
 /* The probes, one file each. */
 void probe_correctness(Run *run);
 void probe_throughput(Run *run);
+void probe_precision(Run *run);
 void probe_transfer(Run *run);
 void probe_allreduce(Run *run);
 void probe_attention(Run *run);
