@@ -122,6 +122,7 @@ void run_report_coverage(Run *run);
 /* The probes, one file each. */
 void probe_correctness(Run *run);
 void probe_throughput(Run *run);
+void probe_precision(Run *run);
 void probe_transfer(Run *run);
 void probe_allreduce(Run *run);
 void probe_attention(Run *run);
