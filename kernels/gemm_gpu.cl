@@ -26,8 +26,9 @@
 #ifndef TALL
 #define TALL 16 /* work-items down a work-group: 1, 2, 4, 8 or 16 */
 #define WIDE 16 /* and across it */
-#define DEPTH 8 /* values of k in a slice: 8 or 16 */
+#define DEEP 1  /* eights of k in a slice: 1 or 2 */
 #endif
+#define DEPTH (8 * DEEP)
 #define ROWS (8 * TALL) /* of C, for a work-group */
 #define COLUMNS (8 * WIDE)
 #define A_PITCH (ROWS + 4) /* row length of a_slice; the 4 spreads its stores over the banks */

@@ -7,8 +7,9 @@ import pytest
 from harness import gpu, wait_until
 from probing import failure, passing_values, run_probe
 from silicon import FAULTY_SIZE, four_units, gemm_edit, spoil_all_if, spoil_where
+from test_cross_compile import check_program, programs_of
 
-SMALL = {"max_alloc": 300_000, "max_work_group": 128}  # one size, and three tilings
+SMALL = {"max_work_group": 128, "timestamps": "dummy", "mflops": 500, "mflops_of_tile": {"64x128": 10**6}}  # three tilings
 TUNED = {"probe.throughput.tuning": "1m", "probe.throughput.iterations": 1, "probe.throughput.interval": "100ms"}
 
 
@@ -22,7 +23,8 @@ def last_throughput(daemon):
     ("gfx1100", 4 << 18 | 1 << 16, 1 << 10, "SE 4 SA 1 WGP 1"),
 ])
 def test_amd_units_are_named_by_their_fields(machine, arch, first, step, name):
-    card = {"name": arch, "vendor_id": 0x1002, "compute_units": 4, "fault": four_units(first, step)}
+    card = {"name": arch, "vendor_id": 0x1002, "compute_units": 4, "amd_pci": [0, 5, 0, 0],
+            "extensions": "cl_amd_device_attribute_query", "fault": four_units(first, step)}
     machine.fake(card, platform="AMD Accelerated Parallel Processing")
     assert failure(machine, "correctness", size=FAULTY_SIZE)["message"].endswith(f"37 wrong outputs came from {name}")
 
@@ -35,7 +37,7 @@ def test_nonsense_ids_are_dropped(machine, unit, cause):
 
 
 def test_a_miscompiled_tiling_leaves_the_race_and_doctor_shows_it(machine):
-    machine.fake(gpu(**SMALL, mflops=200, mflops_of_tile={"64x128": 10**6}, fault=spoil_all_if("WIDE == 16")))
+    machine.fake(gpu(**SMALL, fault=spoil_all_if("WIDE == 16")))
     daemon = machine.start({**TUNED, "probe.throughput.interval": "1h"})
     values = wait_until(lambda: last_throughput(daemon), "a measurement")["values"]
     assert {entry["tiling"]: entry["outcome"] for entry in values["tilings"]} == {
@@ -46,16 +48,14 @@ def test_a_miscompiled_tiling_leaves_the_race_and_doctor_shows_it(machine):
 
 
 def test_a_stored_tiling_that_a_new_driver_gets_wrong_gives_way_to_the_default(machine):
-    speeds = {"mflops": 200, "mflops_of_tile": {"64x128": 10**6}}
-
     def kernel():
         return last_throughput(daemon).get("values", {}).get("kernel")
 
-    machine.fake(gpu(**SMALL, **speeds))
+    machine.fake(gpu(**SMALL))
     daemon = machine.start(TUNED)
     wait_until(lambda: kernel() == "gpu-64x128", "the tuner")
     daemon.stop()
-    machine.fake(gpu(**SMALL, **speeds, driver="570.1", fault=spoil_all_if("WIDE == 16")))
+    machine.fake(gpu(**SMALL, driver="570.1", fault=spoil_all_if("WIDE == 16")))
     daemon = machine.start(TUNED)
     wait_until(lambda: kernel() == "gpu-64x64", "the default")
     assert {result["outcome"] for result in daemon.history()} == {"pass"}
@@ -68,3 +68,10 @@ def test_a_local_fault_met_while_tuning_fails_and_replays_in_that_tiling(machine
     assert (code, evidence["kernel"], evidence["systematic"]) == (1, "gpu-64x128", False)
     again = run_probe(machine, "throughput", *shlex.split(evidence["replay"])[3:])[1]["evidence"]
     assert again["signature"] == evidence["signature"]
+
+
+@pytest.mark.parametrize("target", ["sm_80", "sm_90", "gfx90a", "gfx942", "gfx1100"])
+def test_every_tiling_cross_compiles_with_ids_wide_loads_and_no_spills(machine, target):
+    programs = programs_of(machine, target, ["throughput", "--set", "probe.throughput.tuning=1m"])
+    tilings = {options: source for options, source in programs if "-DTALL" in options and "-DUNIT" in options}
+    assert [check_program(target, *program) for program in tilings.items()] == ["FP32"] * 5

@@ -11,7 +11,7 @@ TUNED = {"probe.throughput.tuning": "1m", "probe.throughput.iterations": 1, "pro
 
 def quick_at(tile, number=0, **changes):
     """With room for only the smallest size, and slow enough that the host's load decides nothing."""
-    return gpu(number, max_alloc=300_000, mflops=200, mflops_of_tile={tile: 10**6}, **changes)
+    return gpu(number, max_alloc=300_000, timestamps="dummy", mflops=500, mflops_of_tile={tile: 10**6}, **changes)
 
 
 def start(machine):

@@ -44,22 +44,34 @@ static void check_reasons(Doctor *doctor, const char *owner, const json_t *reaso
     }
 }
 
-/* A probe passes with whichever of its paths can run, so the others are easily missed. */
-static void check_paths(Doctor *doctor, const char *id, const char *probe, const json_t *values)
+/* A probe passes with whichever of its paths can run, so the others are easily missed. An entry
+ * that passed has a message only if it went without an engine or a library. */
+static void check_paths(Doctor *doctor, const char *owner, const json_t *entries, const char *key)
 {
-    static const struct {
-        const char *list, *name, *outcome, *cause;
-    } kinds[] = {
-        {"formats", "format", "outcome", "message"},
-        {"tilings", "tiling", "outcome", "message"},
-        {"shapes", "shape", "outcome", "message"},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-        JSON_EACH (entry, json_object_get(values, kinds[i].list))
-            if (text_equal(json_get_text(entry, kinds[i].outcome), "unsupported"))
-                doctor_find(doctor, FINDING_NOTE, "devices", "%s: %s: %s is unsupported: %s", id,
-                            probe, json_get_text(entry, kinds[i].name),
-                            json_get_text(entry, kinds[i].cause));
+    const char *last_cause = "";
+    JSON_EACH (entry, entries) {
+        const char *outcome = json_get_text(entry, "outcome"),
+                   *cause = json_get_text(entry, "message");
+        const bool is_unsupported = text_equal(outcome, "unsupported");
+        if (!is_unsupported &&
+            (!text_equal(outcome, "pass") || !*cause || text_equal(cause, last_cause)))
+            continue;
+        doctor_find(doctor, FINDING_NOTE, "devices", "%s: %s%s: %s", owner,
+                    json_get_text(entry, key), is_unsupported ? " is unsupported" : "", cause);
+        last_cause = cause;
+    }
+}
+
+static void check_result(Doctor *doctor, const char *id, const char *probe, const json_t *result)
+{
+    AUTO_FREE char *owner = xasprintf("%s: %s", id, probe);
+    const json_t *values = json_get_object(result, "values");
+    if (text_equal(json_get_text(result, "outcome"), "unsupported"))
+        doctor_find(doctor, FINDING_NOTE, "devices", "%s: %s", owner,
+                    json_get_text(result, "message"));
+    check_paths(doctor, owner, json_object_get(values, "formats"), "format");
+    check_paths(doctor, owner, json_object_get(values, "shapes"), "shape");
+    check_paths(doctor, owner, json_object_get(values, "tilings"), "tiling");
 }
 
 static json_t *check_device(Doctor *doctor, const json_t *device, bool is_local)
@@ -68,12 +80,8 @@ static json_t *check_device(Doctor *doctor, const json_t *device, bool is_local)
     const char *id = json_get_text(device, "id"), *pci = json_get_text(device, "pci"), *probe;
     check_reasons(doctor, id, json_object_get(device, "reasons"));
     json_t *result;
-    json_object_foreach (json_get_object(device, "probes"), probe, result) {
-        if (text_equal(json_get_text(result, "outcome"), "unsupported"))
-            doctor_find(doctor, FINDING_NOTE, "devices", "%s: %s: %s", id, probe,
-                        json_get_text(result, "message"));
-        check_paths(doctor, id, probe, json_get_object(result, "values"));
-    }
+    json_object_foreach (json_get_object(device, "probes"), probe, result)
+        check_result(doctor, id, probe, result);
 
     json_t *row = json_object();
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++)

@@ -206,10 +206,10 @@ static Extent gpu_tile(const Tiling *tiling)
     return (Extent){GPU_ITEM_SIDE * tiling->tall, GPU_ITEM_SIDE * tiling->wide};
 }
 
-char *gemm_gpu_options(const Tiling *tiling, UnitKind units)
+static char *gpu_options(const Tiling *tiling, UnitKind units)
 {
-    return xasprintf("-DTALL=%u -DWIDE=%u -DDEPTH=%u %s", tiling->tall, tiling->wide, tiling->depth,
-                     unit_options(units));
+    return xasprintf("-DTALL=%u -DWIDE=%u -DDEEP=%u %s", tiling->tall, tiling->wide,
+                     tiling->depth / GPU_DEFAULT_DEPTH, unit_options(units));
 }
 
 /* False with no error in the session means that it does not fit. */
@@ -224,7 +224,7 @@ static bool gpu_try(Gemm *gemm, const Tiling *tiling, UnitKind units)
         return false;
 
     /* The registers that the kernel takes can lower the device's limit. */
-    AUTO_FREE char *options = gemm_gpu_options(tiling, units);
+    AUTO_FREE char *options = gpu_options(tiling, units);
     size_t max_items = 0;
     if (build_program(gemm, options, "gemm_gpu"))
         session_check(session,

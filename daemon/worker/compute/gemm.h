@@ -59,9 +59,6 @@ GemmVariant gemm_variant(const Gemm *gemm);
 /* With ids, units_prepare() must come before each gemm_enqueue(). */
 Units *gemm_units(Gemm *gemm);
 
-/* The -D options of kernels/gemm_gpu.cl. The caller frees them. */
-char *gemm_gpu_options(const Tiling *tiling, UnitKind units);
-
 /* Names the kernel and its tiling, such as "cpu-6x16". Speeds compare only under one name. */
 const char *gemm_name(const Gemm *gemm);
 

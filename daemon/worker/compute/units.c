@@ -232,19 +232,6 @@ static Ranking rank_units(const Units *units)
     return ranking;
 }
 
-bool units_blame_is_local(const Units *units)
-{
-    /* A compiler's bug at the edge of a tile is local too, but to a place in C: it follows the
-     * work-group to whatever unit. So a unit has to be wrong in several before it is singled out.
-     */
-    const Ranking ranking = rank_units(units);
-    size_t wrong_groups = 0;
-    for (size_t group = 0; group < units->n_groups; group++)
-        wrong_groups += units->wrong_outputs[group] > 0;
-    return ranking.count > 0 && 2 * ranking.count <= units->n_covered &&
-           wrong_groups >= 2 * ranking.count;
-}
-
 typedef struct Name {
     char text[40];
 } Name;

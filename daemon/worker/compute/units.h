@@ -1,7 +1,7 @@
 /* The host's side of kernels/unit.cl: which physical units ran a kernel's work-groups, and which
  * of them a wrong output came from.
  *
- *     units_init(&units, session, unit_kind_of(facts->arch));
+ *     run_init_units(run, &units);
  *     build units_source(kernel) with unit_options(units.kind); if that fails, units_give_up()
  *         and build again
  *     for each launch: units_prepare(); launch with `units.buffer`; units_collect()
@@ -76,9 +76,6 @@ void units_mention(const Units *units, Result *result);
 
 /* Counts wrong outputs against a work-group of the last launch. */
 void units_blame(Units *units, size_t group, uint64_t outputs);
-
-/* Whether ids show that the blame falls on some of the launch's units and spares others. */
-bool units_blame_is_local(const Units *units);
 
 /* For a failed result that has its evidence. Adds "; all 37 wrong outputs came from SM 41" to the
  * message, and to the evidence: `attribution` (those words), `units` and `work_groups` (the worst

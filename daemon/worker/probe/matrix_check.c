@@ -71,7 +71,7 @@ static bool build_once(Run *run, MatrixKernel *kernel)
 
 bool matrix_kernel_build(Run *run, MatrixKernel *kernel)
 {
-    units_init(&kernel->units, run->session, unit_kind_of(run->facts->arch));
+    run_init_units(run, &kernel->units);
     if (build_once(run, kernel))
         return true;
     if (kernel->units.kind == UNIT_NONE || session_lacks_memory(run->session))
