@@ -3,7 +3,6 @@
 from harness import BUILD, SOURCE, gpu
 
 INTEL = "cl_intel_subgroup_matrix_multiply_accumulate"
-SMALL = {"size": 150, "iterations": 2}  # no multiple of any tile or slab
 
 
 def use_compiler_fake(machine, **env):
@@ -17,8 +16,9 @@ def use_target(machine, target, **device):
     if target.startswith("sm_"):
         machine.fake(gpu(sm=divmod(int(target[3:]), 10), **device))
     elif target.startswith("gfx"):
-        machine.fake({"name": f"{target}:xnack-", "vendor_id": 0x1002, "extensions": "", "compute_units": 1,
-                      "max_work_group": 256, **device}, platform="AMD Accelerated Parallel Processing")
+        machine.fake({"name": f"{target}:xnack-", "vendor_id": 0x1002, "compute_units": 1, "max_work_group": 256,
+                      "extensions": "cl_amd_device_attribute_query", **device},
+                     platform="AMD Accelerated Parallel Processing")
     else:
         use_compiler_fake(machine, FAKE_SUB_GROUP=target.removeprefix("intel"))
         extensions = INTEL if target == "intel8" else f"{INTEL} {INTEL}_tf32"
@@ -33,8 +33,8 @@ def kernel_text(*names):
 def edit(*changes, emulated=False, only=None):
     """The fake layer's fault that makes (old, new) changes in the matrix kernel's source.
 
-    `emulated` puts the emulation in place of the vendors' instructions. `only` is a preprocessor
-    condition that spares the compiler every other format."""
+    `emulated` puts the emulation in place of the vendors' instructions. With `only`, a list of
+    formats, the others fail to build, which is much the quicker."""
     instruction = kernel_text("matrix_instruction")
     old = new = kernel_text("unit") + "\n#line 1\n" + kernel_text("matrix_layout") + instruction + kernel_text("matrix")
     if emulated:
@@ -46,7 +46,7 @@ def edit(*changes, emulated=False, only=None):
         assert before in new, before
         new = new.replace(before, after)
     if only:
-        new = f"#if {only}\n{new}#else\n#error left out\n#endif\n"
+        new = f"#if {' || '.join(f'defined({name.upper()})' for name in only)}\n{new}#else\n#error left out\n#endif\n"
     return {"do": "edit", "source": "matrix_product", "old": old, "new": new}
 
 

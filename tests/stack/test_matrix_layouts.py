@@ -2,7 +2,8 @@
 
 import pytest
 
-from engines import SMALL, by_format, edit, use_target
+from engines import by_format, edit, use_target
+from harness import FULL
 from probing import passing_values, use_oclgrind
 
 HALVES_AND_INT8 = ("fp16", "bf16", "int8")
@@ -24,26 +25,34 @@ ENGINES = {
     "gfx908": on("vector-fp32", "fp16", "bf16", fp64="vector-fp64", int8="vector-int32"),
 }
 
+# Each costs PoCL a compilation. These differ from all before them in layout, step or element size.
+DISTINCT = {
+    "sm_90": ("fp64", "tf32", "bf16", "int8", "fp8_ocp"), "gfx90a": ("fp64", "fp16", "int8"),
+    "gfx942": ("tf32", "fp8_fnuz"), "gfx950": ("bf16", "int8"), "gfx1100": ("fp16", "int8"),
+    "gfx1201": ("bf16", "fp8_ocp"), "intel8": ("fp16", "int8"), "intel16": ("tf32", "bf16", "int8"),
+    "gfx908": ("bf16",),
+}
+
 
 @pytest.mark.parametrize("target", ENGINES)
-def test_every_format_matches_the_host_with_edge_tiles(machine, target):
-    use_target(machine, target, fault=edit(emulated=True))
-    values = passing_values(machine, "precision", **SMALL)
-    assert set(by_format(values, "outcome").values()) == {"pass"}, by_format(values, "message")
+def test_each_layout_matches_the_host_with_edge_tiles(machine, target):
+    formats = ENGINES[target] if FULL else DISTINCT[target]
+    use_target(machine, target, fault=edit(emulated=True, only=formats))
+    values = passing_values(machine, "precision", size=131, iterations=1)
+    assert {by_format(values, "outcome")[name] for name in formats} == {"pass"}, by_format(values, "message")
     assert by_format(values, "engine") == ENGINES[target]
 
 
-@pytest.mark.parametrize("target, only", [("sm_90", "FP8_OCP"), ("gfx1100", "FP16")])
-def test_a_flawed_adder_stays_exact_over_the_longest_sums(machine, target, only):
-    """The emulation keeps 14 bits of an FP8 sum, and loses a place at each of gfx11's negative terms.
-    One work-group repeats its 128 values of k, and so drifts further than 4096 fresh ones would."""
-    use_target(machine, target, fault=edit(emulated=True, only=f"defined({only})"))
-    values = passing_values(machine, "precision", size=520, iterations=1)
-    assert by_format(values, "outcome")[only.lower()] == "pass"
+@pytest.mark.parametrize("target, name", [("sm_90", "fp8_ocp"), ("gfx1100", "fp16")])
+def test_a_flawed_adder_stays_exact_over_long_sums(machine, target, name):
+    """The emulation keeps 14 bits of an FP8 sum, and loses a place at each of gfx11's negative terms."""
+    use_target(machine, target, fault=edit(emulated=True, only=[name]))
+    values = passing_values(machine, "precision", size=1023 if FULL else 380, iterations=1)
+    assert by_format(values, "outcome")[name] == "pass"
 
 
 def test_an_engine_s_staging_is_clean_under_oclgrind(machine):
-    use_target(machine, "sm_80", max_work_group=32, fault=edit(emulated=True, only="defined(FP64)"))
+    use_target(machine, "sm_80", max_work_group=32, fault=edit(emulated=True, only=["fp64"]))
     log = use_oclgrind(machine)
     assert by_format(passing_values(machine, "precision", size=9, iterations=1), "outcome")["fp64"] == "pass"
     assert log.read_text() == ""

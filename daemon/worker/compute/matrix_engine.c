@@ -18,7 +18,7 @@ typedef struct Layout {
     uint32_t waves_down, waves_across; /* at most */
 } Layout;
 
-static const Layout mma = {"MMA", 32, 16, 8, 4, 8, 2, 2};
+static const Layout mma = {"MMA", 32, 16, 8, 4, 4, 2, 4};
 static const Layout mma_fp64 = {"MMA", 32, 8, 8, 4, 4, 2, 2};
 static const Layout mfma = {"MFMA", 64, 16, 16, 4, 4, 2, 2};
 static const Layout mfma_fp64 = {"MFMA", 64, 16, 16, 2, 2, 2, 2};

@@ -1,0 +1,158 @@
+"""The precision probe: its figures, whom it blames for a wrong answer, and whom it does not.
+
+tests/stack/test_matrix_layouts.py runs it on every vendor's layout."""
+
+import pytest
+
+from engines import by_format, edit, use_target
+from harness import codes, gpu, wait_until
+from probing import failure, host_has, passing_values, run_probe, use_oclgrind
+
+SMALL = {"size": 70, "iterations": 2}
+PRODUCT = {"kernel": "matrix_product"}
+
+# One program serves several tests, since each costs three compilations. Work-groups go round SMs 40
+# to 43, and the size chooses what goes wrong in fp16.
+ONE_SM_WHEN_TIMED, ONE_SM_IN_MANTISSAS, EVERYWHERE = 200, 20, 50
+SPOIL = f"""
+#if defined(FP16)
+    if (unit_id() == 41 && get_local_id(0) == 0 && (m == {ONE_SM_WHEN_TIMED} || (slabs == 1 && !is_whole)))
+        ((__global uint *)c)[tile_row * n + tile_column] ^= 1;
+    if (slabs == 2 && get_local_id(0) == 0)
+        c[tile_row * n + tile_column] += 1;
+#endif
+    unit_leave(units, tile);"""
+TURING = gpu(sm=[7, 5], compute_units=4, fault=edit(
+    ("return UNIT_UNKNOWN;", "return 40 + (get_group_id(1) * get_num_groups(0) + get_group_id(0)) % 4;"),
+    ("    unit_leave(units, tile);", SPOIL)))
+
+
+def fp64_only(**changes):
+    return gpu(sm=[5, 0], **changes)
+
+
+def test_a_device_without_an_engine_passes_with_every_value(machine):
+    machine.fake(TURING)
+    code, result = run_probe(machine, "precision", **SMALL)
+    values = result["values"]
+    assert by_format(values, "engine") == {"fp64": "vector-fp64", "fp16": "vector-fp32", "int8": "vector-int32"}
+    assert all((entry["outcome"], entry["iterations"], entry["units_covered"]) == ("pass", 2, 4)
+               and entry["gflops"] > 0 for entry in values["formats"])
+    assert (code, values["size"], values["mismatches"], values["kernel"]) == (0, 70, 0, "matrix")
+    assert values["elements_checked"] == 3 * 2 * (384 * 384 + 70 * 70)
+    assert result["message"].endswith("4 of 4 SMs took part")
+
+
+@pytest.mark.parametrize("size, launch, count, pattern", [
+    (ONE_SM_WHEN_TIMED, 2, 4, "small_integers"), (ONE_SM_IN_MANTISSAS, 1, 9, "same_tile_full_mantissa")])
+def test_a_fault_is_put_down_to_its_precision_and_its_unit(machine, size, launch, count, pattern):
+    machine.fake(TURING)
+    result = failure(machine, "precision", size=size, iterations=1)
+    evidence = result["evidence"]
+    assert by_format(result["values"], "outcome") == {"fp64": "pass", "fp16": "fail", "int8": "pass"}
+    assert [evidence[key] for key in ("format", "engine", "launch", "pattern", "systematic")] == [
+        "fp16", "vector-fp32", launch, pattern, False]
+    assert all(int(wrong["expected"], 16) ^ int(wrong["actual"], 16) == 1 for wrong in evidence["first"])
+    assert result["message"].endswith(f"all {count} wrong outputs came from SM 41; failed: fp16; passed: fp64, int8")
+
+
+def test_a_new_kernel_that_is_wrong_everywhere_costs_only_its_format(machine):
+    machine.fake(TURING)
+    values = passing_values(machine, "precision", size=EVERYWHERE, iterations=1)
+    assert by_format(values, "outcome") == {"fp64": "pass", "fp16": "unsupported", "int8": "pass"}
+    assert "wrong in the same way everywhere" in by_format(values, "message")["fp16"]
+    assert by_format(values, "gflops")["fp16"] is None
+
+
+def last_result(daemon):
+    return wait_until(lambda: daemon.devices() and daemon.devices()[0]["probes"].get("precision"), "a result")
+
+
+def start(machine, interval):
+    return machine.start({"probe.throughput.interval": "off", "probe.precision.interval": interval,
+                          **{f"probe.precision.{key}": value for key, value in SMALL.items()}})
+
+
+def test_a_vendor_s_kernel_that_does_not_build_leaves_the_device_healthy(machine):
+    use_target(machine, "sm_90")
+    daemon = start(machine, "1h")
+    result = last_result(daemon)
+    assert result["outcome"] == "unsupported" and "needs a compiler that takes inline PTX" in result["message"]
+    assert by_format(result["values"], "engine")["fp8_ocp"] == "mma.sync-fp16"
+    daemon.wait_status("healthy")
+
+
+def test_a_wrong_lane_layout_is_not_taken_for_a_fault(machine):
+    wrong = ("((lane) / 16 + (r) * (WAVE / 16))", "((lane) / 16 * RESULTS + (r))")
+    use_target(machine, "gfx90a", fault=edit(wrong, emulated=True, only=["fp64"]))
+    code, result = run_probe(machine, "precision", **SMALL)
+    assert (code, result["outcome"]) == (2, "unsupported") and "same way everywhere" in result["message"]
+
+
+@pytest.mark.parametrize("fault", [{"do": "skip", **PRODUCT}, {"do": "error", "code": -5, **PRODUCT}])
+def test_what_is_excused_at_first_condemns_once_the_kernel_has_passed(machine, fault):
+    machine.fake(fp64_only(fault=fault))
+    daemon = start(machine, "100ms")
+    assert last_result(daemon)["outcome"] == "unsupported"
+    daemon.wait_status("healthy")
+    machine.fake(fp64_only())
+    wait_until(lambda: last_result(daemon)["outcome"] == "pass", "a pass")
+    machine.fake(fp64_only(fault=fault))
+    assert codes(daemon.wait_status("unhealthy")) == ["wrong_result" if fault["do"] == "skip" else "device_error"]
+
+
+@pytest.mark.parametrize("launch", [0, 1, 2, 3])
+def test_one_wrong_bit_in_any_launch_is_found_and_replays(machine, launch):
+    machine.fake(fp64_only(fault={"do": "xor", **PRODUCT, "argument": 7, "word": 131, "mask": 1, "after": launch}))
+    result = failure(machine, "precision", **SMALL)
+    (first,) = result["evidence"]["first"]
+    assert (result["evidence"]["launch"], first["row"], first["column"]) == (launch, 0, 65)
+    assert int(first["expected"], 16) ^ int(first["actual"], 16) == 1 << 32
+    assert "came from work-group 1 (there are no unit ids" in result["message"]
+
+
+def test_a_failure_before_the_size_is_chosen_replays(machine):
+    machine.fake(fp64_only(fault={"do": "xor", **PRODUCT, "argument": 7, "word": 0, "mask": 1, "after": 1}))
+    assert failure(machine, "precision")["evidence"]["launch"] == 1
+
+
+@pytest.mark.parametrize("kernel, after", [("matrix_product", 3), ("fill_a", 6), ("digest", 3)])
+def test_a_launch_that_does_nothing_fails_though_the_last_was_right(machine, kernel, after):
+    machine.fake(fp64_only(fault={"do": "skip", "kernel": kernel, "after": after}))
+    assert failure(machine, "precision", **SMALL)["evidence"]["launch"] == 3
+
+
+def test_a_slow_device_shows_it_works_in_bands_and_stops_early(machine):
+    machine.fake(fp64_only())
+    passing_values(machine, "precision", **SMALL)  # compiles
+    machine.fake(fp64_only(fault={"do": "delay", **PRODUCT, "usec": 100000}))
+    code, result = run_probe(machine, "precision", size=260, iterations=1000, timeout="2s")
+    (entry,) = result["values"]["formats"]
+    assert code == 0 and "stopped early" in result["message"] and entry["iterations"] < 20
+    assert entry["gflops"] <= 2 * 260**3 / 0.1 / 1e9
+    code, result = run_probe(machine, "precision", size=2048, timeout="2s")
+    assert (code, result["outcome"]) == (2, "skipped") and "probe.precision.timeout" in result["message"]
+
+
+def test_the_size_keeps_within_the_memory(machine):
+    machine.fake(fp64_only())
+    host_has(machine, 20)
+    assert passing_values(machine, "precision", iterations=1)["size"] == 256
+    code, result = run_probe(machine, "precision", size=1024)
+    assert (code, result["outcome"]) == (2, "unsupported") and "probe.precision.size" in result["message"]
+
+
+@pytest.mark.parametrize("device, cause", [
+    (fp64_only(max_work_group=8), "limits"), (gpu(extensions=""), "any format but fp32")])
+def test_what_cannot_run_is_unsupported(machine, device, cause):
+    machine.fake(device)
+    code, result = run_probe(machine, "precision")
+    assert (code, result["outcome"]) == (2, "unsupported") and cause in result["message"]
+
+
+def test_the_kernel_is_clean_under_oclgrind_within_small_limits(machine):
+    machine.fake(gpu(sm=[7, 5], max_work_group=32))
+    log = use_oclgrind(machine)
+    values = passing_values(machine, "precision", size=17, iterations=1)
+    assert by_format(values, "tile") == dict.fromkeys(("fp64", "fp16", "int8"), "32x16")
+    assert set(by_format(values, "outcome").values()) == {"pass"} and log.read_text() == ""
