@@ -17,7 +17,7 @@ from harness import SOURCE
 CLANG = "clang-22"  # the first in Debian that knows gfx950
 LIBCLC = Path("/usr/lib/clc")
 PTXAS = shutil.which("ptxas", path=f"{os.environ['PATH']}:/usr/local/cuda/bin")
-PROBES = ("correctness", "precision", "bandwidth", "memory", "attention", "llm")
+PROBES = ("correctness", "throughput", "precision", "bandwidth", "memory", "attention", "llm")
 
 AMPERE = {
     "FP64": "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64",
@@ -50,7 +50,7 @@ def programs_of(machine, target, probes):
     folder.mkdir()
     use_target(machine, target, unified=0, local_memory=48 << 10 if target.startswith("sm_") else 64 << 10)
     use_compiler_fake(machine, FAKE_PROGRAMS=str(folder))
-    machine.once(*probes)
+    machine.once(*probes, settings={"probe.throughput.tuning": "1m"})
     return sorted({tuple(path.read_text().removeprefix("// ").split("\n", 1)) for path in folder.iterdir()})
 
 

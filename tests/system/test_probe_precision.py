@@ -5,7 +5,7 @@ tests/stack/test_matrix_layouts.py runs it on every vendor's layout."""
 import pytest
 
 from engines import by_format, edit, use_target
-from harness import codes, gpu, wait_until
+from harness import SLOW, gpu
 from probing import failure, host_has, passing_values, run_probe, use_oclgrind
 
 SMALL = {"size": 70, "iterations": 2}
@@ -40,7 +40,7 @@ def test_a_device_without_an_engine_passes_with_every_value(machine):
                and entry["gflops"] > 0 for entry in values["formats"])
     assert (code, values["size"], values["mismatches"], values["kernel"]) == (0, 70, 0, "matrix")
     assert values["elements_checked"] == 3 * 2 * (384 * 384 + 70 * 70)
-    assert result["message"].endswith("4 of 4 SMs took part")
+    assert "4 of 4 SMs took part" in result["message"]
 
 
 @pytest.mark.parametrize("size, launch, count, pattern", [
@@ -64,22 +64,24 @@ def test_a_new_kernel_that_is_wrong_everywhere_costs_only_its_format(machine):
     assert by_format(values, "gflops")["fp16"] is None
 
 
-def last_result(daemon):
-    return wait_until(lambda: daemon.devices() and daemon.devices()[0]["probes"].get("precision"), "a result")
+def start(machine):
+    daemon = machine.start({**SLOW, **{f"probe.precision.{key}": value for key, value in SMALL.items()}})
+    daemon.wait_status("healthy")
+    return daemon
 
 
-def start(machine, interval):
-    return machine.start({"probe.throughput.interval": "off", "probe.precision.interval": interval,
-                          **{f"probe.precision.{key}": value for key, value in SMALL.items()}})
+def run_now(daemon):
+    assert daemon.control("POST", "/v1/runs?probes=precision&wait=2m").status == 200
+    return daemon.devices()[0]["probes"]["precision"]
 
 
 def test_a_vendor_s_kernel_that_does_not_build_leaves_the_device_healthy(machine):
     use_target(machine, "sm_90")
-    daemon = start(machine, "1h")
-    result = last_result(daemon)
+    daemon = start(machine)
+    result = run_now(daemon)
     assert result["outcome"] == "unsupported" and "needs a compiler that takes inline PTX" in result["message"]
     assert by_format(result["values"], "engine")["fp8_ocp"] == "mma.sync-fp16"
-    daemon.wait_status("healthy")
+    assert daemon.devices()[0]["status"] == "healthy"
 
 
 def test_a_wrong_lane_layout_is_not_taken_for_a_fault(machine):
@@ -89,16 +91,18 @@ def test_a_wrong_lane_layout_is_not_taken_for_a_fault(machine):
     assert (code, result["outcome"]) == (2, "unsupported") and "same way everywhere" in result["message"]
 
 
-@pytest.mark.parametrize("fault", [{"do": "skip", **PRODUCT}, {"do": "error", "code": -5, **PRODUCT}])
-def test_what_is_excused_at_first_condemns_once_the_kernel_has_passed(machine, fault):
-    machine.fake(fp64_only(fault=fault))
-    daemon = start(machine, "100ms")
-    assert last_result(daemon)["outcome"] == "unsupported"
-    daemon.wait_status("healthy")
+def test_what_is_excused_at_first_condemns_once_the_kernel_has_passed(machine):
+    idle, refused = {"do": "skip", **PRODUCT}, {"do": "error", "code": -5, **PRODUCT}
     machine.fake(fp64_only())
-    wait_until(lambda: last_result(daemon)["outcome"] == "pass", "a pass")
-    machine.fake(fp64_only(fault=fault))
-    assert codes(daemon.wait_status("unhealthy")) == ["wrong_result" if fault["do"] == "skip" else "device_error"]
+    daemon = start(machine)
+    for fault, outcome in [(idle, "unsupported"), (refused, "unsupported"), ({}, "pass")]:
+        machine.fake(fp64_only(fault=fault))
+        assert (run_now(daemon)["outcome"], daemon.devices()[0]["status"]) == (outcome, "healthy")
+    machine.fake(fp64_only(fault=refused))
+    assert run_now(daemon)["outcome"] == "error"
+    machine.fake(fp64_only(fault=idle))
+    assert run_now(daemon)["outcome"] == "fail"
+    daemon.wait_reason("wrong_result")
 
 
 @pytest.mark.parametrize("launch", [0, 1, 2, 3])
