@@ -126,15 +126,13 @@ def test_a_launch_that_does_nothing_fails_though_the_last_was_right(machine, ker
     assert failure(machine, "precision", **SMALL)["evidence"]["launch"] == 3
 
 
-def test_a_slow_device_shows_it_works_in_bands_and_stops_early(machine):
-    machine.fake(fp64_only())
-    passing_values(machine, "precision", **SMALL)  # compiles
+def test_a_slow_device_shows_it_works_in_bands_and_never_times_out(machine):
     machine.fake(fp64_only(fault={"do": "delay", **PRODUCT, "usec": 100000}))
-    code, result = run_probe(machine, "precision", size=260, iterations=1000, timeout="2s")
-    (entry,) = result["values"]["formats"]
-    assert code == 0 and "stopped early" in result["message"] and entry["iterations"] < 20
-    assert entry["gflops"] <= 2 * 260**3 / 0.1 / 1e9
-    code, result = run_probe(machine, "precision", size=2048, timeout="2s")
+    values = passing_values(machine, "precision", size=340, iterations=1)
+    assert values["fp64_gflops"] <= 2 * 340**3 / (2 * 0.1) / 1e9  # each of two bands or more is delayed
+    code, result = run_probe(machine, "precision", size=70, iterations=1000, timeout="2s")
+    assert code == 0 and "stopped early" in result["message"] and result["values"]["formats"][0]["iterations"] < 20
+    code, result = run_probe(machine, "precision", size=2048, timeout="10s")
     assert (code, result["outcome"]) == (2, "skipped") and "probe.precision.timeout" in result["message"]
 
 

@@ -94,19 +94,18 @@ bool matrix_check_fits(const MatrixCheck *check, Format format, Shape shape)
            (double)(a + b + c) <= MEMORY_SHARE * (double)check->memory_bytes;
 }
 
-/* Buffers only grow, so that the daemon's watch for other users never sees our share shrink. */
 static bool reserve(MatrixCheck *check, Buffer buffer, size_t bytes)
 {
     if (bytes <= check->sizes[buffer])
         return true;
+    uint64_t total = 0;
+    for (Buffer each = 0; each < N_BUFFERS; each++)
+        total += each == buffer ? bytes : check->sizes[each];
+    watch_expect_memory(check->run->watch, total);
+
     run_release_buffer(check->run, check->buffers[buffer]);
     check->buffers[buffer] = run_buffer(check->run, bytes);
     check->sizes[buffer] = check->buffers[buffer] ? bytes : 0;
-
-    uint64_t total = 0;
-    for (Buffer each = 0; each < N_BUFFERS; each++)
-        total += check->sizes[each];
-    watch_expect_memory(check->run->watch, total);
     return check->buffers[buffer] != NULL;
 }
 

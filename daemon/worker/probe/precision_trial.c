@@ -55,8 +55,7 @@ bool trial_build(Trials *trials, Trial *trial)
     return true;
 }
 
-/* An error at an unproven kernel's first launch may be an instruction that the driver mishandles.
- */
+/* An error at an unproven kernel's first launch may be the driver mishandling an instruction. */
 static bool excuse_error(Trials *trials, Trial *trial)
 {
     Session *session = trials->run->session;
