@@ -16,8 +16,8 @@ def use_target(machine, target, **device):
     if target.startswith("sm_"):
         machine.fake(gpu(sm=divmod(int(target[3:]), 10), **device))
     elif target.startswith("gfx"):
-        machine.fake({"name": f"{target}:xnack-", "vendor_id": 0x1002, "compute_units": 1, "max_work_group": 256,
-                      "extensions": "cl_amd_device_attribute_query", **device},
+        machine.fake({"name": f"{target}:xnack-", "vendor_id": 0x1002, "compute_units": 1,
+                      "max_work_group": 256, "extensions": "cl_amd_device_attribute_query", **device},
                      platform="AMD Accelerated Parallel Processing")
     else:
         use_compiler_fake(machine, FAKE_SUB_GROUP=target.removeprefix("intel"))
@@ -36,7 +36,8 @@ def edit(*changes, emulated=False, only=None):
     `emulated` puts the emulation in place of the vendors' instructions. With `only`, a list of
     formats, the others fail to build, which is much the quicker."""
     instruction = kernel_text("matrix_instruction")
-    old = new = kernel_text("unit") + "\n#line 1\n" + kernel_text("matrix_layout") + instruction + kernel_text("matrix")
+    old = new = "\n#line 1\n".join(
+        (kernel_text("unit"), kernel_text("matrix_layout", "matrix_instruction", "matrix")))
     if emulated:
         emulation = (SOURCE / "tests/fakes/matrix_emulation.cl").read_text()
         both = f"#if defined(ORDINARY)\n#define DECLARE_EXCHANGES\n{instruction}#else\n{emulation}#endif\n"
@@ -46,7 +47,8 @@ def edit(*changes, emulated=False, only=None):
         assert before in new, before
         new = new.replace(before, after)
     if only:
-        new = f"#if {' || '.join(f'defined({name.upper()})' for name in only)}\n{new}#else\n#error left out\n#endif\n"
+        wanted = " || ".join(f"defined({name.upper()})" for name in only)
+        new = f"#if {wanted}\n{new}#else\n#error left out\n#endif\n"
     return {"do": "edit", "source": "matrix_product", "old": old, "new": new}
 
 

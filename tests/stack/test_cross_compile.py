@@ -106,7 +106,7 @@ def check_program(target, options, source):
 
 
 @pytest.mark.parametrize("target", INSTRUCTIONS)
-def test_every_kernel_compiles_and_the_products_use_their_instruction_wide_loads_and_no_spills(machine, target):
+def test_all_compile_and_the_products_have_their_instruction_wide_loads_and_no_spills(machine, target):
     programs = programs_of(machine, target, PROBES) + [("", (SOURCE / "kernels/allreduce.cl").read_text())]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         checked = set(pool.map(lambda program: check_program(target, *program), programs))
@@ -130,6 +130,6 @@ def test_intel_s_calls_have_the_extension_s_types(machine, target, operand, form
     programs = [program for program in programs_of(machine, target, ["precision"]) if "-DDPAS" in program[0]]
     assert len(programs) == formats
     for options, source in programs:
-        code = run(CLANG, "-x", "cl", "-cl-std=CL1.2", "-target", "spir64", "-O0", "-emit-llvm", "-S", "-o", "-",
-                   *options.split(), "-", text=prototypes + source).stdout
+        code = run(CLANG, "-x", "cl", "-cl-std=CL1.2", "-target", "spir64", "-O0", "-emit-llvm", "-S",
+                   "-o", "-", *options.split(), "-", text=prototypes + source).stdout
         assert re.search(r"call .*_matrix_mad_k", code) and "intel_reqd_sub_group_size" in code

@@ -10,6 +10,7 @@ from probing import failure, host_has, passing_values, run_probe, use_oclgrind
 
 SMALL = {"size": 70, "iterations": 2}
 PRODUCT = {"kernel": "matrix_product"}
+FLIP_OUTPUT = {"do": "xor", **PRODUCT, "argument": 7, "mask": 1}
 
 # One program serves several tests, since each costs three compilations. Work-groups go round SMs 40
 # to 43, and the size chooses what goes wrong in fp16.
@@ -35,7 +36,8 @@ def test_a_device_without_an_engine_passes_with_every_value(machine):
     machine.fake(TURING)
     code, result = run_probe(machine, "precision", **SMALL)
     values = result["values"]
-    assert by_format(values, "engine") == {"fp64": "vector-fp64", "fp16": "vector-fp32", "int8": "vector-int32"}
+    assert by_format(values, "engine") == {
+        "fp64": "vector-fp64", "fp16": "vector-fp32", "int8": "vector-int32"}
     assert all((entry["outcome"], entry["iterations"], entry["units_covered"]) == ("pass", 2, 4)
                and entry["gflops"] > 0 for entry in values["formats"])
     assert (code, values["size"], values["mismatches"], values["kernel"]) == (0, 70, 0, "matrix")
@@ -53,7 +55,8 @@ def test_a_fault_is_put_down_to_its_precision_and_its_unit(machine, size, launch
     assert [evidence[key] for key in ("format", "engine", "launch", "pattern", "systematic")] == [
         "fp16", "vector-fp32", launch, pattern, False]
     assert all(int(wrong["expected"], 16) ^ int(wrong["actual"], 16) == 1 for wrong in evidence["first"])
-    assert result["message"].endswith(f"all {count} wrong outputs came from SM 41; failed: fp16; passed: fp64, int8")
+    assert result["message"].endswith(
+        f"all {count} wrong outputs came from SM 41; failed: fp16; passed: fp64, int8")
 
 
 def test_a_new_kernel_that_is_wrong_everywhere_costs_only_its_format(machine):
@@ -79,7 +82,7 @@ def test_a_vendor_s_kernel_that_does_not_build_leaves_the_device_healthy(machine
     use_target(machine, "sm_90")
     daemon = start(machine)
     result = run_now(daemon)
-    assert result["outcome"] == "unsupported" and "needs a compiler that takes inline PTX" in result["message"]
+    assert result["outcome"] == "unsupported" and "a compiler that takes inline PTX" in result["message"]
     assert by_format(result["values"], "engine")["fp8_ocp"] == "mma.sync-fp16"
     assert daemon.devices()[0]["status"] == "healthy"
 
@@ -107,7 +110,7 @@ def test_what_is_excused_at_first_condemns_once_the_kernel_has_passed(machine):
 
 @pytest.mark.parametrize("launch", [0, 1, 2, 3])
 def test_one_wrong_bit_in_any_launch_is_found_and_replays(machine, launch):
-    machine.fake(fp64_only(fault={"do": "xor", **PRODUCT, "argument": 7, "word": 131, "mask": 1, "after": launch}))
+    machine.fake(fp64_only(fault={**FLIP_OUTPUT, "word": 131, "after": launch}))
     result = failure(machine, "precision", **SMALL)
     (first,) = result["evidence"]["first"]
     assert (result["evidence"]["launch"], first["row"], first["column"]) == (launch, 0, 65)
@@ -116,7 +119,7 @@ def test_one_wrong_bit_in_any_launch_is_found_and_replays(machine, launch):
 
 
 def test_a_failure_before_the_size_is_chosen_replays(machine):
-    machine.fake(fp64_only(fault={"do": "xor", **PRODUCT, "argument": 7, "word": 0, "mask": 1, "after": 1}))
+    machine.fake(fp64_only(fault={**FLIP_OUTPUT, "word": 0, "after": 1}))
     assert failure(machine, "precision")["evidence"]["launch"] == 1
 
 
@@ -131,7 +134,8 @@ def test_a_slow_device_shows_it_works_in_bands_and_never_times_out(machine):
     values = passing_values(machine, "precision", size=340, iterations=1)
     assert values["fp64_gflops"] <= 2 * 340**3 / (2 * 0.1) / 1e9  # each of two bands or more is delayed
     code, result = run_probe(machine, "precision", size=70, iterations=1000, timeout="2s")
-    assert code == 0 and "stopped early" in result["message"] and result["values"]["formats"][0]["iterations"] < 20
+    assert code == 0 and "stopped early" in result["message"]
+    assert result["values"]["formats"][0]["iterations"] < 20
     code, result = run_probe(machine, "precision", size=2048, timeout="10s")
     assert (code, result["outcome"]) == (2, "skipped") and "probe.precision.timeout" in result["message"]
 
