@@ -17,7 +17,7 @@ from harness import SOURCE
 CLANG = "clang-22"  # the first in Debian that knows gfx950
 LIBCLC = Path("/usr/lib/clc")
 PTXAS = shutil.which("ptxas", path=f"{os.environ['PATH']}:/usr/local/cuda/bin")
-PROBES = ("correctness", "precision", "bandwidth", "memory", "attention", "llm")
+PROBES = ("correctness", "throughput", "precision", "bandwidth", "memory", "attention", "llm")
 
 AMPERE = {
     "FP64": "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64",
@@ -50,7 +50,7 @@ def programs_of(machine, target, probes):
     folder.mkdir()
     use_target(machine, target, unified=0, local_memory=48 << 10 if target.startswith("sm_") else 64 << 10)
     use_compiler_fake(machine, FAKE_PROGRAMS=str(folder))
-    machine.once(*probes)
+    machine.once(*probes, settings={"probe.throughput.tuning": "1m"})
     return sorted({tuple(path.read_text().removeprefix("// ").split("\n", 1)) for path in folder.iterdir()})
 
 
@@ -106,7 +106,7 @@ def check_program(target, options, source):
 
 
 @pytest.mark.parametrize("target", INSTRUCTIONS)
-def test_every_kernel_compiles_and_the_products_use_their_instruction_wide_loads_and_no_spills(machine, target):
+def test_all_compile_and_the_products_have_their_instruction_wide_loads_and_no_spills(machine, target):
     programs = programs_of(machine, target, PROBES) + [("", (SOURCE / "kernels/allreduce.cl").read_text())]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         checked = set(pool.map(lambda program: check_program(target, *program), programs))
@@ -130,6 +130,6 @@ def test_intel_s_calls_have_the_extension_s_types(machine, target, operand, form
     programs = [program for program in programs_of(machine, target, ["precision"]) if "-DDPAS" in program[0]]
     assert len(programs) == formats
     for options, source in programs:
-        code = run(CLANG, "-x", "cl", "-cl-std=CL1.2", "-target", "spir64", "-O0", "-emit-llvm", "-S", "-o", "-",
-                   *options.split(), "-", text=prototypes + source).stdout
+        code = run(CLANG, "-x", "cl", "-cl-std=CL1.2", "-target", "spir64", "-O0", "-emit-llvm", "-S",
+                   "-o", "-", *options.split(), "-", text=prototypes + source).stdout
         assert re.search(r"call .*_matrix_mad_k", code) and "intel_reqd_sub_group_size" in code
