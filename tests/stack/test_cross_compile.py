@@ -111,6 +111,8 @@ def test_all_compile_and_the_products_have_their_instruction_wide_loads_and_no_s
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         checked = set(pool.map(lambda program: check_program(target, *program), programs))
     assert checked == {None, "FP32", *INSTRUCTIONS[target]}
+    candidates = (SOURCE / "daemon/model/tiling.c").read_text().count("true}")
+    assert sum("gemm_gpu" in source for _, source in programs) >= candidates > 1
 
     unbuilt = {path.stem for path in (SOURCE / "kernels").glob("*.cl")
                if not any(path.read_text() in source for _, source in programs)}

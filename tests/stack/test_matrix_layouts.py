@@ -4,7 +4,7 @@ import pytest
 
 from engines import by_format, edit, use_target
 from harness import FULL
-from probing import passing_values, use_oclgrind
+from probing import passing_values, run_probe, use_oclgrind
 
 HALVES_AND_INT8 = ("fp16", "bf16", "int8")
 
@@ -49,6 +49,13 @@ def test_a_flawed_adder_stays_exact_over_long_sums(machine, target, name):
     use_target(machine, target, fault=edit(emulated=True, only=[name]))
     values = passing_values(machine, "precision", size=1023 if FULL else 380, iterations=1)
     assert by_format(values, "outcome")[name] == "pass"
+
+
+def test_a_wrong_lane_layout_is_not_taken_for_a_fault(machine):
+    wrong = ("((lane) / 16 + (r) * (WAVE / 16))", "((lane) / 16 * RESULTS + (r))")
+    use_target(machine, "gfx90a", fault=edit(wrong, emulated=True, only=["fp64"]))
+    code, result = run_probe(machine, "precision", size=70)
+    assert (code, result["outcome"]) == (2, "unsupported") and "same way everywhere" in result["message"]
 
 
 def test_an_engine_s_staging_is_clean_under_oclgrind(machine):

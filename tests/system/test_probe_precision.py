@@ -87,13 +87,6 @@ def test_a_vendor_s_kernel_that_does_not_build_leaves_the_device_healthy(machine
     assert daemon.devices()[0]["status"] == "healthy"
 
 
-def test_a_wrong_lane_layout_is_not_taken_for_a_fault(machine):
-    wrong = ("((lane) / 16 + (r) * (WAVE / 16))", "((lane) / 16 * RESULTS + (r))")
-    use_target(machine, "gfx90a", fault=edit(wrong, emulated=True, only=["fp64"]))
-    code, result = run_probe(machine, "precision", **SMALL)
-    assert (code, result["outcome"]) == (2, "unsupported") and "same way everywhere" in result["message"]
-
-
 def test_what_is_excused_at_first_condemns_once_the_kernel_has_passed(machine):
     idle, refused = {"do": "skip", **PRODUCT}, {"do": "error", "code": -5, **PRODUCT}
     machine.fake(fp64_only())
