@@ -78,7 +78,7 @@ check-local: check-TESTS
 if !HAVE_CHECK
 	@echo "The unit tests need Check; run ./bootstrap check" >&2; false
 endif
-	$(RUN_PYTEST) $(srcdir)/tests/system
+	$(RUN_PYTEST) --numprocesses=2 $(srcdir)/tests/system
 
 UNDER_TEST = all $(check_PROGRAMS) $(check_DATA)
 
