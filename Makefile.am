@@ -256,7 +256,9 @@ dist_completion_DATA = etc/bash-completion/gpuwatchctl
 slurmdir = $(pkgdatadir)/slurm
 dist_slurm_SCRIPTS = etc/slurm/gpuwatch-hook
 dist_slurm_DATA = etc/slurm/gpuwatch.conf
-EXTRA_DIST = $(KERNELS) bootstrap build-aux/embed docs etc/commands etc/kubernetes
+commandsdir = $(pkgdatadir)/commands
+dist_commands_DATA = etc/commands/dcgmi.conf etc/commands/rvs.conf etc/commands/vllm.conf
+EXTRA_DIST = $(KERNELS) bootstrap build-aux/embed docs etc/kubernetes
 CLEANFILES = kernels.c
 
 # An operator's settings are never overwritten, and are removed only if they were never edited.

@@ -8,10 +8,6 @@ import subprocess
 from harness import BUILD, PATIENCE, gpu, strict_json
 from nodes import address
 
-# The libraries that the probes over several devices load. tests/fakes/native.c stands in for all.
-NATIVE_LIBRARIES = ("libcuda.so.1", "libnccl.so.2", "libamdhip64.so.7", "libamdhip64.so.6",
-                    "libamdhip64.so.5", "librccl.so.1")
-
 
 class Worker:
     def __init__(self, machine, *arguments):
@@ -60,9 +56,6 @@ def start_on_host(machine, probe, *arguments, **changes):
 def start_on_devices(machine, probe, facts=lambda number: {}, **changes):
     """On the machine's first device, with the others as its peers. Their ids are dev-0 and so on.
     `facts` adds what the supervisor would have learned from other sources."""
-    for name in NATIVE_LIBRARIES:
-        if not (machine.libraries / name).is_symlink():
-            (machine.libraries / name).symlink_to(BUILD / "tests/fakes/native.so")
     with Worker(machine, "discover", "pocl.icd") as discovery:
         discovery.wait_for("listed")
     first, *peers = (json.dumps({**device, "id": f"dev-{n}", **facts(n)})

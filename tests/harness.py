@@ -16,6 +16,7 @@ FULL = os.environ.get("GPUWATCH_FULL") == "1"  # the long form of the tests that
 POCL_ICD = Path("/etc/OpenCL/vendors/pocl.icd")
 PATIENCE = int(os.environ.get("GPUWATCH_PATIENCE", 120))  # seconds; only a failing test waits this long
 
+# tests/fakes/native.c stands in for all of these.
 NATIVE_LIBRARIES = ("libcuda.so.1", "libnccl.so.2", "libamdhip64.so.7", "libamdhip64.so.6",
                     "libamdhip64.so.5", "librccl.so.1")
 FAKE_NAME = "Fake H100"
@@ -64,7 +65,8 @@ def children_of(pid):
     children = Path(f"/proc/{pid}/task/{pid}/children")
     if children.exists():
         return [int(child) for child in children.read_text().split()]
-    return [int(child) for child in subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()]
+    return [int(child)
+            for child in subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()]
 
 
 def strict_json(text):

@@ -59,8 +59,8 @@ bool node_probe_judge_shared(const Node *node, Device *device, Result *result, I
     if (result->outcome == OUTCOME_PASS &&
         json_array_size(json_object_get(result->values, "peers")))
         reasons_let_go(&device->reasons, REASON_PROBE_FAILED, probe);
-    /* After a crash or a hang in company it is tried alone, until that passes or condemns it. */
-    if (is_shared || result->outcome == OUTCOME_PASS)
+    /* After an error in company it is tried alone, until that passes or condemns it. */
+    if (device->n_peers || result->outcome == OUTCOME_PASS)
         device->goes_alone = result->outcome == OUTCOME_ERROR;
     if (!is_shared)
         return false;

@@ -72,7 +72,7 @@ static const Setting table[] = {
     {"probe.storage.timeout",        as_duration,  OF(STORAGE, timeout_usec),      "5m", DURATION(BRIEF), NULL},
     {"probe.storage.directory",      as_path,      OF(STORAGE, directory),         .initial = NULL},
     {"probe.storage.size",           as_size,      OF(STORAGE, size),              "256MiB", MIB, 1024 * GIB, NULL},
-    {"probe.storage.duration",       as_duration,  OF(STORAGE, duration_usec),     "5s", BRIEF, 7 * USEC_PER_DAY, NULL},
+    {"probe.storage.duration",       as_duration,  OF(STORAGE, duration_usec),     "2s", BRIEF, 7 * USEC_PER_DAY, NULL},
     {"preflight.max_age",            as_duration,  AT(policy.max_age_usec),     "1h",     DURATION(BRIEF), NULL},
     {"preflight.ttl",                as_duration,  AT(policy.hold_ttl_usec),    "24h",    DURATION(BRIEF), NULL},
     {"health.baseline_samples",      as_count,     AT(policy.baseline_samples), "30",     1, BASELINE_MAX_SAMPLES, NULL},

@@ -10,7 +10,8 @@ from harness import SLOW, gpu
 
 
 def p99_msec(daemon, path):
-    report = subprocess.run(["wrk", "-t1", "-c16", "-d3s", "--latency", f"http://127.0.0.1:{daemon.port}{path}"],
+    report = subprocess.run(["wrk", "-t1", "-c16", "-d3s", "--latency",
+                             f"http://127.0.0.1:{daemon.port}{path}"],
                             capture_output=True, text=True, check=True).stdout
     assert "Non-2xx" not in report and "Socket errors" not in report, report
     number, unit = re.search(r"99%\s+([\d.]+)(\w+)", report).groups()
@@ -36,7 +37,8 @@ def main(machine):
     daemon.wait_idle()
     rounds = [(p99_msec(daemon, "/v1/preflight"), p99_msec(daemon, "/healthz")) for _ in range(3)]
     ours, floor = (statistics.median(each) for each in zip(*rounds))
-    show(f"cached pre-flight, 8 devices, p99 ({ours / floor:.1f}x /healthz)", f"{ours:.2f} ms", "under 5 ms", ours < 5)
+    show(f"cached pre-flight, 8 devices, p99 ({ours / floor:.1f}x /healthz)", f"{ours:.2f} ms", "under 5 ms",
+         ours < 5)
 
 
 if __name__ == "__main__":

@@ -40,7 +40,8 @@ class Fleet:
 
     def break_gpu(self, name):
         self.machines[name].fake(gpu(0), gpu(1, fault=FLIP))
-        assert self.machines[name].ctl("check", "--devices", 1, "--max-age", 0, "--wait", "2m").returncode == 1
+        assert self.machines[name].ctl("check", "--devices", 1, "--max-age", 0, "--wait",
+                                       "2m").returncode == 1
 
     def mend_gpu(self, name):
         self.machines[name].fake(gpu(0), gpu(1))

@@ -26,14 +26,16 @@ class Kubernetes(Fleet):
         folder = self.folder
         write_files(folder, {"tokens": "admin-token,admin,1,system:masters", "kubeconfig": json.dumps({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
-            "clusters": [{"name": "test", "cluster": {"server": SERVER, "certificate-authority": "tls/apiserver.crt"}}],
+            "clusters": [{"name": "test",
+                          "cluster": {"server": SERVER, "certificate-authority": "tls/apiserver.crt"}}],
             "users": [{"name": "admin", "user": {"token": "admin-token"}}],
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "admin"}}]})})
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder), "KUBECONFIG": str(folder / "kubeconfig")}
         subprocess.run(["openssl", "genrsa", "-out", folder / "signing.key"], check=True, capture_output=True)
         self.serve("etcd", "etcd", "--data-dir=etcd", "--unsafe-no-fsync", env=self.env)
         self.serve("apiserver", "kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=tls",
-                   "--bind-address=127.0.0.1", "--advertise-address=192.0.2.1", "--endpoint-reconciler-type=none",
+                   "--bind-address=127.0.0.1", "--advertise-address=192.0.2.1",
+                   "--endpoint-reconciler-type=none",
                    "--token-auth-file=tokens", "--authorization-mode=RBAC", "--allow-privileged",
                    "--service-account-key-file=signing.key", "--service-account-signing-key-file=signing.key",
                    "--service-account-issuer=test", "--service-cluster-ip-range=10.0.0.0/24",
@@ -54,13 +56,16 @@ class Kubernetes(Fleet):
         for name, pod in self.pods.items():
             write_files(folder / name / "credentials", {
                 "namespace": "gpuwatchd", "ca.crt": (folder / "tls/apiserver.crt").read_text(),
-                "token": self.kubectl("create", "token", "-n", "gpuwatchd", "gpuwatchd", "--bound-object-kind=Pod",
+                "token": self.kubectl("create", "token", "-n", "gpuwatchd", "gpuwatchd",
+                                      "--bound-object-kind=Pod",
                                       f"--bound-object-name={pod['metadata']['name']}")})
         # A policy takes a moment to come into force.
-        self.wait(lambda: "own node" in self.patch_as("n1", "n2", {"spec": {"unschedulable": False}}), "the policy")
+        self.wait(lambda: "own node" in self.patch_as("n1", "n2", {"spec": {"unschedulable": False}}),
+                  "the policy")
 
     def try_kubectl(self, *arguments, text=None):
-        return subprocess.run(["kubectl", *map(str, arguments)], env=self.env, input=text, capture_output=True,
+        return subprocess.run(["kubectl", *map(str, arguments)], env=self.env, input=text,
+                              capture_output=True,
                               text=True, timeout=PATIENCE)
 
     def kubectl(self, *arguments, text=None):
@@ -69,7 +74,8 @@ class Kubernetes(Fleet):
         return done.stdout.strip()
 
     def create(self, *objects):
-        self.kubectl("create", "-f", "-", text=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+        self.kubectl("create", "-f", "-",
+                     text=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
 
     def get(self, *what):
         return json.loads(self.kubectl("get", "-o", "json", *what))
@@ -86,11 +92,13 @@ class Kubernetes(Fleet):
 
     def patch_as(self, name, node, patch, *flags):
         """Returns the refusal."""
-        return self.try_kubectl(self.token_flag(name), "patch", "node", node, "-p", json.dumps(patch), *flags).stderr
+        return self.try_kubectl(self.token_flag(name), "patch", "node", node, "-p", json.dumps(patch),
+                                *flags).stderr
 
     def sidecar(self, name, *flags):
         """The DaemonSet's own command, with the environment of a pod."""
-        (shipped,) = [c["command"] for c in self.pods[name]["spec"]["containers"] if c["name"] == "node-condition"]
+        (shipped,) = [c["command"] for c in self.pods[name]["spec"]["containers"]
+                      if c["name"] == "node-condition"]
         kept = [word for word in shipped[1:] if not (word.startswith("--budget") and "--budget" in flags)]
         machine = self.machines[name]
         return (machine.ctl_command(*kept, "--credentials", machine.folder / "credentials", *flags),
@@ -110,7 +118,8 @@ class Kubernetes(Fleet):
         return {each["type"]: each for each in self.get("node", name)["status"]["conditions"]}
 
     def slots(self):
-        return sorted(lease["spec"]["holderIdentity"] for lease in self.get("-n", "gpuwatchd", "leases")["items"])
+        return sorted(lease["spec"]["holderIdentity"]
+                      for lease in self.get("-n", "gpuwatchd", "leases")["items"])
 
 
 @pytest.fixture(scope="module")
@@ -136,7 +145,8 @@ def test_a_fault_taints_the_node_keeps_a_pod_off_and_recovery_removes_only_our_t
     kube.break_gpu("n1")
     kube.one_round("n1")
     condition = kube.conditions("n1")["GPUUnhealthy"]
-    assert (condition["status"], condition["reason"]) == ("True", "WrongResult") and gpu_id(1) in condition["message"]
+    assert (condition["status"], condition["reason"]) == ("True", "WrongResult")
+    assert gpu_id(1) in condition["message"]
     assert kube.taints("n1") == [THEIRS]
 
     command, env = kube.sidecar("n1", "--enforce", "--interval=100ms")
@@ -176,7 +186,8 @@ def test_a_pod_may_touch_nothing_but_its_own_marks(kube):
         assert words in kube.patch_as("n2", node, patch, *flags), patch
     lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "spec": {"holderIdentity": "n3"},
              "metadata": {"name": "gpuwatchd-taint-0", "namespace": "gpuwatchd"}}
-    assert "own node" in kube.try_kubectl(kube.token_flag("n2"), "create", "-f", "-", text=json.dumps(lease)).stderr
+    assert "own node" in kube.try_kubectl(kube.token_flag("n2"), "create", "-f", "-",
+                                          text=json.dumps(lease)).stderr
 
 
 def test_the_init_container_stops_only_on_a_no_go(kube):
@@ -186,7 +197,8 @@ def test_the_init_container_stops_only_on_a_no_go(kube):
     machine = kube.machines["n2"]
 
     def start(devices, port=kube.daemons["n2"].port):
-        here = script.replace(":10447", f":{port}").replace("gpuwatchctl", shlex.quote(machine.ctl_command()[0]))
+        here = script.replace(":10447", f":{port}").replace("gpuwatchctl",
+                                                            shlex.quote(machine.ctl_command()[0]))
         return subprocess.run([*shell, here], capture_output=True, env={
             **machine.env, "HOST_IP": "127.0.0.1", "NVIDIA_VISIBLE_DEVICES": devices}).returncode
     kube.break_gpu("n2")
@@ -196,7 +208,8 @@ def test_the_init_container_stops_only_on_a_no_go(kube):
 
 def test_three_nodes_failing_at_once_stop_at_the_budget(kube):
     def tainted():
-        return [node["metadata"]["name"] for node in kube.get("nodes")["items"] if OURS in node["spec"]["taints"]]
+        return [node["metadata"]["name"] for node in kube.get("nodes")["items"]
+                if OURS in node["spec"]["taints"]]
 
     def all_rounds(*flags):
         with ThreadPoolExecutor(3) as pool:
@@ -208,7 +221,8 @@ def test_three_nodes_failing_at_once_stop_at_the_budget(kube):
     assert all_rounds("--enforce", "--budget", "67%") == ["over_budget"] + ["tainted"] * 2
     first, second = tainted()
     (left,) = set(NAMES) - {first, second}
-    assert kube.slots() == [first, second] and "budget is spent" in kube.conditions(left)["GPUUnhealthy"]["message"]
+    assert kube.slots() == [first, second]
+    assert "budget is spent" in kube.conditions(left)["GPUUnhealthy"]["message"]
 
     kube.kubectl("delete", "node", first)  # and its slot goes with it
     kube.wait(lambda: kube.slots() == [second], "the garbage collector")

@@ -57,8 +57,9 @@ class Slurm(Fleet):
         self.set_flags("")
 
         self.run("mungekey", "-c", "-k", folder / "munge.key")
-        self.serve("munge", "munged", "-F", "-f", *(f"--{flag}={folder}/munge.{end}" for flag, end in [
-            ("key-file", "key"), ("socket", "sock"), ("pid-file", "pid"), ("seed-file", "seed")]), env=self.env)
+        self.serve("munge", "munged", "-F", "-f", f"--key-file={folder}/munge.key",
+                   f"--socket={folder}/munge.sock", f"--pid-file={folder}/munge.pid",
+                   f"--seed-file={folder}/munge.seed", env=self.env)
         self.wait(lambda: (folder / "munge.sock").exists(), "munge")
         self.serve("controller", "slurmctld", "-D", env=self.env)
         self.slurmds = {name: self.serve(f"slurmd-{name}", "slurmd", "-D", "-N", name, env=self.env)
@@ -85,7 +86,8 @@ class Slurm(Fleet):
     def hook(self, step, name, *flags, **env):
         """By hand, with no more in its environment than Slurm gives."""
         command = self.machines[name].ctl_command("slurm", step, *flags)
-        return subprocess.run(command, env={"SLURM_CONF": self.env["SLURM_CONF"], "SLURMD_NODENAME": name, **env},
+        return subprocess.run(command,
+                              env={"SLURM_CONF": self.env["SLURM_CONF"], "SLURMD_NODENAME": name, **env},
                               capture_output=True, text=True, timeout=PATIENCE)
 
     def wait(self, condition, what):
@@ -93,7 +95,8 @@ class Slurm(Fleet):
 
     def drains(self):
         lines = self.run("sinfo", "-h", "-N", "-p", "all", "-o", "%N|%T|%E").splitlines()
-        return {name: reason for name, state, reason in (line.split("|", 2) for line in lines) if "drain" in state}
+        return {name: reason for name, state, reason in (line.split("|", 2) for line in lines)
+                if "drain" in state}
 
     def wait_in_service(self):
         """A resumed node takes no job until Slurm next hears from it, which a SIGHUP brings about."""
@@ -187,7 +190,8 @@ def test_the_prolog_turns_a_job_away_from_a_gpu_that_has_just_gone_bad(slurm):
     slurm.set_flags("--enforce --max-age=0 --wait=1m")
     slurm.machines["n2"].fake(gpu(0), gpu(1, fault=FLIP))
     job = slurm.submit("-w", "n2", "--gres=gpu:2")
-    slurm.wait(lambda: slurm.run("squeue", "-h", "-j", job, "-o", "%T") == "PENDING" and slurm.drains(), "the requeue")
+    slurm.wait(lambda: slurm.run("squeue", "-h", "-j", job, "-o", "%T") == "PENDING"
+               and slurm.drains(), "the requeue")
     assert slurm.drains() == {"n2": OUR_REASON} and slurm.daemons["n2"].holds() == {}
     assert not (slurm.folder / f"started-{job}").exists()
     slurm.run("scancel", job)
@@ -228,9 +232,9 @@ def test_three_nodes_failing_at_once_stop_at_the_budget(slurm):
     for budget, allowed in [("10%", 1), ("2", 2)] * 4:
         if drained := ",".join(slurm.drains()):
             slurm.run("scontrol", "update", f"NodeName={drained}", "State=UNDRAIN")
+        flags = ("--enforce", "--budget", budget)
         with ThreadPoolExecutor(3) as pool:
-            checks = list(pool.map(lambda name: slurm.hook("healthcheck", name, "--enforce", "--budget", budget),
-                                   NAMES))
+            checks = list(pool.map(lambda name: slurm.hook("healthcheck", name, *flags), NAMES))
         said = sorted(check.stdout.split(":")[0] for check in checks)
         assert said == ["drained"] * allowed + ["over_budget"] * (3 - allowed), checks
         assert len(slurm.drains()) == allowed

@@ -10,7 +10,8 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, FLIP, PATIENCE, SLOW, SOURCE, TINY_THROUGHPUT, gpu, gpu_id, strict_json, write_files
+from harness import (BUILD, FLIP, PATIENCE, SLOW, SOURCE, TINY_THROUGHPUT, gpu, gpu_id, strict_json,
+                     write_files)
 from nodes import address, h100s
 
 HOSTILE = "H100\x1b[2J\x9b31m\n\"x\""
@@ -49,7 +50,8 @@ def test_a_fault_from_status_to_ticket_to_clear(machine):
     assert plain[2].index("ACTIVITY") == re.search("idle|probing", plain[3]).start()
     assert "\x1b" not in on_terminal(machine, "status", NO_COLOR="1")
 
-    for command in (["status"], ["devices"], ["devices", 1], ["check"], ["history"], ["history", 1], ["events"],
+    for command in (["status"], ["devices"], ["devices", 1], ["check"], ["history"], ["history", 1],
+                    ["events"],
                     ["hold"], ["report"], ["report", 1], ["doctor", "--root", machine.folder]):
         text, document = machine.ctl(*command), machine.ctl(*command, "--json")
         assert text.stdout and not re.search("[\x1b\x9b]", text.stdout + document.stdout), command
@@ -82,7 +84,8 @@ def test_holds_pauses_and_following_events_over_a_restart(machine):
                                 env=machine.env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     try:
         assert json.loads(follower.stdout.readline())["code"] == "healthy"
-        assert machine.ctl("hold", "job:1", "--devices", 1, "--ttl", "1h").stdout.startswith(f"holding {gpu_id(1)}")
+        assert machine.ctl("hold", "job:1", "--devices", 1, "--ttl",
+                           "1h").stdout.startswith(f"holding {gpu_id(1)}")
         assert re.search(r"job:1 +1 +\S+ +59m", machine.ctl("status").stdout)
         assert "the whole node" in machine.ctl("pause", "--reason", "upgrade").stdout
         daemon.stop()
@@ -130,7 +133,8 @@ def test_a_url_reads_freely_changes_with_a_token_and_ignores_proxies(machine):
     daemon.wait_node("healthy")
 
     def ctl(*arguments):
-        return subprocess.run([BUILD / "gpuwatchctl", "--url", f"http://127.0.0.1:{daemon.port}/", *arguments],
+        return subprocess.run([BUILD / "gpuwatchctl", "--url", f"http://127.0.0.1:{daemon.port}/",
+                               *arguments],
                               env={**machine.env, "http_proxy": "not a proxy"}, cwd=machine.folder,
                               capture_output=True, text=True)
     assert ctl("check").stdout == "ok: 1 device is ready (no GPU, so probing the CPU)\n"
@@ -234,8 +238,10 @@ def test_bash_completes_commands_flags_and_names(machine):
         line = shlex.join(machine.ctl_command(*words))
         script = (f'. {SOURCE}/etc/bash-completion/gpuwatchctl; COMP_WORDS=({line}); '
                   'COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); '
-                  '_gpuwatchctl "${COMP_WORDS[0]}" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[*]}"')
-        return subprocess.run(["bash", "-c", script], env=machine.env, capture_output=True, text=True).stdout.split()
+                  '_gpuwatchctl "${COMP_WORDS[0]}" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; '
+                  'echo "${COMPREPLY[*]}"')
+        return subprocess.run(["bash", "-c", script], env=machine.env, capture_output=True,
+                              text=True).stdout.split()
     assert complete("re") == ["release", "resume", "report"]
     assert complete("check", "--m") == ["--max-age", "--min-memory", "--min-gflops"]
     assert complete("check", "--devices", "GPU") == complete("clear", "") == [gpu_id()]
@@ -250,7 +256,8 @@ def test_a_jobs_gpus_follow_the_map_and_any_doubt_holds_the_whole_node(machine):
     everything = [gpu_id(n) for n in range(3)]
 
     def held(positions, *flags):
-        assert machine.ctl("slurm", "prolog", *flags, SLURM_JOB_ID="7", SLURM_JOB_GPUS=positions).returncode == 0
+        assert machine.ctl("slurm", "prolog", *flags, SLURM_JOB_ID="7",
+                           SLURM_JOB_GPUS=positions).returncode == 0
         devices = daemon.holds().get("slurm-7")
         assert machine.ctl("slurm", "epilog", SLURM_JOB_ID="7").returncode == 0 and daemon.holds() == {}
         return devices

@@ -128,7 +128,8 @@ def test_a_run_reports_each_result_and_replays_a_seed(machine):
     run = reply.json
     assert (reply.status, run["state"], run["progress"], run["verdict"]) == (200, "done", 1, "unknown")
     assert [(r["device"], r["probe"], r["outcome"]) for r in run["results"]] == [
-        (gpu_id(n), probe, "skipped" if n else "pass") for n in range(3) for probe in ("correctness", "throughput")]
+        (gpu_id(n), probe, "skipped"
+         if n else "pass") for n in range(3) for probe in ("correctness", "throughput")]
     assert run["results"][0]["seed"] == "7" and run["results"][2]["message"] == "the device is held"
     assert daemon.get(f"/v1/runs/{run['id']}").json["verdict"] == "unknown"
 

@@ -32,7 +32,8 @@ def test_fifty_fresh_requests_share_one_probe_and_two_picks_get_disjoint_sets(ma
         assert [daemon.runs(device) for device in ids] == [2] * 8
         assert len(machine.layer_log("pinned")) == 16
 
-        picks = list(pool.map(post, [daemon] * 2, [f"count=4&hold={name}&max_age=0&wait=2m" for name in "ab"]))
+        picks = list(pool.map(post, [daemon] * 2,
+                              [f"count=4&hold={name}&max_age=0&wait=2m" for name in "ab"]))
     selected = [reply.json["selected"] for reply in picks]
     assert [len(each) for each in selected] == [4, 4] and sorted(selected[0] + selected[1]) == ids
     assert daemon.holds() == dict(zip("ab", selected)) and picks[0].json["durable"]

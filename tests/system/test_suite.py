@@ -42,8 +42,8 @@ def test_once_all_on_two_devices_ends_with_one_table_and_writes_csv(machine):
     done = machine.run("--once", "all", "--output", "out.CSV", settings=settings)
     assert done.returncode == 0, done.stdout
     table = [line.split()[:3] for line in done.stdout.partition("FIGURES\n")[2].splitlines()]
-    assert table[:-2] == [[device, probe, "pass"] for device, probes in [
-        ("pocl-0", OF_DEVICES), ("pocl-1", OF_DEVICES), ("node", ["allreduce", "storage", "mine"])] for probe in probes]
+    asked = {"pocl-0": OF_DEVICES, "pocl-1": OF_DEVICES, "node": ["allreduce", "storage", "mine"]}
+    assert table[:-2] == [[owner, probe, "pass"] for owner in asked for probe in asked[owner]]
     rows = {(row["device"], row["probe"], row["figure"], row["item"]): row["value"]
             for row in csv.DictReader((machine.folder / "out.CSV").open(newline=""))}
     assert rows["node", "mine", "score", ""] == "7"
@@ -66,25 +66,30 @@ def test_a_drivers_text_stays_text_in_csv_and_markdown(machine):
     machine.fake(gpu(name='=cmd("x") | <b>*a*</b> http://b'))
     for name in ("out.csv", "out.md"):
         assert machine.run("--once", "correctness", "--output", name).returncode == 0
-    assert next(csv.DictReader((machine.folder / "out.csv").open()))["name"] == '\'=cmd("x") | <b>*a*</b> http://b'
-    assert r'| =cmd("x") \| \<b\>\*a\*\</b\> http\://b | correctness | pass |' in (machine.folder / "out.md").read_text()
+    row = next(csv.DictReader((machine.folder / "out.csv").open()))
+    assert row["name"] == '\'=cmd("x") | <b>*a*</b> http://b'
+    markdown = (machine.folder / "out.md").read_text()
+    assert r'| =cmd("x") \| \<b\>\*a\*\</b\> http\://b | correctness | pass |' in markdown
 
 
 def test_ctrl_c_keeps_what_had_finished(machine):
     settings = {"command.a.run": script(machine, "touch started; sleep 100"), "command.b.run": "true"}
-    process = subprocess.Popen(machine.command("--once", "correctness", "a", "b", "--output", "out.json", settings=settings),
-                               env=machine.env, cwd=machine.folder, stdout=subprocess.PIPE, text=True)
+    command = machine.command("--once", "correctness", "a", "b", "--output", "out.json", settings=settings)
+    process = subprocess.Popen(command, env=machine.env, cwd=machine.folder, stdout=subprocess.PIPE,
+                               text=True)
     wait_until((machine.folder / "started").exists, "the command")
     process.send_signal(signal.SIGINT)
     assert process.communicate(timeout=PATIENCE)[0].count("not run") == 2 and process.returncode == 2
-    assert strict_json((machine.folder / "out.json").read_text())["devices"][0]["probes"]["correctness"]["outcome"] == "pass"
+    saved = strict_json((machine.folder / "out.json").read_text())
+    assert saved["devices"][0]["probes"]["correctness"]["outcome"] == "pass"
 
 
 def numbers(values):
     for name, value in values.items():
         if isinstance(value, list) and name != "samples":
             for entry in filter(lambda entry: isinstance(entry, dict), value):
-                yield from (f"{name}_{key}" for key in numbers(entry) if (name, key) not in [("sizes", "bytes"), ("cases", "head_size")])
+                yield from (f"{name}_{key}" for key in numbers(entry)
+                            if (name, key) not in [("sizes", "bytes"), ("cases", "head_size")])
         elif isinstance(value, (int, float)) and not isinstance(value, bool):
             yield name
 
@@ -96,17 +101,22 @@ def test_every_value_is_in_json_metrics_and_history_and_every_rate_has_a_baselin
     daemon.wait_node("healthy")
     assert run(daemon, "all,burn")["verdict"] == "go"
     listing, metrics = daemon.get("/v1/devices").json, daemon.metrics()
-    assert len(listing["devices"][0]["probes"]) == 8 and list(listing["probes"]) == ["allreduce", "storage", "mine"]
-    for owner, probes in [("pocl-0", listing["devices"][0]["probes"]), ("node", listing["probes"])]:
+    owned = {"pocl-0": listing["devices"][0]["probes"], "node": listing["probes"]}
+    assert [list(each) for each in owned.values()] == [
+        [*OF_DEVICES, "burn"], ["allreduce", "storage", "mine"]]
+    for owner, probes in owned.items():
         for probe, result in probes.items():
             values = result["values"]
             assert daemon.history(owner, f"probe={probe}")[0]["values"] == values
             for name in numbers(values):
-                assert any(f'{{device="{owner}",probe="{probe}",name="{name}"' in series for series in metrics), name
+                labels = f'{{device="{owner}",probe="{probe}",name="{name}"'
+                assert any(labels in series for series in metrics), labels
             if probe not in ("correctness", "memory", "mine"):
-                assert values["baseline_ratio"] == 1 and all(values[b["rate"]] == b["value"] for b in values["baselines"])
+                assert values["baseline_ratio"] == 1
+                assert all(values[each["rate"]] == each["value"] for each in values["baselines"])
     triad = 'gpuwatch_probe_bytes_per_second{device="pocl-0",probe="bandwidth",name="triad_gb_per_second"}'
-    assert metrics[triad] == pytest.approx(listing["devices"][0]["probes"]["bandwidth"]["values"]["triad_gb_per_second"] * 1e9)
+    rate = owned["pocl-0"]["bandwidth"]["values"]["triad_gb_per_second"]
+    assert metrics[triad] == pytest.approx(rate * 1e9)
     assert "GB/s" in machine.ctl("history").stdout and "storage" in daemon.get("/").text
 
 
@@ -114,7 +124,8 @@ def test_every_value_is_in_json_metrics_and_history_and_every_rate_has_a_baselin
                                    "storage", "mine"])
 def test_each_probe_gives_way_to_a_hold_within_a_second(machine, probe):
     machine.fake(gpu(0), gpu(1))
-    endless = {f"probe.{name}.iterations": 1000000 for name in ("bandwidth", "transfer", "attention", "llm", "allreduce")}
+    endless = {f"probe.{name}.iterations": 1000000
+               for name in ("bandwidth", "transfer", "attention", "llm", "allreduce")}
     daemon = machine.start({**QUIET, **endless, "probe.burn.duration": "1h", "probe.memory.size": "2GiB",
                             "probe.storage.directory": machine.folder, "probe.storage.size": "256MiB",
                             "probe.storage.duration": "1h", "command.mine.run": "sleep 1000"})
@@ -123,7 +134,8 @@ def test_each_probe_gives_way_to_a_hold_within_a_second(machine, probe):
     devices = "0" if probe in ("bandwidth", "memory", "attention", "llm", "burn") else "0,1"
     path = "/v1/runs/" + daemon.control("POST", f"/v1/runs?probes={probe}&devices={devices}").json["id"]
     (pid,) = daemon.wait(daemon.workers, "the worker")
-    daemon.wait(lambda: probe == "transfer" or busy_seconds(pid) > 0.5 or children_of(pid) or daemon.get(path).json["progress"], "some work")
+    daemon.wait(lambda: probe == "transfer" or busy_seconds(pid) > 0.5 or children_of(pid)
+                or daemon.get(path).json["progress"], "some work")
     start = time.monotonic()
     assert daemon.control("PUT", f"/v1/holds/job?devices={devices[-1]}").status == 200
     assert time.monotonic() - start < 1 and not is_alive(pid)
@@ -140,8 +152,9 @@ def busy_seconds(pid):
 def test_a_command_waits_for_its_devices_and_its_failure_stands_until_it_passes(machine):
     h100s(machine, 2)
     tool = script(machine, 'echo "$GPUWATCH_DEVICES $1" >seen; echo broken; exit 3')
-    (machine.folder / "conf").write_text(f"[command.Site-1]\nrun = {tool} 'a  b;$x'\ndevices = 1\n"
-                                         "on_failure = unhealthy\n[command.soft]\nrun = false\ndevices = none\n")
+    (machine.folder / "conf").write_text(
+        f"[command.Site-1]\nrun = {tool} 'a  b;$x'\ndevices = 1\non_failure = unhealthy\n"
+        "[command.soft]\nrun = false\ndevices = none\n")
 
     def start():
         daemon = machine.start_command(machine.command(
