@@ -49,7 +49,7 @@ def test_a_weight_that_changes_after_its_last_use_is_found(machine):
     use_faulty_cpu(machine, {"do": "xor", "kernel": "llm_matvec", "argument": 2, "word": 9, "mask": 1,
                              "after": 3 * MATVECS - 1, "times": 1})
     evidence = failure(machine, "llm", **TINY)["evidence"]
-    assert (evidence["tensor"], evidence["launch"], evidence["systematic"]) == ("output", 2, False)
+    assert (evidence["tensor"], evidence["launch"], evidence["systematic"]) == ("output", 1, False)
 
 
 @pytest.mark.parametrize("kernel, argument, mask, turn, step", [

@@ -11,7 +11,6 @@
 #define MIN_ITERATIONS 3
 #define MAX_CHOSEN_ITERATIONS 100
 #define CHOSEN_MEMORY_SHARE 0.75
-#define CHOSEN_HOST_MEMORY_SHARE 0.25 /* the host has other work, and maybe other such devices */
 
 typedef struct Llm {
     Run *run;
@@ -45,10 +44,11 @@ static void unload(Llm *llm)
     llm->rounds = 0;
 }
 
+/* A replay times `launch` + 1 rounds, so the last check takes the number that makes it as many. */
 static bool check_weights(Llm *llm)
 {
     const Occasion occasion = {.size = llm->model.shape->hidden,
-                               .launch = llm->rounds ? llm->rounds - 1 : 0,
+                               .launch = llm->rounds ? llm->prefill.count - 1 : 0,
                                .is_repeat = llm->rounds > 0};
     return llm_weights_check(&llm->checker, llm->decoder, llm->model, occasion);
 }
@@ -132,16 +132,14 @@ static bool would_be_quick(const Llm *llm, const LlmShape *next)
  */
 static bool load_chosen(Llm *llm)
 {
-    const double share = llm->run->session->limits.shares_host_memory ? CHOSEN_HOST_MEMORY_SHARE
-                                                                      : CHOSEN_MEMORY_SHARE;
     const LlmShape *shape = &llm_shapes[FIRST_CHOSEN_SHAPE];
-    if (!fits(llm, shape, share))
+    if (!fits(llm, shape, CHOSEN_MEMORY_SHARE))
         return load(llm, shape - 1);
     /* Some runtimes compile during the first round. */
     if (!load(llm, shape) || !run_round(llm))
         return false;
     for (shape++; shape < llm_shapes + N_LLM_SHAPES; shape++) {
-        if (!fits(llm, shape, share) || !would_be_quick(llm, shape))
+        if (!fits(llm, shape, CHOSEN_MEMORY_SHARE) || !would_be_quick(llm, shape))
             break;
         if (!load(llm, shape))
             return false;
