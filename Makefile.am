@@ -157,11 +157,11 @@ libctl_a_SOURCES = \
 	daemon/ctl/kubernetes/sidecar.c \
 	daemon/ctl/kubernetes/slots.c daemon/ctl/kubernetes/slots.h \
 	daemon/ctl/output.c daemon/ctl/output.h \
-	daemon/ctl/program.c daemon/ctl/program.h \
 	daemon/ctl/slurm/cluster.c daemon/ctl/slurm/cluster.h \
 	daemon/ctl/slurm/drain.c daemon/ctl/slurm/drain.h \
 	daemon/ctl/slurm/gpu_map.c daemon/ctl/slurm/gpu_map.h \
 	daemon/ctl/slurm/hooks.c \
+	daemon/ctl/subprocess.c daemon/ctl/subprocess.h \
 	daemon/ctl/web.c daemon/ctl/web.h
 
 libworker_a_SOURCES = \

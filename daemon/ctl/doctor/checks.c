@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/sysfs.h"
-#include "ctl/program.h"
+#include "ctl/subprocess.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -68,8 +68,9 @@ static TextList list_library_folders(void)
         text_list_split(&folders, getenv("LD_LIBRARY_PATH"), ":");
     AUTO_STRBUF StrBuf cache = {0};
     Error ignored;
-    program_run((const char *[]){"/sbin/ldconfig", "-p", NULL}, (const char *[]){"LC_ALL=C", NULL},
-                clock_usec(CLOCK_MONOTONIC) + 5 * USEC_PER_SEC, &cache, &ignored);
+    subprocess_run((const char *[]){"/sbin/ldconfig", "-p", NULL},
+                   (const char *[]){"LC_ALL=C", NULL},
+                   clock_usec(CLOCK_MONOTONIC) + 5 * USEC_PER_SEC, &cache, &ignored);
     for (char *rest = cache.data; rest;) {
         char *arrow = strstr(strsep(&rest, "\n"), "=> /");
         if (!arrow)

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "ctl/program.h"
+#include "ctl/subprocess.h"
 
 #include <string.h>
 
@@ -16,7 +16,7 @@
 /* Only what finds the controller is passed on: SQUEUE_* and SINFO_* would filter the answers. */
 static bool run(const Cluster *cluster, const char **argv, StrBuf *out, Error *error)
 {
-    AUTO_FREE char *path = program_find(argv[0], cluster->folders);
+    AUTO_FREE char *path = subprocess_find(argv[0], cluster->folders);
     if (!path)
         return FAIL(error, "%s is not in %s; give --slurm-bin", argv[0], cluster->folders);
     AUTO_TEXT_LIST TextList environment = {0};
@@ -25,8 +25,8 @@ static bool run(const Cluster *cluster, const char **argv, StrBuf *out, Error *e
         if (text_starts_with(*each, "SLURM_CONF") || text_starts_with(*each, "LD_LIBRARY_PATH="))
             text_list_add(&environment, *each);
     argv[0] = path;
-    return program_run(argv, (const char *const *)environment.items, cluster->deadline_usec, out,
-                       error);
+    return subprocess_run(argv, (const char *const *)environment.items, cluster->deadline_usec, out,
+                          error);
 }
 
 static bool run_quietly(const Cluster *cluster, const char **argv, Error *error)

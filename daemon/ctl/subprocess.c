@@ -1,4 +1,4 @@
-#include "ctl/program.h"
+#include "ctl/subprocess.h"
 
 #include "base/clock.h"
 #include "base/units.h"
@@ -13,7 +13,7 @@
 
 #define MAX_OUTPUT_BYTES (64 * MIB)
 
-char *program_find(const char *name, const char *folders)
+char *subprocess_find(const char *name, const char *folders)
 {
     AUTO_TEXT_LIST TextList list = {0};
     text_list_split(&list, folders, ":");
@@ -66,8 +66,8 @@ static bool collect(int out_fd, int error_fd, uint64_t deadline_usec, StrBuf *ou
     return true;
 }
 
-bool program_run(const char *const *argv, const char *const *environment, uint64_t deadline_usec,
-                 StrBuf *out, Error *error)
+bool subprocess_run(const char *const *argv, const char *const *environment, uint64_t deadline_usec,
+                    StrBuf *out, Error *error)
 {
     signal(SIGCHLD, SIG_DFL); /* if our parent left it ignored, there would be no status to have */
     int out_pipe[2] = {-1, -1}, error_pipe[2] = {-1, -1};

@@ -8,9 +8,9 @@
 
 /* `argv[0]` is a path. Both lists end with NULL. `deadline_usec` is on CLOCK_MONOTONIC. True if it
  * exited with 0; otherwise the error has what it wrote to stderr. */
-bool program_run(const char *const *argv, const char *const *environment, uint64_t deadline_usec,
-                 StrBuf *out, Error *error);
+bool subprocess_run(const char *const *argv, const char *const *environment, uint64_t deadline_usec,
+                    StrBuf *out, Error *error);
 
 /* The path of the first of that name in `folders`, which have colons between, or NULL. The caller
  * frees it. */
-char *program_find(const char *name, const char *folders);
+char *subprocess_find(const char *name, const char *folders);
