@@ -16,10 +16,15 @@ void stop_defer(void)
     mask_sigterm(SIG_BLOCK);
 }
 
-void stop_if_asked(void)
+bool stop_is_pending(void)
 {
     sigset_t pending;
-    if (sigpending(&pending) < 0 || !sigismember(&pending, SIGTERM))
+    return sigpending(&pending) == 0 && sigismember(&pending, SIGTERM);
+}
+
+void stop_if_asked(void)
+{
+    if (!stop_is_pending())
         return;
     signal(SIGTERM, SIG_DFL); /* LLVM-based drivers install handlers of their own */
     mask_sigterm(SIG_UNBLOCK);

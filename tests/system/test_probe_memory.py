@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import gpu, wait_until, write_files
+from layouts import use_faulty_cpu
 from nodes import h100s, nvml
 from probing import failure, host_has, passing_values, run_probe, use_oclgrind
 
@@ -123,15 +124,18 @@ def test_it_leaves_the_host_and_its_cgroup_room(machine, line, folder, limit, us
     assert run_probe(machine, "memory")[1]["outcome"] == "unsupported"
 
 
-def test_in_a_container_its_own_memory_is_not_taken_for_a_job(machine):
+@pytest.mark.parametrize("probe, size, kernel, own_bytes", [
+    ("memory", "4MiB", "memory_sweep", 4 * MIB), ("llm", "tiny", "llm_", 400000), ("attention", 64,
+                                                                                   "attention_", 100000),
+])
+def test_in_a_container_its_own_memory_is_not_taken_for_a_job(machine, probe, size, kernel, own_bytes):
     (machine.procfs / "self/ns/pid").unlink()
     h100s(machine, 1)
-    machine.fake(gpu(fault={"do": "delay", "kernel": "memory_sweep", "usec": 10000}))
-    ours = (3 << 30) + 4 * MIB  # what the driver and a context may use, and then our buffers
+    use_faulty_cpu(machine, {"do": "delay", "kernel": kernel, "usec": 10000})
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(run_probe, machine, "memory", size="4MiB")
-        wait_until(lambda: machine.layer_log("delay"), "the first sweep")
-        machine.vendor(nvml=[nvml(used=ours)])
+        running = pool.submit(run_probe, machine, probe, size=size)
+        wait_until(lambda: machine.layer_log("delay"), "the first launch")
+        machine.vendor(nvml=[nvml(used=(3 << 30) + own_bytes)])  # the driver's and a context's, and ours
         assert running.result()[1]["outcome"] == "pass"
 
 

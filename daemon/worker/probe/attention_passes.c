@@ -171,6 +171,9 @@ static bool write_transposed_keys(const Heads *heads, const float *keys)
 
 bool heads_load(Heads *heads, const AttentionReference *reference)
 {
+    watch_expect_memory(heads->kernels->run->watch,
+                        N_TENSORS * (uint64_t)heads->count * head_bytes(heads->shape, TENSOR_Q) +
+                            2 * sizeof(float) * heads->unfused_rows * heads->shape.length);
     Session *session = heads->kernels->run->session;
     const AttentionShape shape = heads->shape;
     for (Tensor tensor = 0; tensor < N_TENSORS; tensor++)

@@ -5,8 +5,6 @@
 #include "base/units.h"
 #include "worker/stop.h"
 
-#include <signal.h>
-
 #define FLOPS_PER_UNIT 4e9 /* a quarter of a second for an integrated GPU's execution unit */
 #define OVERRUN_SHARE 0.1  /* of the timeout, by which a lap may outlast the time planned */
 
@@ -61,13 +59,6 @@ bool lap_multiply(Lap *lap, Gemm *gemm, Shape shape, cl_mem a, cl_mem b, cl_mem 
     add_link(lap, events.first, events.last);
     clReleaseEvent(events.first);
     return true;
-}
-
-/* Asked apart from stop_if_asked(), which must wait until no kernel is running. */
-static bool stop_is_pending(void)
-{
-    sigset_t pending;
-    return sigpending(&pending) == 0 && sigismember(&pending, SIGTERM);
 }
 
 bool lap_pace(Lap *lap)

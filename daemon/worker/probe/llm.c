@@ -103,6 +103,7 @@ static bool load(Llm *llm, const LlmShape *shape)
                      (double)llm->run->session->limits.max_alloc_bytes / 1e6);
         return false;
     }
+    watch_expect_memory(llm->run->watch, llm_needs(&llm->kernels, shape).bytes);
     llm->model = (LlmModel){shape, llm->run->job->seed};
     llm->reference = llm_reference_make(llm->model);
     llm->decoder = decoder_new(&llm->kernels, llm->model);
