@@ -135,7 +135,6 @@ json_t *document_health(const Node *node)
                                                  status_names[device_status(node->devices[i])]));
     json_put_text(json, "status", status_names[node_status(node)]);
     json_put_text(json, "summary", summary);
-    json_put_bool(json, "ready", node->ready);
     json_put(json, "reasons", document_reasons(&node->self->reasons));
     json_put(json, "devices", devices);
     return json;

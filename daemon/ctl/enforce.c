@@ -23,7 +23,7 @@ Health health_from_reply(const Reply *reply)
 /* As when every GPU is in MIG mode. Such a node can show a fault, but never a pass. */
 static bool has_nothing_to_probe(Client *client)
 {
-    AUTO_REPLY Reply reply = client_call(client, "GET", "/v1/health", NULL, ASK_USEC);
+    AUTO_REPLY Reply reply = client_call(client, "GET", "/v1/report?limit=1", NULL, ASK_USEC);
     const json_t *devices = json_object_get(reply.json, "devices");
     bool nothing = json_get_bool(reply.json, "ready") && json_array_size(devices) > 0 &&
                    !text_equal(json_get_text(reply.json, "status"), status_names[STATUS_UNHEALTHY]);

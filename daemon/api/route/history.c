@@ -87,6 +87,7 @@ void get_report(const Request *request)
     }
     json_t *report = document_health(request->node);
     json_put_text(report, "generated_at", format_time(request->now.wall_usec).text);
+    json_put_bool(report, "ready", request->node->ready);
     json_put(report, "devices", document_devices(request->node, request->now));
     json_put(report, "probes", document_node_probes(request->node, request->now));
     json_put(report, "system", document_system(request->node, request->backend->host));
