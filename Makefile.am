@@ -159,11 +159,11 @@ libctl_a_SOURCES = \
 	daemon/ctl/kubernetes/sidecar.c \
 	daemon/ctl/kubernetes/slots.c daemon/ctl/kubernetes/slots.h \
 	daemon/ctl/output.c daemon/ctl/output.h \
-	daemon/ctl/program.c daemon/ctl/program.h \
 	daemon/ctl/slurm/cluster.c daemon/ctl/slurm/cluster.h \
 	daemon/ctl/slurm/drain.c daemon/ctl/slurm/drain.h \
 	daemon/ctl/slurm/gpu_map.c daemon/ctl/slurm/gpu_map.h \
 	daemon/ctl/slurm/hooks.c \
+	daemon/ctl/subprocess.c daemon/ctl/subprocess.h \
 	daemon/ctl/web.c daemon/ctl/web.h
 
 libworker_a_SOURCES = \
@@ -261,7 +261,9 @@ dist_completion_DATA = etc/bash-completion/gpuwatchctl
 slurmdir = $(pkgdatadir)/slurm
 dist_slurm_SCRIPTS = etc/slurm/gpuwatch-hook
 dist_slurm_DATA = etc/slurm/gpuwatch.conf
-EXTRA_DIST = $(KERNELS) bootstrap build-aux/embed docs etc/commands etc/kubernetes
+commandsdir = $(pkgdatadir)/commands
+dist_commands_DATA = etc/commands/dcgmi.conf etc/commands/rvs.conf etc/commands/vllm.conf
+EXTRA_DIST = $(KERNELS) bootstrap build-aux/embed docs etc/kubernetes
 CLEANFILES = kernels.c
 
 # An operator's settings are never overwritten, and are removed only if they were never edited.
