@@ -167,6 +167,14 @@ libctl_a_SOURCES = \
 	daemon/ctl/web.c daemon/ctl/web.h
 
 libworker_a_SOURCES = \
+	daemon/worker/blas/buffers.c daemon/worker/blas/buffers.h \
+	daemon/worker/blas/clblast.c daemon/worker/blas/clblast_abi.h \
+	daemon/worker/blas/contender.c daemon/worker/blas/contender.h \
+	daemon/worker/blas/heat.c daemon/worker/blas/heat.h \
+	daemon/worker/blas/libraries.h \
+	daemon/worker/blas/lt.c daemon/worker/blas/lt_abi.h \
+	daemon/worker/blas/operands.c daemon/worker/blas/operands.h \
+	daemon/worker/blas/own.c \
 	daemon/worker/channel.c daemon/worker/channel.h \
 	daemon/worker/compute/attention_reference.c daemon/worker/compute/attention_reference.h \
 	daemon/worker/compute/exact.c daemon/worker/compute/exact.h \
@@ -209,8 +217,10 @@ libworker_a_SOURCES = \
 	daemon/worker/probe/attention_passes.c daemon/worker/probe/attention_passes.h \
 	daemon/worker/probe/bandwidth.c \
 	daemon/worker/probe/burn.c \
+	daemon/worker/probe/contest.c daemon/worker/probe/contest.h \
 	daemon/worker/probe/correctness.c \
 	daemon/worker/probe/evidence.c daemon/worker/probe/evidence.h \
+	daemon/worker/probe/gemm_shapes.c \
 	daemon/worker/probe/headroom.c daemon/worker/probe/headroom.h \
 	daemon/worker/probe/lap.c daemon/worker/probe/lap.h \
 	daemon/worker/probe/llm.c \

@@ -31,10 +31,11 @@ tests_fakes_vendor_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_fakes_vendor_so_LDFLAGS = -shared
 tests_fakes_vendor_so_LDADD = $(JANSSON_LIBS)
 
-tests_fakes_native_so_SOURCES = tests/fakes/native.c
+tests_fakes_native_so_SOURCES = tests/fakes/native.c tests/fakes/native.h tests/fakes/blas.c \
+	daemon/worker/compute/format.c
 tests_fakes_native_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_fakes_native_so_LDFLAGS = -shared
-tests_fakes_native_so_LDADD = $(JANSSON_LIBS)
+tests_fakes_native_so_LDADD = $(JANSSON_LIBS) $(OPENCL_LIBS) -lm
 
 # Its hooks run before a sanitizer's runtime is ready, and in programs that have none.
 tests/fakes/preload.so: tests/fakes/preload.c
@@ -126,6 +127,34 @@ FABRIC_ABIS = cuda hip nccl
 check-abi-fabric:
 	$(COMPILE) -Werror -DHEADER_REQUIRED $(FABRIC_INCLUDES:%=-isystem %) -fsyntax-only \
 		$(FABRIC_ABIS:%=$(srcdir)/tests/abi/%_abi.c)
+
+# BLAS_INCLUDES are the folders that hold cublasLt.h, and hipblaslt/hipblaslt.h from ROCm 6 or later.
+# Each library is checked if its header is there.
+BLAS_INCLUDES = $(FABRIC_INCLUDES)
+
+.PHONY: check-abi-blas
+check-abi-blas:
+	$(COMPILE) -Werror $(BLAS_INCLUDES:%=-isystem %) -fsyntax-only \
+		$(srcdir)/tests/abi/cublaslt_abi.c $(srcdir)/tests/abi/clblast_abi.c
+	$(CC) -x c++ -std=c++17 -I$(srcdir)/daemon $(BLAS_INCLUDES:%=-isystem %) -fsyntax-only \
+		$(srcdir)/tests/abi/hipblaslt_abi.cc
+
+EXTRA_PROGRAMS += tests/gpu/gpu-kit-tool
+tests_gpu_gpu_kit_tool_SOURCES = tests/gpu/tool.c tests/gpu/tool.h tests/gpu/describe.c \
+	tests/gpu/targets.c
+tests_gpu_gpu_kit_tool_LDADD = $(WORKER_LIBS)
+EXTRA_DIST += tests/gpu/pack tests/gpu/run
+CLEANFILES += gpu-kit.tar.gz
+
+.PHONY: gpu-kit
+gpu-kit: all tests/gpu/gpu-kit-tool
+	$(srcdir)/tests/gpu/pack gpu-kit.tar.gz "$(CCLD) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS)" \
+		gpuwatchd daemon "$(gpuwatchd_OBJECTS) $(gpuwatchd_LDADD)" \
+		gpuwatchctl daemon "$(gpuwatchctl_OBJECTS) $(gpuwatchctl_LDADD)" \
+		gpuwatch-worker worker "$(gpuwatch_worker_OBJECTS) $(WORKER_LIBS)" \
+		gpu-kit-tool worker "$(tests_gpu_gpu_kit_tool_OBJECTS) $(WORKER_LIBS)"
+
+check-stack: gpu-kit
 
 tidy:
 	cd $(srcdir) && find daemon tests -name '*.c' -print0 | xargs -0 -P "$$(nproc)" -I FILE \

@@ -18,7 +18,8 @@ PATIENCE = int(os.environ.get("GPUWATCH_PATIENCE", 120))  # seconds; only a fail
 
 # tests/fakes/native.c stands in for all of these.
 NATIVE_LIBRARIES = ("libcuda.so.1", "libnccl.so.2", "libamdhip64.so.7", "libamdhip64.so.6",
-                    "libamdhip64.so.5", "librccl.so.1")
+                    "libamdhip64.so.5", "librccl.so.1", "libcublasLt.so.13", "libcublasLt.so.12",
+                    "libcublasLt.so.11", "libhipblaslt.so.1", "libhipblaslt.so.0", "libclblast.so.1")
 FAKE_NAME = "Fake H100"
 FAST = {"probe.correctness.interval": "100ms", "probe.throughput.interval": "off"}
 HOURLY_OFF = {"probe.precision.interval": "off", "probe.bandwidth.interval": "off", "probe.transfer.interval": "off"}

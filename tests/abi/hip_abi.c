@@ -11,6 +11,8 @@
 HIP_FUNCTIONS(FUNCTION)
 SAME_TYPE(hipGetErrorName, HipErrorName)
 SAME(0, hipSuccess)
+SAME(HIP_STATUS_OUT_OF_MEMORY, hipErrorOutOfMemory)
+SAME(HIP_DEVICE_TO_DEVICE, hipMemcpyDeviceToDevice)
 SAME(HIP_STATUS_NOT_READY, hipErrorNotReady)
 SAME(HIP_STATUS_PEER_ACCESS_ALREADY_ENABLED, hipErrorPeerAccessAlreadyEnabled)
 SAME(HIP_HOST_TO_DEVICE, hipMemcpyHostToDevice)

@@ -8,6 +8,8 @@
  * peer access. A fault is {"in": FUNCTION, "after": N, "do": ACTION}, and spares that function's
  * first N calls. The actions are error (code), and for the functions that move data between
  * devices: skip, flip (one bit on the last device) and delay (usec). */
+#include "native.h"
+
 #include "worker/fabric/cuda_abi.h"
 #include "worker/fabric/hip_abi.h"
 #include "worker/fabric/nccl_abi.h"
@@ -19,10 +21,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define MAX_DEVICES 8
 #define MAX_BLOCKS 64
+#define N_EVENTS 16
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator */
 #define DECLARE(name, parameters) unsigned name parameters;
@@ -38,6 +42,7 @@ typedef struct Device {
     int polls_left;
     const float *input; /* of a queued sum */
     float *output;
+    unsigned failure; /* of a kernel, which every later poll reports */
 } Device;
 
 typedef struct Block {
@@ -52,7 +57,7 @@ static size_t n_blocks, queued_words;
 static bool in_group;
 static const json_t *queued_fault;
 
-static json_t *config(const char *key)
+json_t *config(const char *key)
 {
     static json_t *json;
     if (!json && getenv("FAKE_NATIVE"))
@@ -60,25 +65,23 @@ static json_t *config(const char *key)
     return json_object_get(json, key);
 }
 
-static json_int_t number(const json_t *object, const char *key)
+json_int_t number(const json_t *object, const char *key)
 {
     return json_integer_value(json_object_get(object, key));
 }
 
-static bool says(const json_t *fault, const char *key, const char *text)
+bool says(const json_t *fault, const char *key, const char *text)
 {
     const char *value = json_string_value(json_object_get(fault, key));
     return value && strcmp(value, text) == 0;
 }
 
-static const json_t *fault_in(const char *function)
+const json_t *fault_in(const char *function)
 {
     static json_int_t calls;
     const json_t *fault = config("fault");
     return says(fault, "in", function) && calls++ >= number(fault, "after") ? fault : NULL;
 }
-
-#define STATUS ((unsigned)number(fault_in(__func__), "code"))
 
 static void assert_owns(const Device *device, const void *address, size_t bytes)
 {
@@ -133,6 +136,8 @@ static unsigned query(void *stream)
 {
     Device *device = stream;
     assert(device == current);
+    if (device->failure)
+        return device->failure;
     if (device->polls_left > 0 && --device->polls_left == 0)
         do_queued_work();
     return device->polls_left ? CUDA_STATUS_NOT_READY : 0;
@@ -164,6 +169,63 @@ static unsigned move(void *to, const void *from, size_t bytes, bool to_device)
 {
     assert_owns(current, to_device ? to : from, bytes);
     memcpy(to, from, bytes);
+    return 0;
+}
+
+static unsigned release(void *start)
+{
+    Block *block = blocks;
+    assert_owns(current, start, 1);
+    while (block->start != start)
+        block++;
+    free(start);
+    *block = blocks[--n_blocks];
+    return 0;
+}
+
+void assert_on_stream(const void *stream, const void *address, size_t bytes)
+{
+    assert(stream == current);
+    assert_owns(current, address, bytes);
+}
+
+void fail_stream(void *stream, unsigned status)
+{
+    ((Device *)stream)->failure = status;
+}
+
+static unsigned copy_within(void *to, const void *from, size_t bytes, void *stream,
+                            const json_t *fault)
+{
+    assert_on_stream(stream, to, bytes);
+    assert_on_stream(stream, from, bytes);
+    assert((char *)to >= (const char *)from + bytes || (const char *)from >= (char *)to + bytes);
+    if (!says(fault, "do", "skip"))
+        memcpy(to, from, bytes);
+    return (unsigned)number(fault, "code");
+}
+
+/* An event is the time of its recording, in milliseconds. */
+static void *new_event(void)
+{
+    static double events[N_EVENTS];
+    static size_t used;
+    assert(current && used < N_EVENTS);
+    return &events[used++];
+}
+
+static unsigned record(void *event, void *stream)
+{
+    struct timespec now;
+    assert(stream == current);
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    *(double *)event = (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+    return 0;
+}
+
+static unsigned elapsed(float *out, const void *start, const void *end)
+{
+    *out = (float)(*(const double *)end - *(const double *)start);
     return 0;
 }
 
@@ -233,6 +295,11 @@ unsigned cuCtxSynchronize(void) { return 0; }
 unsigned cuStreamCreate(CudaStream *out, unsigned flags) { *out = (CudaStream)current; return flags; }
 unsigned cuStreamQuery(CudaStream stream) { return query(stream); }
 unsigned cuMemAlloc_v2(CudaAddress *out, size_t bytes) { void *start = NULL; const unsigned status = allocate(&start, bytes, STATUS); *out = (uintptr_t)start; return status; }
+unsigned cuMemFree_v2(CudaAddress address) { return release(pointer(address)); }
+unsigned cuEventCreate(CudaEvent *out, unsigned flags) { *out = new_event(); return flags; }
+unsigned cuEventRecord(CudaEvent event, CudaStream stream) { return record(event, stream); }
+unsigned cuEventElapsedTime(float *out, CudaEvent start, CudaEvent end) { return elapsed(out, start, end); }
+unsigned cuMemcpyDtoDAsync_v2(CudaAddress to, CudaAddress from, size_t bytes, CudaStream stream) { return copy_within(pointer(to), pointer(from), bytes, stream, fault_in(__func__)); }
 unsigned cuMemcpyHtoD_v2(CudaAddress to, const void *from, size_t bytes) { return move(pointer(to), from, bytes, true); }
 unsigned cuMemcpyDtoH_v2(void *to, CudaAddress from, size_t bytes) { return move(to, pointer(from), bytes, false); }
 unsigned cuDeviceCanAccessPeer(int *out, int device, int peer) { return hipDeviceCanAccessPeer(out, device, peer); }
@@ -247,6 +314,11 @@ unsigned hipDeviceSynchronize(void) { return 0; }
 unsigned hipStreamCreate(HipStream *out) { *out = (HipStream)current; return 0; }
 unsigned hipStreamQuery(HipStream stream) { return query(stream); }
 unsigned hipMalloc(void **out, size_t bytes) { return allocate(out, bytes, STATUS); }
+unsigned hipFree(void *start) { return release(start); }
+unsigned hipEventCreate(HipEvent *out) { *out = new_event(); return 0; }
+unsigned hipEventRecord(HipEvent event, HipStream stream) { return record(event, stream); }
+unsigned hipEventElapsedTime(float *out, HipEvent start, HipEvent end) { return elapsed(out, start, end); }
+unsigned hipMemcpyAsync(void *to, const void *from, size_t bytes, unsigned kind, HipStream stream) { assert(kind == HIP_DEVICE_TO_DEVICE); return copy_within(to, from, bytes, stream, fault_in(__func__)); }
 unsigned hipMemcpy(void *to, const void *from, size_t bytes, unsigned kind) { return move(to, from, bytes, kind == HIP_HOST_TO_DEVICE); }
 unsigned hipDeviceCanAccessPeer(int *out, int device, int peer) { *out = !is_isolated(device) && !is_isolated(peer); return 0; }
 unsigned hipDeviceEnablePeerAccess(int peer, unsigned flags) { return enable_peer(peer, flags | STATUS); }

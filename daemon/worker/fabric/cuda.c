@@ -88,6 +88,30 @@ static unsigned start_copy(const void *table, const RuntimeDevice *device, Devic
     return CALL(cuMemcpyPeerAsync, to, peer->context, from, device->context, bytes, device->stream);
 }
 
+static unsigned release(const void *table, DeviceAddress address)
+{
+    return CALL(cuMemFree_v2, address);
+}
+
+static unsigned start_local_copy(const void *table, const RuntimeDevice *device, DeviceAddress from,
+                                 DeviceAddress to, size_t bytes)
+{
+    return CALL(cuMemcpyDtoDAsync_v2, to, from, bytes, device->stream);
+}
+
+static unsigned set_mark(const void *table, RuntimeDevice *device, Mark mark)
+{
+    CudaEvent event = device->marks[mark];
+    const unsigned status = event ? 0 : CALL(cuEventCreate, &event, 0);
+    device->marks[mark] = event;
+    return status ? status : CALL(cuEventRecord, event, device->stream);
+}
+
+static unsigned between_marks(const void *table, const RuntimeDevice *device, float *ret_msec)
+{
+    return CALL(cuEventElapsedTime, ret_msec, device->marks[MARK_START], device->marks[MARK_END]);
+}
+
 static unsigned poll_stream(const void *table, const RuntimeDevice *device)
 {
     return CALL(cuStreamQuery, device->stream);
@@ -98,6 +122,7 @@ const Runtime runtime_cuda = {
     .sonames = (const char *const[]){"libcuda.so.1", NULL},
     .symbols = symbols,
     .table_bytes = sizeof(Cuda),
+    .out_of_memory = CUDA_STATUS_OUT_OF_MEMORY,
     .not_ready = CUDA_STATUS_NOT_READY,
     .already_enabled = CUDA_STATUS_PEER_ACCESS_ALREADY_ENABLED,
     .status_name = status_name,
@@ -111,5 +136,9 @@ const Runtime runtime_cuda = {
     .reaches = reaches,
     .enable_peer = enable_peer,
     .start_copy = start_copy,
+    .release = release,
+    .start_local_copy = start_local_copy,
+    .mark = set_mark,
+    .between_marks = between_marks,
     .poll = poll_stream,
 };

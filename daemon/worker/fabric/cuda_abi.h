@@ -11,9 +11,11 @@
 
 typedef struct CUctx_st *CudaContext;
 typedef struct CUstream_st *CudaStream;
+typedef struct CUevent_st *CudaEvent;
 typedef unsigned long long CudaAddress;
 
 enum {
+    CUDA_STATUS_OUT_OF_MEMORY = 2,
     CUDA_STATUS_NOT_READY = 600,
     CUDA_STATUS_PEER_ACCESS_ALREADY_ENABLED = 704,
 };
@@ -32,6 +34,11 @@ enum {
     X(cuStreamCreate, (CudaStream *, unsigned))                                                    \
     X(cuStreamQuery, (CudaStream))                                                                 \
     X(cuMemAlloc_v2, (CudaAddress *, size_t))                                                      \
+    X(cuMemFree_v2, (CudaAddress))                                                                 \
+    X(cuEventCreate, (CudaEvent *, unsigned))                                                      \
+    X(cuEventRecord, (CudaEvent, CudaStream))                                                      \
+    X(cuEventElapsedTime, (float *, CudaEvent, CudaEvent))                                         \
+    X(cuMemcpyDtoDAsync_v2, (CudaAddress, CudaAddress, size_t, CudaStream))                        \
     X(cuMemcpyHtoD_v2, (CudaAddress, const void *, size_t))                                        \
     X(cuMemcpyDtoH_v2, (void *, CudaAddress, size_t))                                              \
     X(cuDeviceCanAccessPeer, (int *, int, int))                                                    \

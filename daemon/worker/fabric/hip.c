@@ -81,6 +81,31 @@ static unsigned start_copy(const void *table, const RuntimeDevice *device, Devic
                 device->ordinal, bytes, device->stream);
 }
 
+static unsigned release(const void *table, DeviceAddress address)
+{
+    return CALL(hipFree, address_as_pointer(address));
+}
+
+static unsigned start_local_copy(const void *table, const RuntimeDevice *device, DeviceAddress from,
+                                 DeviceAddress to, size_t bytes)
+{
+    return CALL(hipMemcpyAsync, address_as_pointer(to), address_as_pointer(from), bytes,
+                HIP_DEVICE_TO_DEVICE, device->stream);
+}
+
+static unsigned set_mark(const void *table, RuntimeDevice *device, Mark mark)
+{
+    HipEvent event = device->marks[mark];
+    const unsigned status = event ? 0 : CALL(hipEventCreate, &event);
+    device->marks[mark] = event;
+    return status ? status : CALL(hipEventRecord, event, device->stream);
+}
+
+static unsigned between_marks(const void *table, const RuntimeDevice *device, float *ret_msec)
+{
+    return CALL(hipEventElapsedTime, ret_msec, device->marks[MARK_START], device->marks[MARK_END]);
+}
+
 static unsigned poll_stream(const void *table, const RuntimeDevice *device)
 {
     return CALL(hipStreamQuery, device->stream);
@@ -92,6 +117,7 @@ const Runtime runtime_hip = {
         (const char *const[]){"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", NULL},
     .symbols = symbols,
     .table_bytes = sizeof(Hip),
+    .out_of_memory = HIP_STATUS_OUT_OF_MEMORY,
     .not_ready = HIP_STATUS_NOT_READY,
     .already_enabled = HIP_STATUS_PEER_ACCESS_ALREADY_ENABLED,
     .status_name = status_name,
@@ -105,5 +131,9 @@ const Runtime runtime_hip = {
     .reaches = reaches,
     .enable_peer = enable_peer,
     .start_copy = start_copy,
+    .release = release,
+    .start_local_copy = start_local_copy,
+    .mark = set_mark,
+    .between_marks = between_marks,
     .poll = poll_stream,
 };

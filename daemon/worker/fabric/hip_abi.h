@@ -10,12 +10,15 @@
 #endif
 
 typedef struct ihipStream_t *HipStream;
+typedef struct ihipEvent_t *HipEvent;
 
 enum {
+    HIP_STATUS_OUT_OF_MEMORY = 2,
     HIP_STATUS_NOT_READY = 600,
     HIP_STATUS_PEER_ACCESS_ALREADY_ENABLED = 704,
     HIP_HOST_TO_DEVICE = 1,
     HIP_DEVICE_TO_HOST = 2,
+    HIP_DEVICE_TO_DEVICE = 3,
 };
 
 /* X(name, parameters). Each returns an unsigned status, 0 for success. */
@@ -28,6 +31,12 @@ enum {
     X(hipStreamCreate, (HipStream *))                                                              \
     X(hipStreamQuery, (HipStream))                                                                 \
     X(hipMalloc, (void **, size_t))                                                                \
+    X(hipFree, (void *))                                                                           \
+    X(hipEventCreate, (HipEvent *))                                                                \
+    X(hipEventRecord, (HipEvent, HipStream))                                                       \
+    X(hipEventElapsedTime, (float *, HipEvent, HipEvent))                                          \
+    X(hipMemcpyAsync,                                                                              \
+      (void *, const void *, size_t, HIP_TYPE(unsigned, hipMemcpyKind), HipStream))                \
     X(hipMemcpy, (void *, const void *, size_t, HIP_TYPE(unsigned, hipMemcpyKind)))                \
     X(hipDeviceCanAccessPeer, (int *, int, int))                                                   \
     X(hipDeviceEnablePeerAccess, (int, unsigned))                                                  \

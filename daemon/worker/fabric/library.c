@@ -1,7 +1,11 @@
 #include "worker/fabric/library.h"
 
+#include "base/rng.h"
+
 #include <dlfcn.h>
+#include <link.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static void *open_first(const char *const *sonames, int flags, Error *error)
 {
@@ -27,4 +31,16 @@ bool library_load(const char *const *sonames, const Symbol *symbols, void *table
         memcpy((char *)table + symbol->offset, &function, sizeof function);
     }
     return library != NULL;
+}
+
+uint64_t library_identity(const char *soname)
+{
+    void *library = dlopen(soname, RTLD_NOW | RTLD_NOLOAD);
+    const struct link_map *map = NULL;
+    if (!library || dlinfo(library, RTLD_DI_LINKMAP, &map) != 0)
+        return 0;
+    AUTO_FREE char *path = realpath(map->l_name, NULL);
+    struct stat file;
+    return path && stat(path, &file) == 0 ? hash_text(HASH_START, path) + (uint64_t)file.st_size
+                                          : 0;
 }

@@ -1,6 +1,7 @@
 #include "worker/fabric/native.h"
 
 #include "base/clock.h"
+#include "base/units.h"
 
 #include <sched.h>
 
@@ -14,6 +15,8 @@ struct Native {
     int n_listed;
     RuntimeDevice *devices; /* open if it has a stream */
     Error *error;
+    unsigned failure; /* the last one's status */
+    uint64_t timer_usec;
 };
 
 const Runtime *native_runtime(Group group)
@@ -30,6 +33,7 @@ static bool check(Native *native, size_t rank, const char *what, unsigned status
 {
     if (status == 0)
         return true;
+    native->failure = status;
     const char *name = native->runtime->status_name(native->table, status);
     return FAIL(native->error, "on %s, %s could not %s: %s (%u)", native->group.members[rank].id,
                 native->runtime->name, what, name ? name : "an error", status);
@@ -105,6 +109,11 @@ bool native_allocate(Native *native, size_t rank, size_t bytes, DeviceAddress *r
     return ON_RANK(native, rank, "allocate memory", allocate, bytes, ret);
 }
 
+bool native_release(Native *native, size_t rank, DeviceAddress address)
+{
+    return ON_RANK(native, rank, "free memory", release, address);
+}
+
 bool native_write(Native *native, size_t rank, DeviceAddress to, const void *from, size_t bytes)
 {
     return ON_RANK(native, rank, "write memory", write, to, from, bytes);
@@ -138,13 +147,49 @@ bool native_connect(Native *native, size_t rank, size_t peer)
 bool native_copy(Native *native, size_t rank, DeviceAddress from, size_t peer, DeviceAddress to,
                  size_t bytes)
 {
+    return ON_RANK(native, rank, "copy to a peer", start_copy, &native->devices[rank], from,
+                   &native->devices[peer], to, bytes) &&
+           native_wait(native, rank);
+}
+
+bool native_start_local_copy(Native *native, size_t rank, DeviceAddress from, DeviceAddress to,
+                             size_t bytes)
+{
+    return ON_RANK(native, rank, "copy memory", start_local_copy, &native->devices[rank], from, to,
+                   bytes);
+}
+
+bool native_wait(Native *native, size_t rank)
+{
     const uint64_t start_usec = clock_usec(CLOCK_MONOTONIC);
-    bool ok = ON_RANK(native, rank, "copy to a peer", start_copy, &native->devices[rank], from,
-                      &native->devices[peer], to, bytes);
-    bool finished = false;
-    while (ok && (ok = native_poll(native, rank, &finished)) && !finished)
+    bool ok, finished = false;
+    while ((ok = native_poll(native, rank, &finished)) && !finished)
         native_pause(start_usec);
     return ok;
+}
+
+bool native_start_timer(Native *native, size_t rank)
+{
+    native->timer_usec = clock_usec(CLOCK_MONOTONIC);
+    return ON_RANK(native, rank, "record an event", mark, &native->devices[rank], MARK_START);
+}
+
+bool native_stop_timer(Native *native, size_t rank, Timings *timings)
+{
+    RuntimeDevice *device = &native->devices[rank];
+    if (!ON_RANK(native, rank, "record an event", mark, device, MARK_END) ||
+        !native_wait(native, rank))
+        return false;
+    const uint64_t host_usec = MAX(clock_usec(CLOCK_MONOTONIC) - native->timer_usec, 1);
+    float msec = 0;
+    const unsigned status = native->runtime->between_marks(native->table, device, &msec);
+    timings_add(timings, status ? 0 : (double)msec / 1e3, usec_to_seconds(host_usec));
+    return true;
+}
+
+bool native_lacks_memory(const Native *native)
+{
+    return native->failure == native->runtime->out_of_memory;
 }
 
 bool native_poll(Native *native, size_t rank, bool *ret_finished)

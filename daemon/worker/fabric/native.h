@@ -1,11 +1,12 @@
 /* A group's devices through their vendor's own runtime, CUDA or HIP. OpenCL has no way to say that
  * a copy goes from device to device, and NCCL does not take its buffers.
  *
- * Nothing on a device is given back before the process ends. */
+ * Nothing on a device is given back before the process ends, except by native_release(). */
 #pragma once
 
 #include "worker/fabric/group.h"
 #include "worker/fabric/runtime.h"
+#include "worker/probe/timing.h"
 
 typedef struct Native Native;
 
@@ -21,6 +22,7 @@ bool native_open(Native *native, size_t rank);
 const RuntimeDevice *native_device(const Native *native, size_t rank);
 
 bool native_allocate(Native *native, size_t rank, size_t bytes, DeviceAddress *ret);
+bool native_release(Native *native, size_t rank, DeviceAddress address);
 bool native_write(Native *native, size_t rank, DeviceAddress to, const void *from, size_t bytes);
 bool native_read(Native *native, size_t rank, void *to, DeviceAddress from, size_t bytes);
 
@@ -31,6 +33,20 @@ bool native_connect(Native *native, size_t rank, size_t peer);
 /* Returns once it is complete. */
 bool native_copy(Native *native, size_t rank, DeviceAddress from, size_t peer, DeviceAddress to,
                  size_t bytes);
+
+/* Queues a copy within one device on its stream. */
+bool native_start_local_copy(Native *native, size_t rank, DeviceAddress from, DeviceAddress to,
+                             size_t bytes);
+
+/* Returns once that rank's stream has finished its work. */
+bool native_wait(Native *native, size_t rank);
+
+/* Times what is queued on an idle stream between the two calls. The second waits for it. */
+bool native_start_timer(Native *native, size_t rank);
+bool native_stop_timer(Native *native, size_t rank, Timings *timings);
+
+/* Whether the last failure was for want of memory. */
+bool native_lacks_memory(const Native *native);
 
 /* Whether that rank's stream has finished its work. */
 bool native_poll(Native *native, size_t rank, bool *ret_finished);

@@ -9,11 +9,19 @@
 /* An address in a device's memory. */
 typedef uint64_t DeviceAddress;
 
+/* Points in a stream that the device stamps with its own clock. */
+typedef enum Mark {
+    MARK_START,
+    MARK_END,
+    N_MARKS,
+} Mark;
+
 typedef struct RuntimeDevice {
     int ordinal;
     int handle; /* this and the context are CUDA's */
     void *context;
     void *stream;
+    void *marks[N_MARKS]; /* events, made on first use */
 } RuntimeDevice;
 
 typedef struct Runtime {
@@ -21,6 +29,7 @@ typedef struct Runtime {
     const char *const *sonames;
     const Symbol *symbols;
     size_t table_bytes;
+    unsigned out_of_memory;
     unsigned not_ready;       /* from poll() */
     unsigned already_enabled; /* from enable_peer() */
 
@@ -39,6 +48,11 @@ typedef struct Runtime {
     unsigned (*enable_peer)(const void *table, const RuntimeDevice *peer);
     unsigned (*start_copy)(const void *table, const RuntimeDevice *device, DeviceAddress from,
                            const RuntimeDevice *peer, DeviceAddress to, size_t bytes);
+    unsigned (*release)(const void *table, DeviceAddress address);
+    unsigned (*start_local_copy)(const void *table, const RuntimeDevice *device, DeviceAddress from,
+                                 DeviceAddress to, size_t bytes);
+    unsigned (*mark)(const void *table, RuntimeDevice *device, Mark mark);
+    unsigned (*between_marks)(const void *table, const RuntimeDevice *device, float *ret_msec);
     unsigned (*poll)(const void *table, const RuntimeDevice *device);
 } Runtime;
 

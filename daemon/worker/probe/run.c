@@ -34,6 +34,7 @@ static void (*const probes[N_PROBES])(Run *) = {
     [PROBE_LLM] = probe_llm,
     [PROBE_BANDWIDTH] = probe_bandwidth,
     [PROBE_MEMORY] = probe_memory,
+    [PROBE_GEMM] = probe_gemm,
     [PROBE_BURN] = probe_burn,
 };
 

@@ -112,4 +112,5 @@ void probe_attention(Run *run);
 void probe_llm(Run *run);
 void probe_bandwidth(Run *run);
 void probe_memory(Run *run);
+void probe_gemm(Run *run);
 void probe_burn(Run *run);

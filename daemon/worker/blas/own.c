@@ -1,0 +1,174 @@
+/* Our kernels as a contender: the throughput probe's for fp32, and the matrix kernel for the rest.
+ */
+#include "base/clock.h"
+#include "base/rng.h"
+#include "worker/blas/buffers.h"
+#include "worker/compute/matrix.h"
+
+#define PACKING_PADDING 32 /* the CPU kernel copies A and B into whole tiles */
+
+/* One format's matrix kernel. It is built once, and `failure` keeps why it was not. */
+typedef struct Built {
+    MatrixEngine engine;
+    cl_kernel kernel;
+    uint64_t identity;
+    Units units;
+    Error failure;
+} Built;
+
+typedef struct Own {
+    Buffered buffered;
+    const DeviceFacts *facts;
+    GemmVariant variant;
+    Gemm *gemm;
+    Built built[N_FORMATS];
+} Own;
+
+static bool plan_fp32(Own *own)
+{
+    Contender *contender = &own->buffered.contender;
+    if (!own->gemm)
+        own->gemm = gemm_new_variant(&own->buffered.session, own->variant);
+    if (!buffered_check(&own->buffered, own->gemm != NULL, TROUBLE_REFUSED))
+        return false;
+    const Shape shape = contender->product.shape;
+    TEXT_COPY(contender->name, gemm_name(own->gemm));
+    contender->identity =
+        hash_text(HASH_START, gemm_source(own->gemm)) + gemm_variant(own->gemm).units;
+    if (own->variant.kernel == GEMM_KERNEL_CPU)
+        contender->scratch_bytes =
+            sizeof(float) * shape.k * (shape.m + shape.n + 2 * PACKING_PADDING);
+    return true;
+}
+
+static bool build_once(Own *own, Built *built)
+{
+    Session *session = &own->buffered.session;
+    AUTO_FREE char *source = matrix_source();
+    AUTO_FREE char *options =
+        xasprintf("%s %s", built->engine.options, unit_options(built->units.kind));
+    cl_program program = session_build(session, source, options);
+    if (program) {
+        built->kernel = session_kernel(session, program, MATRIX_KERNEL_NAME);
+        clReleaseProgram(program); /* the kernel keeps it */
+    }
+    built->identity = hash_text(hash_text(HASH_START, source), options);
+    return buffered_check(&own->buffered, built->kernel != NULL, TROUBLE_REFUSED);
+}
+
+static bool build(Own *own, Format format, Built *built)
+{
+    Session *session = &own->buffered.session;
+    if (!matrix_engine_choose(session, own->facts, format, &built->engine))
+        return FAIL(&built->failure, "it has no %s kernel for this device", format_names[format]);
+    units_init(&built->units, session, own->variant.units);
+    if (build_once(own, built))
+        return true;
+    if (built->units.kind != UNIT_NONE) {
+        units_give_up(&built->units, "the kernel did not build with them");
+        if (build_once(own, built))
+            return true;
+    }
+    built->failure = own->buffered.contender.error;
+    return false;
+}
+
+static bool plan(Contender *contender)
+{
+    Own *own = (Own *)contender;
+    const Format format = contender->product.format;
+    contender->scratch_bytes = 0;
+    contender->is_inexact = false;
+    contender->b_is_transposed = format != FORMAT_FP32;
+    if (format == FORMAT_FP32)
+        return plan_fp32(own);
+
+    Built *built = &own->built[format];
+    if (!built->kernel && (*built->failure.text || !build(own, format, built)))
+        return CONTENDER_FAIL(contender, TROUBLE_REFUSED, "%s", built->failure.text);
+    TEXT_COPY(contender->name, built->engine.name);
+    contender->identity = built->identity;
+    contender->is_inexact = built->engine.is_inexact;
+    contender->k_stride =
+        (uint32_t)(matrix_line_bytes(format, contender->product.shape.k) / format_bytes(format));
+    return true;
+}
+
+/* NULL for fp32. */
+static Built *planned(Own *own)
+{
+    const Format format = own->buffered.contender.product.format;
+    return format == FORMAT_FP32 ? NULL : &own->built[format];
+}
+
+static Units *units_of(Own *own)
+{
+    return planned(own) ? &planned(own)->units : gemm_units(own->gemm);
+}
+
+static bool multiply(Contender *contender, Timings *timings)
+{
+    Own *own = (Own *)contender;
+    Buffered *buffered = &own->buffered;
+    const Built *built = planned(own);
+    const Shape shape = contender->product.shape;
+    Units *units = units_of(own);
+    const size_t n_groups =
+        built ? matrix_tiles(&built->engine, shape) : gemm_work_groups(own->gemm, shape);
+    if (!buffered_check(buffered, units_prepare(units, n_groups), TROUBLE_EXECUTION))
+        return false;
+
+    const MatrixProblem problem = {
+        .product = {shape, buffered->buffers[OPERAND_A], buffered->buffers[OPERAND_B],
+                    buffered->buffers[OPERAND_C], contender->max_launch_flops},
+        .units = units->buffer,
+    };
+    const uint64_t start_usec = clock_usec(CLOCK_MONOTONIC);
+    GemmEvents events;
+    const bool is_queued =
+        built ? matrix_enqueue(&buffered->session, built->kernel, &built->engine, &problem, &events)
+              : gemm_enqueue(own->gemm, &problem.product, &events);
+    return buffered_check(buffered, is_queued, TROUBLE_EXECUTION) &&
+           buffered_finish(buffered, start_usec, events, timings) &&
+           buffered_check(buffered, units_collect(units), TROUBLE_EXECUTION);
+}
+
+static void blame(Contender *contender, uint32_t row, uint32_t column)
+{
+    Own *own = (Own *)contender;
+    const Shape shape = contender->product.shape;
+    if (planned(own))
+        units_blame(units_of(own), matrix_tile_at(&planned(own)->engine, shape, row, column), 1);
+    else {
+        const GemmLayout layout = gemm_layout(own->gemm, shape);
+        units_blame(units_of(own), gemm_group_of(&layout, row, column), 1);
+    }
+}
+
+static void explain(Contender *contender, Result *result)
+{
+    units_explain(units_of((Own *)contender), result);
+}
+
+static void close_own(Contender *contender)
+{
+    Own *own = (Own *)contender;
+    gemm_free(own->gemm);
+    for (Format format = 0; format < N_FORMATS; format++) {
+        units_clear(&own->built[format].units);
+        if (own->built[format].kernel)
+            clReleaseKernel(own->built[format].kernel);
+    }
+}
+
+static const ContenderOps ops = {BUFFERED_OPS,       .plan = plan,   .multiply = multiply,
+                                 .close = close_own, .blame = blame, .explain = explain};
+
+Contender *contender_own(const Session *session, const DeviceFacts *facts, GemmVariant fp32)
+{
+    Own *own = xcalloc(1, sizeof *own);
+    buffered_init(&own->buffered, &ops, session);
+    own->facts = facts;
+    own->variant = fp32;
+    return &own->buffered.contender;
+}
