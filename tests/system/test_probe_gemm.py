@@ -1,0 +1,161 @@
+"""The gemm probe, with tests/fakes/blas.c for each library. tests/stack/test_gpu_kit.py has the real CLBlast."""
+
+import subprocess
+
+import pytest
+
+from direct import native
+from engines import edit
+from harness import BUILD, SLOW, codes, gpu
+from probing import failure, host_has, passing_values, run_probe, use_oclgrind
+
+SMALL = {"shapes": "70x92x40", "iterations": 2}
+KEYS = ["shape", "outcome", "format", "kernel", "gflops", "library", "library_gflops", "seconds", "library_seconds",
+        "speedup", "max_abs_error", "mean_abs_error", "message"]
+FP8 = 28  # as cuBLASLt numbers it
+
+
+def use_library(machine, library, device={}, **config):
+    """On a device with no matrix engine, unless `device` gives it one."""
+    if library == "cuBLASLt":
+        machine.fake(gpu(**{"sm": [7, 5], **device}))
+    elif library == "hipBLASLt":
+        machine.fake(gpu(vendor_id=0x1002, extensions="cl_khr_pci_bus_info", **device), platform="AMD")
+    native(machine, 1, **config)
+
+
+def entries(machine, **settings):
+    return passing_values(machine, "gemm", **{**SMALL, **settings})["shapes"]
+
+
+@pytest.mark.parametrize("library, name", [
+    ("cuBLASLt", "cuBLASLt 13.1.2"), ("hipBLASLt", "hipBLASLt 1.1.0"), ("CLBlast", "CLBlast")])
+def test_each_library_runs_beside_our_kernel_with_every_value(machine, library, name):
+    use_library(machine, library)
+    values = passing_values(machine, "gemm", shapes="131x141x37,1,3x200x5", iterations=2)
+    assert [entry["shape"] for entry in values["shapes"]] == ["131x141x37", "1x1x1", "3x200x5"]
+    for entry in values["shapes"]:
+        assert list(entry) == KEYS
+        assert [entry[key] for key in ("outcome", "format", "library", "message")] == ["pass", "fp32", name, None]
+        assert entry["speedup"] == pytest.approx(entry["library_seconds"] / entry["seconds"])
+    first = values["shapes"][0]
+    assert first["gflops"] * first["seconds"] == pytest.approx(2 * 131 * 141 * 37 / 1e9)
+    assert 0 < first["mean_abs_error"] < first["max_abs_error"] < 1e-4
+    assert (values["size"], values["gflops"], values["library_gflops"]) == (
+        131, first["gflops"], first["library_gflops"])
+    assert values["elements_checked"] == 2 * 2 * (131 * 141 + 1 + 3 * 200)
+
+
+def test_each_shape_takes_the_fastest_format_that_both_have(machine):
+    hopper = {"sm": [9, 0], "fault": edit(emulated=True, only=["fp8_ocp", "bf16"])}
+    use_library(machine, "cuBLASLt", hopper)
+    found = entries(machine, shapes="70x92x40,70x93x40,2x4x16384", iterations=1)
+    assert [(entry["outcome"], entry["format"], entry["library"][:8]) for entry in found] == [
+        ("pass", name, "cuBLASLt") for name in ("fp8_ocp", "bf16", "bf16")]
+    assert "our int8 kernel: clBuildProgram failed" in found[1]["message"]
+    native(machine, 1, refuse=FP8)
+    assert entries(machine, iterations=1)[0]["format"] == "bf16"
+
+
+@pytest.mark.parametrize("library, pattern, package", [
+    ("cuBLASLt", "libcublasLt.*", "CUDA toolkit"), ("hipBLASLt", "libhipblaslt.*", "ROCm"),
+    ("CLBlast", "libclblast.*", "libclblast1")])
+def test_without_a_library_ours_runs_and_the_entry_says_what_to_install(machine, library, pattern, package):
+    use_library(machine, library)
+    for link in machine.libraries.glob(pattern):  # not just removed, or a real one could be found
+        link.unlink()
+        link.write_text("no library")
+    entry, = entries(machine)
+    assert entry["gflops"] > 0 and entry["library"] is entry["speedup"] is entry["max_abs_error"] is None
+    assert entry["outcome"] == "pass" and f"install {library}" in entry["message"] and package in entry["message"]
+
+
+@pytest.mark.parametrize("library, fault, outcome, words", [
+    ("cuBLASLt", {"in": "cuInit", "code": 803}, "pass", "did not start"),
+    ("cuBLASLt", {"in": "cuDevicePrimaryCtxRetain", "code": 46}, "pass", "could not open the device"),
+    ("hipBLASLt", {"in": "Create", "code": 1}, "pass", "Create failed with status 1"),
+    ("cuBLASLt", {"in": "MatrixLayoutCreate", "code": 7, "after": 1}, "pass", "MatrixLayoutCreate failed"),
+    ("hipBLASLt", {"in": "MatmulAlgoGetHeuristic", "code": 7}, "pass", "MatmulAlgoGetHeuristic failed"),
+    ("cuBLASLt", {"in": "cuMemAlloc_v2", "code": 2, "after": 2}, "pass", "could not allocate memory"),
+    ("cuBLASLt", {"in": "Matmul", "code": 15}, "unsupported", "Matmul failed with status 15"),
+    ("cuBLASLt", {"in": "Matmul", "do": "crash", "status": 700}, "unsupported", "could not finish its work"),
+    ("CLBlast", {"in": "Matmul", "code": -11}, "unsupported", "CL_BUILD_PROGRAM_FAILURE"),
+    ("hipBLASLt", {"in": "Matmul", "do": "scale"}, "unsupported", "wrong in the same way everywhere"),
+    ("cuBLASLt", {"in": "Matmul", "do": "skip"}, "unsupported", "wrong in the same way everywhere"),
+])
+def test_a_new_librarys_failure_leaves_the_device_healthy(machine, library, fault, outcome, words):
+    use_library(machine, library, fault=fault)
+    entry, = entries(machine)
+    assert entry["outcome"] == outcome and words in entry["message"]
+    assert entry["gflops"] > 0 and entry["library_gflops"] is None
+
+
+@pytest.mark.parametrize("fault, outcome, reason", [
+    ({"do": "skip"}, "fail", "wrong_result"), ({"do": "crash", "status": 214}, "error", "device_error")])
+def test_a_library_that_has_passed_can_condemn(machine, fault, outcome, reason):
+    use_library(machine, "cuBLASLt")
+    daemon = machine.start({**SLOW, "probe.gemm.interval": "200ms",
+                            **{f"probe.gemm.{key}": value for key, value in SMALL.items()}})
+    daemon.wait_device(lambda device: (device["probes"].get("gemm") or {}).get("outcome") == "pass")
+    native(machine, 1, fault={"in": "Matmul", **fault})
+    device = daemon.wait_device(lambda device: reason in codes(device))
+    assert device["probes"]["gemm"]["outcome"] == outcome and "cuBLASLt" in device["probes"]["gemm"]["message"]
+
+
+@pytest.mark.parametrize("library", ["cuBLASLt", "CLBlast"])
+def test_one_wrong_bit_from_a_library_fails_and_replays(machine, library):
+    use_library(machine, library, fault={"in": "Matmul", "do": "flip"})
+    result = failure(machine, "gemm", shapes="70x92x40,200", iterations=2)
+    evidence = result["evidence"]
+    assert [evidence[key] for key in ("shape", "format", "launch", "systematic")] == ["70x92x40", "fp32", 0, False]
+    wrong, = evidence["first"]
+    assert evidence["kernel"].startswith(library) and (wrong["row"], wrong["column"]) == (35, 0)
+    assert [entry["outcome"] for entry in result["values"]["shapes"]] == ["fail", "skipped"]
+
+
+def test_one_wrong_bit_from_our_kernel_is_put_down_to_its_work_group(machine):
+    flip = {"on": "read", "min_bytes": 70 * 92 * 4, "do": "xor", "word": 300, "mask": 1}
+    use_library(machine, "cuBLASLt", {"fault": flip})
+    evidence = failure(machine, "gemm", **SMALL)["evidence"]
+    assert evidence["kernel"].startswith("gpu-") and evidence["wrong_work_groups"] == 1
+    assert [(wrong["row"], wrong["column"]) for wrong in evidence["first"]] == [divmod(300, 92)]
+
+
+def test_a_delay_shows_in_the_librarys_time(machine):
+    use_library(machine, "cuBLASLt", fault={"in": "Matmul", "do": "delay", "usec": 50000})
+    assert entries(machine)[0]["library_seconds"] >= 0.05
+
+
+def test_shapes_beyond_the_memory_or_the_time_are_listed_as_skipped(machine):
+    use_library(machine, "CLBlast")
+    host_has(machine, 64)
+    found = entries(machine, shapes="4096,70")
+    assert [entry["outcome"] for entry in found] == ["skipped", "pass"] and "memory" in found[0]["message"]
+    code, result = run_probe(machine, "gemm")
+    assert (code, result["outcome"]) == (2, "skipped")
+    assert [entry["shape"] for entry in result["values"]["shapes"]] == [
+        *(f"{n}x{n}x{n}" for n in (1024, 2048, 4096, 8192, 16384, 32768)),
+        "1024x2145x1024", "6144x12288x12288", "802816x192x768"]
+
+    use_library(machine, "cuBLASLt", {"unified": 0, "memory": 1 << 40, "max_alloc": 1 << 38})
+    host_has(machine, 4096)
+    found = entries(machine, shapes="65536,70")
+    assert [entry["outcome"] for entry in found] == ["skipped", "pass"] and "would take" in found[0]["message"]
+
+
+def test_a_size_picks_shapes_or_stands_for_a_cube(machine):
+    use_library(machine, "CLBlast")
+    assert [entry["shape"] for entry in entries(machine, shapes="9,70x2x3", size=70)] == ["70x2x3"]
+    assert [entry["shape"] for entry in entries(machine, size=33)] == ["33x33x33"]
+
+
+def test_it_is_clean_under_oclgrind(machine):
+    log = use_oclgrind(machine)
+    native(machine, 1)
+    assert entries(machine, shapes="63x3x2", iterations=1)[0]["outcome"] == "pass"
+    assert not log.exists() or not log.read_text()
+
+
+def test_our_declarations_agree_with_the_headers_that_are_installed():
+    done = subprocess.run(["make", "-s", "-C", BUILD, "check-abi-blas"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
