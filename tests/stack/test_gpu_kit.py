@@ -1,5 +1,6 @@
 """The archive of `make gpu-kit`, unpacked and moved, on PoCL with the real CLBlast."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -12,12 +13,13 @@ from harness import BUILD, gpu, set_flags, strict_json
 
 ARCHIVE = BUILD / "gpu-kit.tar.gz"
 TOOLS = ("cat", "date", "dirname", "mktemp", "rm", "sleep", "tee", "timeout", "uname", "ld")  # PoCL links
-PROBES = {"correctness", "throughput", "precision", "bandwidth", "transfer", "memory", "gemm", "attention", "llm",
-          "burn"}
+PROBES = {"correctness", "throughput", "precision", "bandwidth", "transfer", "memory", "gemm", "attention",
+          "llm", "burn"}
 SMALL = {
     "probe.throughput.size": 128, "probe.precision.size": 64, "probe.bandwidth.size": "1MiB",
     "probe.transfer.size": "256KiB", "probe.memory.size": "1MiB", "probe.gemm.shapes": "70x92x40",
-    "probe.attention.size": 64, "probe.llm.size": "tiny", "probe.burn.size": 128, "probe.burn.duration": "200ms",
+    "probe.attention.size": 64, "probe.llm.size": "tiny", "probe.burn.size": 128,
+    "probe.burn.duration": "200ms",
     **{f"probe.{name}.iterations": 2 for name in PROBES - {"correctness", "memory", "burn"}},
 }
 
@@ -65,9 +67,8 @@ def test_on_a_vendors_gpu_it_prints_the_three_targets(machine, kit):
     machine.fake(gpu(fault=edit(emulated=True, only=["bf16"])))
     native(machine, 1)
     passed = {"outcome": "pass", "values": {"size": 1 << 20, "copy_gb_per_second": 1e-3}}
-    (machine.folder / "core.json").write_text(str(
-        {"devices": [{"id": "one", "pci": "0000:10:00.0", "probes": {"correctness": passed, "bandwidth": passed}}]}
-    ).replace("'", '"'))
+    device = {"id": "one", "pci": "0000:10:00.0", "probes": {"correctness": passed, "bandwidth": passed}}
+    (machine.folder / "core.json").write_text(json.dumps({"devices": [device]}))
 
     def targets():
         return subprocess.run([kit / "host/gpu-kit-tool", "targets", machine.folder / "core.json", "96"],
@@ -93,14 +94,15 @@ def test_with_no_device_it_still_reports_and_does_not_pass(machine, kit):
 def test_it_is_small_and_needs_nothing_of_the_host(kit):
     assert ARCHIVE.stat().st_size < 30 << 20
     for program in (kit / "bundled").iterdir():
-        listing = subprocess.run([program], env={"LD_TRACE_LOADED_OBJECTS": "1"}, cwd=kit, capture_output=True,
-                                 text=True, check=True).stdout
+        listing = subprocess.run([program], env={"LD_TRACE_LOADED_OBJECTS": "1"}, cwd=kit,
+                                 capture_output=True, text=True, check=True).stdout
         found = re.findall(r"=> (.*)", listing)
         assert found and all(path.startswith(str(kit)) for path in found), listing
-    assert sorted(path.name for path in (kit / "lib/worker").iterdir()) == ["libOpenCL.so.1", "libjansson.so.4"]
+    assert {path.name for path in (kit / "lib/worker").iterdir()} == {"libOpenCL.so.1", "libjansson.so.4"}
 
 
-@pytest.mark.parametrize("flags", [["--seconds", "soon"], ["--size"], ["--fast", "1"], ["--", "--set", "no.such=1"]])
+@pytest.mark.parametrize("flags", [
+    ["--seconds", "soon"], ["--size"], ["--fast", "1"], ["--", "--set", "no.such=1"]])
 def test_bad_usage_is_refused(machine, kit, flags):
     done = subprocess.run([kit / "run", *flags], env=machine.env, cwd=machine.folder, capture_output=True)
     assert done.returncode == 64 and done.stderr

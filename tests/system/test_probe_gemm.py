@@ -1,4 +1,6 @@
-"""The gemm probe, with tests/fakes/blas.c for each library. tests/stack/test_gpu_kit.py has the real CLBlast."""
+"""The gemm probe, with tests/fakes/blas.c for each library.
+
+tests/stack/test_gpu_kit.py runs the real CLBlast."""
 
 import subprocess
 
@@ -10,8 +12,8 @@ from harness import BUILD, SLOW, codes, gpu
 from probing import failure, host_has, passing_values, run_probe, use_oclgrind
 
 SMALL = {"shapes": "70x92x40", "iterations": 2}
-KEYS = ["shape", "outcome", "format", "kernel", "gflops", "library", "library_gflops", "seconds", "library_seconds",
-        "speedup", "max_abs_error", "mean_abs_error", "message"]
+KEYS = ["shape", "outcome", "format", "kernel", "gflops", "library", "library_gflops", "seconds",
+        "library_seconds", "speedup", "max_abs_error", "mean_abs_error", "message"]
 FP8 = 28  # as cuBLASLt numbers it
 
 
@@ -36,7 +38,8 @@ def test_each_library_runs_beside_our_kernel_with_every_value(machine, library, 
     assert [entry["shape"] for entry in values["shapes"]] == ["131x141x37", "1x1x1", "3x200x5"]
     for entry in values["shapes"]:
         assert list(entry) == KEYS
-        assert [entry[key] for key in ("outcome", "format", "library", "message")] == ["pass", "fp32", name, None]
+        assert (entry["outcome"], entry["format"], entry["library"]) == ("pass", "fp32", name)
+        assert entry["message"] is None
         assert entry["speedup"] == pytest.approx(entry["library_seconds"] / entry["seconds"])
     first = values["shapes"][0]
     assert first["gflops"] * first["seconds"] == pytest.approx(2 * 131 * 141 * 37 / 1e9)
@@ -67,7 +70,8 @@ def test_without_a_library_ours_runs_and_the_entry_says_what_to_install(machine,
         link.write_text("no library")
     entry, = entries(machine)
     assert entry["gflops"] > 0 and entry["library"] is entry["speedup"] is entry["max_abs_error"] is None
-    assert entry["outcome"] == "pass" and f"install {library}" in entry["message"] and package in entry["message"]
+    assert entry["outcome"] == "pass" and f"install {library}" in entry["message"]
+    assert package in entry["message"]
 
 
 @pytest.mark.parametrize("library, fault, outcome, words", [
@@ -99,7 +103,8 @@ def test_a_library_that_has_passed_can_condemn(machine, fault, outcome, reason):
     daemon.wait_device(lambda device: (device["probes"].get("gemm") or {}).get("outcome") == "pass")
     native(machine, 1, fault={"in": "Matmul", **fault})
     device = daemon.wait_device(lambda device: reason in codes(device))
-    assert device["probes"]["gemm"]["outcome"] == outcome and "cuBLASLt" in device["probes"]["gemm"]["message"]
+    result = device["probes"]["gemm"]
+    assert result["outcome"] == outcome and "cuBLASLt" in result["message"]
 
 
 @pytest.mark.parametrize("library", ["cuBLASLt", "CLBlast"])
@@ -107,7 +112,8 @@ def test_one_wrong_bit_from_a_library_fails_and_replays(machine, library):
     use_library(machine, library, fault={"in": "Matmul", "do": "flip"})
     result = failure(machine, "gemm", shapes="70x92x40,200", iterations=2)
     evidence = result["evidence"]
-    assert [evidence[key] for key in ("shape", "format", "launch", "systematic")] == ["70x92x40", "fp32", 0, False]
+    assert [evidence[key] for key in ("shape", "format", "launch", "systematic")] == [
+        "70x92x40", "fp32", 0, False]
     wrong, = evidence["first"]
     assert evidence["kernel"].startswith(library) and (wrong["row"], wrong["column"]) == (35, 0)
     assert [entry["outcome"] for entry in result["values"]["shapes"]] == ["fail", "skipped"]
@@ -140,7 +146,8 @@ def test_shapes_beyond_the_memory_or_the_time_are_listed_as_skipped(machine):
     use_library(machine, "cuBLASLt", {"unified": 0, "memory": 1 << 40, "max_alloc": 1 << 38})
     host_has(machine, 4096)
     found = entries(machine, shapes="65536,70")
-    assert [entry["outcome"] for entry in found] == ["skipped", "pass"] and "would take" in found[0]["message"]
+    assert [entry["outcome"] for entry in found] == ["skipped", "pass"]
+    assert "would take" in found[0]["message"]
 
 
 def test_a_size_picks_shapes_or_stands_for_a_cube(machine):
