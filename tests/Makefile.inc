@@ -176,6 +176,7 @@ EXTRA_DIST += tests/conftest.py tests/harness.py tests/fault_table.py tests/node
 	tests/bench/bench.py tests/bench/bench_preflight.py \
 	tests/bench/bench_daemon.py tests/fixtures tests/stack tests/system
 EXTRA_DIST += tests/bench/bench_bandwidth.py tests/probing.py
+EXTRA_DIST += tests/silicon.py
 EXTRA_DIST += tests/layouts.py tests/bench/bench_attention.py tests/bench/bench_llm.py
 EXTRA_DIST += tests/engines.py tests/fakes/matrix_emulation.cl
 CLEANFILES += $(check_DATA) $(EXTRA_PROGRAMS)
