@@ -20,7 +20,7 @@ FP8 = 28  # as cuBLASLt numbers it
 def use_library(machine, library, device={}, **config):
     """On a device with no matrix engine, unless `device` gives it one."""
     if library == "cuBLASLt":
-        machine.fake(gpu(**{"sm": [7, 5], **device}))
+        machine.fake(gpu(**{"sm": [5, 0], **device}))
     elif library == "hipBLASLt":
         machine.fake(gpu(vendor_id=0x1002, extensions="cl_khr_pci_bus_info", **device), platform="AMD")
     native(machine, 1, **config)

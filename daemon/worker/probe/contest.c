@@ -1,6 +1,7 @@
 #include "worker/probe/contest.h"
 
 #include "base/units.h"
+#include "model/capability.h"
 #include "worker/stop.h"
 
 #include <inttypes.h>
