@@ -19,7 +19,7 @@ SMALL = {
     "probe.throughput.size": 128, "probe.precision.size": 64, "probe.bandwidth.size": "1MiB",
     "probe.transfer.size": "256KiB", "probe.memory.size": "1MiB", "probe.gemm.shapes": "70x92x40",
     "probe.attention.size": 64, "probe.llm.size": "tiny", "probe.burn.size": 128,
-    "probe.burn.duration": "200ms",
+    "probe.burn.duration": "200ms", "probe.storage.size": "1MiB", "probe.storage.duration": "100ms",
     **{f"probe.{name}.iterations": 2 for name in PROBES - {"correctness", "memory", "burn"}},
 }
 
@@ -55,9 +55,7 @@ def test_it_runs_every_probe_on_its_own_glibc_and_prints_only_what_it_measured(m
     assert re.search(r"bf16 +not measured", report) and re.search(r"copy +not measured", report)
     assert '0x102B  "' in report and "Its log, to exit code 0" in report
 
-    results = {}
-    for text in re.split(r"== Results as JSON: \w+\n", report)[1:]:
-        results.update(strict_json(text)["devices"][0]["probes"])
+    results = strict_json(report.partition("== Results as JSON")[2])["devices"][0]["probes"]
     assert {name: result["outcome"] for name, result in results.items()} == dict.fromkeys(PROBES, "pass")
     entry, = results["gemm"]["values"]["shapes"]
     assert (entry["outcome"], entry["library"]) == ("pass", "CLBlast") and entry["library_gflops"] > 0
