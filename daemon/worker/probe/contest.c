@@ -268,14 +268,17 @@ static Outcome judge_wrong(Contest *contest, Bout *bout, const Side *side, const
     return OUTCOME_FAIL;
 }
 
-static Outcome judge_trouble(Contest *contest, Bout *bout, const Side *side)
+static Outcome judge_trouble(Contest *contest, Bout *bout, Side *side)
 {
     Run *run = contest->run;
     const Contender *contender = side->contender;
     note(bout, side, contender->error.text);
     if (contender->trouble == TROUBLE_MEMORY)
         return OUTCOME_SKIPPED;
-    if (contender->trouble == TROUBLE_REFUSED || !run_is_proven(run, path_of(contest, side)))
+    if (contender->trouble == TROUBLE_REFUSED)
+        return OUTCOME_UNSUPPORTED;
+    side->is_spoiled |= !run_is_proven(run, path_of(contest, side));
+    if (side->is_spoiled)
         return OUTCOME_UNSUPPORTED;
     run_conclude(run, OUTCOME_ERROR, "%s: %s; check the kernel log", name_of(side),
                  contender->error.text);

@@ -7,6 +7,8 @@
 typedef struct Side {
     Contender *contender; /* NULL for a library that is not there */
     bool is_library;
+    bool
+        is_spoiled; /* an unproven kernel faulted, which can fail all that follows in its context */
     double flops_per_second, host_seconds_per_byte; /* the best seen; 0 until then */
     uint32_t pilot_size;                            /* the last cube that was run to learn those */
     double pilot_seconds;
