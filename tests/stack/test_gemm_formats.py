@@ -15,7 +15,9 @@ from probing import passing_values
 ])
 def test_both_sides_are_exact(machine, target, name, library, address):
     use_target(machine, target, fault=edit(emulated=True, only=[name]), **address)
+    if address:  # AMD gives no domain, so the bus has to
+        machine.add_pci("0000:10:00.0", vendor=0x1002, driver="amdgpu")
     native(machine, 1)
     entry, = passing_values(machine, "gemm", shapes="131x140x37", iterations=2)["shapes"]
     assert (entry["outcome"], entry["format"]) == ("pass", name), entry
-    assert entry["library"].startswith(library) and entry["max_abs_error"] < 1e-4
+    assert (entry["library"] or "").startswith(library) and entry["max_abs_error"] < 1e-4, entry["message"]
