@@ -160,11 +160,10 @@ static const json_t *find_record(const json_t *results, const DeviceFacts *facts
     return NULL;
 }
 
-/* The tiling that the throughput probe settled on, from its kernel's name. */
+/* The tiling that the throughput probe settled on, which is its kernel's name. NULL on a CPU. */
 static const Tiling *tuned_tiling(const Bench *bench)
 {
-    const char *name = strchr(json_get_text(passed_values(bench, "throughput"), "kernel"), '-');
-    return name ? tiling_named(name + 1) : NULL;
+    return tiling_named(json_get_text(passed_values(bench, "throughput"), "kernel"));
 }
 
 static void measure_all(Bench *bench, uint32_t size)

@@ -9,7 +9,7 @@ import pytest
 
 from direct import native
 from engines import edit
-from harness import BUILD, gpu, set_flags, strict_json
+from harness import BUILD, FLIP, gpu, set_flags, strict_json
 
 ARCHIVE = BUILD / "gpu-kit.tar.gz"
 TOOLS = ("cat", "date", "dirname", "mktemp", "rm", "sleep", "tee", "timeout", "uname", "ld")  # PoCL links
@@ -81,6 +81,13 @@ def test_on_a_vendors_gpu_it_prints_the_three_targets(machine, kit):
     assert done.returncode == 1 and len(re.findall("not measured: cuBLASLt.*WRONG", done.stdout)) == 2
     native(machine, 1, fault={"in": "cuMemcpyDtoDAsync_v2", "do": "skip"})
     assert "not measured: the driver's copy did not arrive" in targets().stdout
+
+
+def test_a_wrong_answer_fails_it_and_leaves_the_targets_unmeasured(machine, kit):
+    machine.fake(gpu(sm=[5, 0], fault=FLIP))
+    code, report = run(machine, kit, "--seconds", "60")
+    assert code == 1 and "a device FAILED" in report, report
+    assert "not measured: the correctness probe did not pass" in report
 
 
 def test_with_no_device_it_still_reports_and_does_not_pass(machine, kit):

@@ -58,6 +58,13 @@ static uint8_t *multiply(const Operands *operands)
     return sums;
 }
 
+/* None is subnormal, even in FP8, since some engines flush those. */
+static double draw_fraction(Rng *rng)
+{
+    const double magnitude = (1 + 31 * rng_unit(rng)) / 32;
+    return rng_next(rng) & 1 ? magnitude : -magnitude;
+}
+
 Operands *operands_new(Product product, Inputs inputs, uint64_t seed)
 {
     const size_t count = (size_t)N_LINES * product.shape.k;
@@ -70,7 +77,7 @@ Operands *operands_new(Product product, Inputs inputs, uint64_t seed)
     Rng rng = rng_stream(seed, inputs);
     for (size_t i = 0; i < count; i++) {
         const double value =
-            is_whole ? (double)(rng_next(&rng) % (2 * range + 1)) - range : 2 * rng_unit(&rng) - 1;
+            is_whole ? (double)(rng_next(&rng) % (2 * range + 1)) - range : draw_fraction(&rng);
         operands->values[i] = (float)value;
         format_store(product.format, operands->encoded, i, value);
     }
