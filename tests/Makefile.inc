@@ -136,14 +136,15 @@ check-abi-fabric:
 		$(FABRIC_ABIS:%=$(srcdir)/tests/abi/%_abi.c)
 
 # BLAS_INCLUDES are the folders that hold cublasLt.h, and hipblaslt/hipblaslt.h from ROCm 6 or later.
-# Each library is checked if its header is there.
+# Each library is checked if its header is there. Only hipBLASLt's needs a C++ compiler.
 BLAS_INCLUDES = $(FABRIC_INCLUDES)
 
 .PHONY: check-abi-blas
 check-abi-blas:
 	$(COMPILE) -Werror $(BLAS_INCLUDES:%=-isystem %) -fsyntax-only \
 		$(srcdir)/tests/abi/cublaslt_abi.c $(srcdir)/tests/abi/clblast_abi.c
-	$(CC) -x c++ -std=c++17 -I$(srcdir)/daemon $(BLAS_INCLUDES:%=-isystem %) -fsyntax-only \
+	test -z "$(wildcard $(BLAS_INCLUDES:%=%/hipblaslt/hipblaslt.h) /usr/include/hipblaslt)" || \
+		$(CC) -x c++ -std=c++17 -I$(srcdir)/daemon $(BLAS_INCLUDES:%=-isystem %) -fsyntax-only \
 		$(srcdir)/tests/abi/hipblaslt_abi.cc
 
 EXTRA_PROGRAMS += tests/gpu/gpu-kit-tool
