@@ -2,6 +2,7 @@
 
 #include "api/documents.h"
 #include "base/table.h"
+#include "core/node_probe.h"
 
 static Decision decide_status(Status status)
 {
@@ -10,19 +11,28 @@ static Decision decide_status(Status status)
                                       : DECISION_GO;
 }
 
+/* The verdict follows from the probes that were asked for, and the node's own vouch for no device.
+ */
+static bool tests_devices(const Node *node)
+{
+    return node->policy->choice.chosen & ((1U << PROBE_ALLREDUCE) - 1);
+}
+
 /* Stricter than the daemon: here any mismatch is a no, whoever is to blame for it. */
 static Decision decide_device(const Node *node, const Device *device)
 {
     Decision decision = decide_status(device_status(device));
+    if (device != node->self && !tests_devices(node) && decision != DECISION_NO_GO)
+        return DECISION_GO;
     for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
         const ProbeState *state = &device->probes[probe];
         if (state->runs[OUTCOME_FAIL])
             return DECISION_NO_GO;
         if (node_schedules(node, device, probe))
             decision = decision_worse(
-                decision, state->has_result
-                              ? probe_decision(node->policy->choice, probe, state->last.outcome)
-                              : DECISION_CANNOT_TELL);
+                decision, state->has_result ? node_probe_decision(node, node->policy->choice, probe,
+                                                                  &state->last, NULL)
+                                            : DECISION_CANNOT_TELL);
     }
     return decision;
 }
@@ -46,12 +56,15 @@ static Status report_status(const Node *node)
     const Decision decision = report_decide(node);
     return decision == DECISION_NO_GO         ? STATUS_UNHEALTHY
            : decision == DECISION_CANNOT_TELL ? STATUS_UNKNOWN
-                                              : node_status(node);
+           : tests_devices(node)              ? node_status(node)
+                                              : device_status(node->self);
 }
 
 void report_headline(const Node *node, char *out, size_t size)
 {
     node_summary(node, out, size);
+    if (!tests_devices(node) && report_decide(node) == DECISION_GO)
+        text_format(out, size, "the node's probes passed, and no device was checked by itself");
     text_format(out, size, "%s: %s", status_names[report_status(node)], out);
 }
 
@@ -153,7 +166,8 @@ static void render_device(const Node *node, const Device *device, StrBuf *out)
         if (device->probes[probe].has_result)
             add_details(&table, probe, &device->probes[probe].last);
     add_reasons(&table, &device->reasons);
-    add_row(&table, "verdict", advice[decide_device(node, device)]);
+    if (tests_devices(node))
+        add_row(&table, "verdict", advice[decide_device(node, device)]);
     table_flush(&table, "  ", out);
 }
 

@@ -1,6 +1,7 @@
 #include "core/batch.h"
 
 #include "core/crew.h"
+#include "core/node_probe.h"
 
 #define MAX_KEPT_BATCHES 64
 
@@ -99,10 +100,11 @@ static Decision decide(const Node *node, const Batch *batch)
     for (const Step *step = batch->steps; step < batch->steps + batch->n_steps; step++) {
         const Device *device = owner_of(node, step);
         any_passed |= step->result.outcome == OUTCOME_PASS;
-        decision = decision_worse(
-            decision, device && device_status(device) == STATUS_UNHEALTHY
-                          ? DECISION_NO_GO
-                          : probe_decision(batch->probes, step->probe, step->result.outcome));
+        decision =
+            decision_worse(decision, device && device_status(device) == STATUS_UNHEALTHY
+                                         ? DECISION_NO_GO
+                                         : node_probe_decision(node, batch->probes, step->probe,
+                                                               &step->result, &batch->devices));
     }
     return any_passed ? decision : decision_worse(decision, DECISION_CANNOT_TELL);
 }

@@ -147,6 +147,7 @@ void condition_record_telemetry(Node *node, Device *device, const Readings *read
 
     sensing->latest = *readings;
     sensing->taken = now;
+    sensing->is_wanted = false;
     sensing->unsafe = unsafe;
     sensing->setbacks = *readings->trouble ? sensing->setbacks + 1 : 0;
     schedule_plan_telemetry(node, device, now);

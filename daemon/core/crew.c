@@ -38,9 +38,23 @@ static const Device *find_largest_group(const Node *node, const Batch *batch, si
     return best;
 }
 
-static bool is_named_by_command(const Node *node, ProbeKind probe, const Device *device)
+/* Of a probe that the host runs. A job shares the disk with `storage`, whichever device it has. */
+static bool is_needed_by_host(const Node *node, ProbeKind probe, const Batch *batch,
+                              const Device *device)
 {
-    return probe >= PROBE_COMMAND && selectors_match(&node->policy->probes[probe].devices, device);
+    const bool is_ours = !device->gone && (device_is_monitored(device) ||
+                                           reasons_worst(&device->reasons) == REASON_MIG);
+    if (probe == PROBE_STORAGE)
+        return is_ours;
+    return probe >= PROBE_COMMAND && is_ours &&
+           selectors_match(&node->policy->probes[probe].devices, device) &&
+           (!batch || device_set_has(&batch->devices, device->id));
+}
+
+static bool is_crew_stuck(const Node *node)
+{
+    const Device *leader = crew_leader(node);
+    return leader && leader->stuck;
 }
 
 /* The ICD whose devices the plan takes, or NULL. */
@@ -49,7 +63,8 @@ static const char *icd_wanted(const Node *node, const Device *leader, Plan plan)
     size_t count;
     if (plan.probe == PROBE_ALLREDUCE)
         leader = find_largest_group(node, plan.batch, &count);
-    else if (plan.probe != PROBE_TRANSFER || plan.origin == ORIGIN_RERUN || leader->goes_alone)
+    else if (plan.probe != PROBE_TRANSFER || plan.origin == ORIGIN_RERUN ||
+             !can_serve(leader, NULL) || (leader->goes_alone && !plan.batch) || is_crew_stuck(node))
         return NULL;
     return leader ? leader->facts.icd : NULL;
 }
@@ -59,33 +74,43 @@ static bool is_wanted(const Node *node, const Device *leader, Plan plan, const c
 {
     return device != leader &&
            (icd ? can_serve(device, plan.batch) && text_equal(device->facts.icd, icd)
-                : is_named_by_command(node, plan.probe, device));
+                : is_needed_by_host(node, plan.probe, plan.batch, device));
 }
 
-const char *crew_obstacle(const Node *node, ProbeKind probe, const Batch *batch)
+/* On a node with one device the worker is left to say that it is unsupported. */
+static const char *allreduce_obstacle(const Node *node, const Batch *batch)
 {
-    size_t asked = 0, free_count = 0;
-    if (node->self->stuck)
-        return "the last node-wide probe's worker is stuck";
+    size_t asked = 0, serving = 0, in_group;
     for (size_t i = 0; i < node->n_listed; i++) {
         const Device *device = node->devices[i];
         asked +=
             device_is_monitored(device) && (!batch || device_set_has(&batch->devices, device->id));
-        /* A job shares the disk with `storage`, whichever device it has. */
-        if ((probe == PROBE_STORAGE && is_taken(device)) ||
-            (is_named_by_command(node, probe, device) && (is_taken(device) || device->stuck)))
-            return "a device is held, paused, in use or stuck";
+        serving += can_serve(device, batch);
     }
-    if (probe != PROBE_ALLREDUCE)
-        return NULL;
-    /* On a node with one device the worker is left to say that it is unsupported. */
-    size_t serving = 0;
-    find_largest_group(node, batch, &free_count);
-    for (size_t i = 0; i < node->n_listed; i++)
-        serving += can_serve(node->devices[i], batch);
-    return free_count >= 2 || (free_count == 1 && serving == asked)
+    find_largest_group(node, batch, &in_group);
+    return in_group >= 2 || (in_group == 1 && serving == asked)
                ? NULL
                : "fewer than two devices are free and sound";
+}
+
+const char *crew_obstacle(const Node *node, ProbeKind probe, const Batch *batch)
+{
+    if (node->self->stuck || is_crew_stuck(node))
+        return "the worker of an earlier probe is stuck";
+    if (probe == PROBE_ALLREDUCE)
+        return allreduce_obstacle(node, batch);
+    size_t needed = 0;
+    for (size_t i = 0; i < node->n_listed; i++) {
+        const Device *device = node->devices[i];
+        if (!is_needed_by_host(node, probe, batch, device))
+            continue;
+        if (is_taken(device) || device->stuck)
+            return "a device is held, paused, in use or stuck";
+        needed++;
+    }
+    return needed || !node->policy->probes[probe].devices.count
+               ? NULL
+               : "no device that it names is there for it";
 }
 
 Device *crew_leader(const Node *node)
@@ -96,10 +121,10 @@ Device *crew_leader(const Node *node)
     return node->self->n_peers ? node->self : NULL;
 }
 
-bool crew_touches(const Device *leader, const Device *device)
+bool crew_puts_off(const Node *node, const Device *device, ProbeKind probe)
 {
-    return leader->work == WORK_PROBE &&
-           (leader->job.probe == PROBE_STORAGE || (leader->n_peers && device->work == WORK_PEER));
+    const Device *leader = probe == PROBE_TRANSFER ? crew_leader(node) : NULL;
+    return leader && leader != device && !leader->stuck;
 }
 
 static bool needs_crew(const Node *node, const Device *owner, Plan plan, Instant now)
@@ -130,10 +155,10 @@ static Device *choose_leader(Node *node, Instant now)
     return leader;
 }
 
-/* A command cannot tell a job from itself, so its devices are looked at just before it starts. */
+/* The host's probes have no sensors, so their devices are looked at just before they start. */
 static bool needs_a_look(const Node *node, const Device *device, ProbeKind probe)
 {
-    return probe >= PROBE_COMMAND && node_senses(node, device) &&
+    return probe >= PROBE_STORAGE && device_has_sensors(device) &&
            device->sensing.taken.boot_usec < node->gathering_since_usec;
 }
 
@@ -160,13 +185,13 @@ uint64_t crew_gather(Node *node, Instant now)
         const Plan own = plan_next(node, device);
         const bool is_urgent = own.due_usec <= now.boot_usec && plan_is_urgent(device, own);
         const bool looks = needs_a_look(node, device, plan.probe);
-        if (looks && device->work == WORK_NONE)
-            device->sensing.due_usec = 0;
+        device->sensing.is_wanted = looks;
         on_hand += device->work == WORK_NONE && !is_urgent;
         complete &= device->work == WORK_NONE && !is_urgent && !looks;
         device->waits = !is_urgent && !looks;
     }
-    /* A command needs all its devices and allreduce two, or they let them go and try again. */
+    /* The host's probes need all their devices and allreduce two, or they let them go and try
+     * again. */
     if (!complete && !is_patient && leader == node->self && (!icd || on_hand < 2)) {
         leader->hold_off_usec = now.boot_usec + PATIENCE_USEC;
         return now.boot_usec;

@@ -15,8 +15,8 @@ uint64_t crew_gather(Node *node, Instant now);
 /* `leader` has just taken `leader->job` by this plan. Marks the members that are free WORK_PEER. */
 void crew_enlist(Node *node, Device *leader, Plan plan, Instant now);
 
-/* Whether the job that `leader` is running touches this other device. */
-bool crew_touches(const Device *leader, const Device *device);
+/* Whether the device's probe must wait for another's crew to finish. Its others go on. */
+bool crew_puts_off(const Node *node, const Device *device, ProbeKind probe);
 
 /* The one whose worker has the WORK_PEER devices, or NULL. */
 Device *crew_leader(const Node *node);

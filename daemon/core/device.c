@@ -50,6 +50,13 @@ bool device_is_monitored(const Device *device)
     return device->listed && device_status(device) != STATUS_UNMONITORED;
 }
 
+bool device_has_sensors(const Device *device)
+{
+    return device->listed && !device->paused && (device->present || device->card.pci.known) &&
+           facts_have_sensors(&device->facts) && !reasons_have(&device->reasons, REASON_EXCLUDED) &&
+           !reasons_have(&device->reasons, REASON_PASSED_THROUGH);
+}
+
 bool device_echoes_probe(const Device *device, Instant now)
 {
     return device->probed_until_usec && now.boot_usec < device->probed_until_usec + LOAD_LAG_USEC;
@@ -70,7 +77,8 @@ void device_update_activity(Device *device, Instant now)
 void device_make_probes_due(Device *device)
 {
     for (ProbeKind probe = 0; probe < N_PROBES; probe++)
-        device->probes[probe].due_usec = 0;
+        if (probe_info(probe)->is_light)
+            device->probes[probe].due_usec = 0;
 }
 
 void device_cancel_rerun(Device *device)

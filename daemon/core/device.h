@@ -53,6 +53,7 @@ typedef struct Sensing {
     Readings latest; /* of the last telemetry job */
     Instant taken;   /* zero before the first */
     uint64_t due_usec;
+    bool is_wanted;      /* now, even with telemetry off */
     Readings totals;     /* the last known value of each counter, across gaps in the readings */
     uint32_t setbacks;   /* jobs in a row that gave nothing */
     bool unsafe;         /* the last one hung or crashed */
@@ -82,7 +83,8 @@ typedef struct ProbeState {
     Result last;
     uint64_t runs[N_OUTCOMES];
     uint64_t mismatches;
-    Instant last_pass; /* zero before the first */
+    uint64_t ran_wall_usec; /* when it last ended by itself, even under an earlier daemon */
+    Instant last_pass;      /* zero before the first */
     uint64_t due_usec;
     bool deferred; /* it is overdue, and has already been counted as skipped for a job */
     uint32_t passes, setbacks, execution_errors; /* each counts a run of them in a row */
@@ -137,6 +139,7 @@ typedef struct Device {
     const char *stopped;         /* why the worker was told to stop; static, or NULL */
     bool stuck;                  /* its worker has outlived SIGKILL */
     uint32_t n_peers;            /* that its worker has too */
+    uint32_t errors_in_company;  /* of `transfer`, in a row */
     bool goes_alone;             /* its next `transfer` takes no peers */
     bool waits;                  /* for a crew, so it starts nothing */
     uint64_t waiting_since_usec; /* for one that it is to lead; 0 if it is not */
@@ -167,6 +170,9 @@ void device_free(Device *device);
 Status device_status(const Device *device);
 bool device_is_monitored(const Device *device);
 
+/* Whether it has any that may be read now. */
+bool device_has_sensors(const Device *device);
+
 /* Whether our last probe may still show in its utilisation. */
 bool device_echoes_probe(const Device *device, Instant now);
 
@@ -175,5 +181,5 @@ void device_update_activity(Device *device, Instant now);
 void device_make_probes_due(Device *device);
 void device_cancel_rerun(Device *device);
 
-/* Withholds "healthy" until the next correctness pass, and makes every probe due. */
+/* Withholds "healthy" until the next correctness pass, and makes its light probes due. */
 void device_start_afresh(Device *device, Instant now);

@@ -1,7 +1,6 @@
 #include "core/hold.h"
 
 #include "base/strbuf.h"
-#include "core/crew.h"
 #include "core/remedy.h"
 
 #include <string.h>
@@ -228,9 +227,6 @@ Clearance hold_clearance(const Node *node, const DeviceSet *devices, bool is_pau
             continue;
         if (device->work != WORK_NONE && (is_pause || device->work != WORK_TELEMETRY))
             clearance = MAX(clearance, device->stuck ? CLEARANCE_STUCK : CLEARANCE_PENDING);
-        /* One that is stuck on a disk keeps no job from a GPU. */
-        if (crew_touches(node->self, device) && !node->self->stuck)
-            clearance = MAX(clearance, CLEARANCE_PENDING);
     }
     return clearance;
 }

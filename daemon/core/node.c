@@ -78,14 +78,6 @@ const char *node_probe_name(const Node *node, ProbeKind probe)
     return probe_name(&node->policy->commands, probe);
 }
 
-bool node_senses(const Node *node, const Device *device)
-{
-    return node->policy->telemetry_usec != USEC_NEVER && device->listed && !device->paused &&
-           (device->present || device->card.pci.known) && facts_have_sensors(&device->facts) &&
-           !reasons_have(&device->reasons, REASON_EXCLUDED) &&
-           !reasons_have(&device->reasons, REASON_PASSED_THROUGH);
-}
-
 void node_add(Node *node, Device *device)
 {
     node->devices = xreallocarray(node->devices, node->n_known + 1, sizeof(Device *));

@@ -94,9 +94,6 @@ Device *node_owner(const Node *node, size_t i);
 bool node_schedules(const Node *node, const Device *owner, ProbeKind probe);
 const char *node_probe_name(const Node *node, ProbeKind probe);
 
-/* Whether the device's sensors are to be read at all. */
-bool node_senses(const Node *node, const Device *device);
-
 /* After adding, removing or listing devices, call node_reindex(). */
 void node_add(Node *node, Device *device);
 void node_remove(Node *node, Device *device);

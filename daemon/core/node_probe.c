@@ -4,10 +4,55 @@
 #include "core/crew.h"
 #include "core/speed.h"
 
+#include <math.h>
+
 static bool went_wrong(const Result *result)
 {
     return result->outcome == OUTCOME_FAIL ||
            (result->outcome == OUTCOME_ERROR && result->blame != BLAME_SETUP);
+}
+
+static bool took_part(const Result *result, const Device *device)
+{
+    JSON_EACH (peer, json_object_get(result->values, "peers"))
+        if (text_equal(json_get_text(peer, "device"), device->id))
+            return true;
+    AUTO_DEVICE_SET DeviceSet ranks = {
+        .ids = json_to_texts(json_object_get(result->values, "devices"))};
+    return device_set_has(&ranks, device->id);
+}
+
+/* Whether a pass took in every sound neighbour of those that it had. One that did not says nothing
+ * about an earlier failure. */
+static bool is_complete(const Node *node, const Device *leader, const Result *result)
+{
+    const char *icd = leader == node->self ? NULL : leader->facts.icd;
+    for (size_t i = 0; !icd && i < node->n_listed; i++)
+        if (took_part(result, node->devices[i]))
+            icd = node->devices[i]->facts.icd;
+    for (size_t i = 0; icd && i < node->n_listed; i++) {
+        const Device *device = node->devices[i];
+        if (device != leader && device->present && text_equal(device->facts.icd, icd) &&
+            reasons_worst(&device->reasons) >= REASON_NOT_PROBED && !took_part(result, device))
+            return false;
+    }
+    return true;
+}
+
+Decision node_probe_decision(const Node *node, ProbeChoice choice, ProbeKind probe,
+                             const Result *result, const DeviceSet *asked)
+{
+    if (probe_is_node_wide(probe) && went_wrong(result))
+        return DECISION_NO_GO;
+    const bool must_cover =
+        probe == PROBE_ALLREDUCE && result->outcome == OUTCOME_PASS && (choice.named & 1U << probe);
+    for (size_t i = 0; must_cover && i < node->n_listed; i++) {
+        const Device *device = node->devices[i];
+        if (device_is_monitored(device) && (!asked || device_set_has(asked, device->id)) &&
+            !took_part(result, device))
+            return DECISION_CANNOT_TELL;
+    }
+    return probe_decision(choice, probe, result->outcome);
 }
 
 /* Several probes share the one reason, so its message is made from all that still hold it. */
@@ -32,12 +77,13 @@ void node_probe_judge(Node *node, Result *result, Instant now)
     const ProbeKind probe = self->job.probe;
     if (result->outcome != OUTCOME_PASS && !went_wrong(result))
         return;
+    const bool acquits = probe != PROBE_ALLREDUCE || is_complete(node, self, result);
     for (size_t i = 0; i < ARRAY_SIZE(codes); i++) {
         Reason *reason = &self->reasons.of[codes[i]];
         if (went_wrong(result) && i == node->policy->probes[probe].condemns) {
             reason_hold(reasons_raise(&self->reasons, codes[i], now, "%s", result->message), probe);
             reason_set_evidence(reason, result->evidence);
-        } else if (reason_is_held(reason, probe)) {
+        } else if (acquits && reason_is_held(reason, probe)) {
             reasons_let_go(&self->reasons, codes[i], probe);
             reason_set_evidence(reason, NULL);
         } else
@@ -48,21 +94,35 @@ void node_probe_judge(Node *node, Result *result, Instant now)
         speed_record(node, self, result, now);
 }
 
+/* The slowest peer can be compared with its past only when all were there. */
+static void judge_peers(const Node *node, Device *device, Result *result)
+{
+    const bool complete = is_complete(node, device, result);
+    double slowest = NAN;
+    JSON_EACH (peer, json_object_get(result->values, "peers"))
+        slowest = fmin(slowest, json_get_real(peer, "gb_per_second"));
+    json_put_real(result->values, "slowest_peer_gb_per_second", complete ? slowest : NAN);
+    if (complete)
+        reasons_let_go(&device->reasons, REASON_PROBE_FAILED, PROBE_TRANSFER);
+}
+
 bool node_probe_judge_shared(const Node *node, Device *device, Result *result, Instant now)
 {
     const ProbeKind probe = device->job.probe;
-    const bool is_shared =
-        device->n_peers && went_wrong(result) &&
-        (result->outcome == OUTCOME_ERROR || json_get_bool(result->evidence, "shared"));
     if (probe != PROBE_TRANSFER)
         return false;
-    if (result->outcome == OUTCOME_PASS &&
-        json_array_size(json_object_get(result->values, "peers")))
-        reasons_let_go(&device->reasons, REASON_PROBE_FAILED, probe);
+    if (result->outcome == OUTCOME_PASS)
+        judge_peers(node, device, result);
     /* After an error in company it is tried alone, until that passes or condemns it. */
+    const bool erred = result->outcome == OUTCOME_ERROR;
     if (device->n_peers || result->outcome == OUTCOME_PASS)
-        device->goes_alone = result->outcome == OUTCOME_ERROR;
-    if (!is_shared)
+        device->goes_alone = erred;
+    if (!device->n_peers)
+        return false;
+    /* Copies to peers are part of start-up, so that their errors blame nobody until they repeat. */
+    device->errors_in_company = erred ? device->errors_in_company + 1 : 0;
+    if (!(erred ? went_wrong(result) || device->errors_in_company > 1
+                : result->outcome == OUTCOME_FAIL && json_get_bool(result->evidence, "shared")))
         return false;
 
     Reason *reason =

@@ -11,5 +11,9 @@ void node_probe_judge(Node *node, Result *result, Instant now);
  * so must not count against the device. */
 bool node_probe_judge_shared(const Node *node, Device *device, Result *result, Instant now);
 
+/* What a result means to whoever asked for that probe on those devices; NULL is all of them. */
+Decision node_probe_decision(const Node *node, ProbeChoice choice, ProbeKind probe,
+                             const Result *result, const DeviceSet *asked);
+
 /* For --once, at its end: gives a result to each of the node's probes that could not start. */
 void node_probe_note_skips(Node *node, Instant now);

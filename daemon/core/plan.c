@@ -40,7 +40,8 @@ static Plan plan_by_interval(const Node *node, const Device *device)
         const uint64_t due_usec =
             after_hold_off(node, device, probe, demanded ? 0 : device->probes[probe].due_usec);
         if (due_usec < plan.due_usec && (demanded || node_schedules(node, device, probe)) &&
-            (device != node->self || !crew_obstacle(node, probe, NULL)))
+            (device == node->self ? !crew_obstacle(node, probe, NULL)
+                                  : !crew_puts_off(node, device, probe)))
             plan = (Plan){.due_usec = due_usec, .probe = probe};
     }
     return plan;
@@ -62,7 +63,8 @@ static Plan plan_for_device(const Node *node, const Device *device)
         return (Plan){0, PROBE_CORRECTNESS, ORIGIN_PREFLIGHT, NULL};
     Plan plan = {.origin = ORIGIN_BATCH};
     plan.batch = batches_next(node, device, &plan.probe);
-    return plan.batch ? plan : plan_by_interval(node, device);
+    return plan.batch && !crew_puts_off(node, device, plan.probe) ? plan
+                                                                  : plan_by_interval(node, device);
 }
 
 static bool has_probes_left(const Node *node)

@@ -119,7 +119,32 @@ static void restore_learning(Device *owner, const json_t *json)
     baselines_from_record(owner, json_object_get(json, "baselines"));
 }
 
-static json_t *device_to_record(const Device *device)
+/* So that a restart does not bring on a heavy probe. Only the wall clock spans a reboot, and if it
+ * has stepped, the probe comes early or an interval from now. */
+static json_t *heavy_runs_to_record(const Node *node, const Device *owner)
+{
+    json_t *json = json_object();
+    for (ProbeKind probe = 0; probe < N_PROBES; probe++)
+        if (!probe_info(probe)->is_light && owner->probes[probe].ran_wall_usec)
+            json_put_u64(json, node_probe_name(node, probe), owner->probes[probe].ran_wall_usec);
+    return json;
+}
+
+static void heavy_runs_from_record(const Node *node, Device *owner, const json_t *record,
+                                   Instant now)
+{
+    for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
+        ProbeState *state = &owner->probes[probe];
+        const uint64_t interval_usec = node->policy->probes[probe].interval_usec;
+        state->ran_wall_usec =
+            json_get_u64(json_get_object(record, "ran_usec"), node_probe_name(node, probe));
+        const uint64_t ago_usec = now.wall_usec - MIN(state->ran_wall_usec, now.wall_usec);
+        if (state->ran_wall_usec && interval_usec != USEC_NEVER && ago_usec < interval_usec)
+            state->due_usec = now.boot_usec + interval_usec - ago_usec;
+    }
+}
+
+static json_t *device_to_record(const Node *node, const Device *device)
 {
     json_t *json = json_object();
     json_put(json, "facts", facts_to_json(&device->facts));
@@ -133,6 +158,7 @@ static json_t *device_to_record(const Device *device)
     json_put_u64(json, "clean_usec", device->clean_usec);
     json_put(json, "rerun", rerun_to_record(&device->rerun));
     put_learning(json, device);
+    json_put(json, "ran_usec", heavy_runs_to_record(node, device));
     json_put(json, "while_held", held_results_to_record(device));
     return json;
 }
@@ -210,13 +236,14 @@ json_t *records_from_node(const Node *node)
     json_t *records = json_object(), *own = json_object();
     json_put(own, "reasons", reasons_to_record(&node->self->reasons, &node->policy->commands));
     put_learning(own, node->self);
+    json_put(own, "ran_usec", heavy_runs_to_record(node, node->self));
     json_put_text(own, "boot_id", node->boot_id);
     json_put(own, "kernel_log", kernel_log_to_record(&node->kernel_log));
     json_put(own, "holds", holds_to_record(node));
     json_put(records, NODE_KEY, own);
     for (size_t i = 0; i < node->n_known; i++) {
         AUTO_FREE char *key = xasprintf(DEVICE_PREFIX "%s", node->devices[i]->id);
-        json_put(records, key, device_to_record(node->devices[i]));
+        json_put(records, key, device_to_record(node, node->devices[i]));
     }
     return records;
 }
@@ -240,6 +267,7 @@ size_t records_restore(Node *node, json_t *records, Instant now)
         if (!device)
             continue;
         node_add(node, device);
+        heavy_runs_from_record(node, device, record, now);
         if (*boot_id && text_equal(boot_id, node->boot_id))
             held_results_from_record(device, json_get_object(record, "while_held"));
     }
@@ -249,6 +277,7 @@ size_t records_restore(Node *node, json_t *records, Instant now)
             reasons_drop(&node->devices[i]->reasons, REASON_NOT_PROBED);
 
     restore_learning(node->self, own);
+    heavy_runs_from_record(node, node->self, own, now);
     reasons_from_record(&node->self->reasons, &node->policy->commands,
                         json_get_object(own, "reasons"));
     kernel_log_from_record(json_get_object(own, "kernel_log"), &node->kernel_log);

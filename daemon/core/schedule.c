@@ -13,7 +13,11 @@
 
 static uint64_t telemetry_due_usec(const Node *node, const Device *device)
 {
-    return node_senses(node, device) ? device->sensing.due_usec : USEC_NEVER;
+    if (!device_has_sensors(device))
+        return USEC_NEVER;
+    return device->sensing.is_wanted                    ? 0
+           : node->policy->telemetry_usec == USEC_NEVER ? USEC_NEVER
+                                                        : device->sensing.due_usec;
 }
 
 uint64_t schedule_next_usec(const Node *node, const Device *device)
@@ -70,7 +74,8 @@ bool schedule_take(Node *node, Device *device, Instant now)
     if (due_usec > now.boot_usec)
         return false;
     const Plan plan = plan_next(node, device);
-    const bool senses = due_usec == telemetry_due_usec(node, device) && !device->waiting_since_usec;
+    const bool senses = due_usec == telemetry_due_usec(node, device) &&
+                        (!device->waiting_since_usec || device->sensing.is_wanted);
     device->work = senses ? WORK_TELEMETRY : WORK_PROBE;
     device->job = senses ? (Job){0} : probe_job(node, device, plan);
     device->origin = plan.origin;
@@ -109,13 +114,9 @@ static const char *why_stop(const Node *node, const Device *device)
         device->answered || device->origin == ORIGIN_RERUN || batches_want_job(node, device) ||
         (device->demand == DEMAND_NOW && device->job.probe == PROBE_CORRECTNESS);
     const char *why = why_give_way(device, is_awaited);
-    for (size_t i = 0; !why && i < node->n_known; i++) {
-        const Device *other = node->devices[i];
-        if (crew_touches(device, other))
-            why = other->work != WORK_PEER && other->activity == ACTIVITY_BUSY
-                      ? "it was stopped for a job"
-                      : why_give_way(other, is_awaited || other->work != WORK_PEER);
-    }
+    for (size_t i = 0; !why && device->n_peers && i < node->n_known; i++)
+        if (node->devices[i]->work == WORK_PEER)
+            why = why_give_way(node->devices[i], is_awaited);
     return why || is_awaited || device->origin != ORIGIN_BATCH ? why : "its run was cancelled";
 }
 
@@ -139,12 +140,17 @@ static void release(Device *device, Instant now)
     device_update_activity(device, now);
 }
 
-void schedule_release(Node *node, Device *device, Instant now)
+void schedule_release_peers(Node *node, Device *device, Instant now)
 {
     for (size_t i = 0; device->n_peers && i < node->n_known; i++)
         if (node->devices[i]->work == WORK_PEER)
             release(node->devices[i], now);
     device->n_peers = 0;
+}
+
+void schedule_release(Node *node, Device *device, Instant now)
+{
+    schedule_release_peers(node, device, now);
     release(device, now);
 }
 
@@ -157,7 +163,7 @@ static uint64_t after(Node *node, uint64_t delay_usec, Instant now)
 void schedule_plan_telemetry(Node *node, Device *device, Instant now)
 {
     const uint64_t intervals = MIN(MAX(device->sensing.setbacks, 1), MAX_BACKOFF_INTERVALS);
-    device->sensing.due_usec = node->policy->once
+    device->sensing.due_usec = node->policy->once || node->policy->telemetry_usec == USEC_NEVER
                                    ? USEC_NEVER
                                    : after(node, intervals * node->policy->telemetry_usec, now);
 }

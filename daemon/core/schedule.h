@@ -13,6 +13,7 @@ bool schedule_stop(const Node *node, Device *device);
 
 /* The worker is gone, so the device and its peers are free again. */
 void schedule_release(Node *node, Device *device, Instant now);
+void schedule_release_peers(Node *node, Device *device, Instant now);
 
 /* Sets when the probe is next due, from its state after a result. */
 void schedule_plan(Node *node, Device *device, ProbeKind probe, Instant now);

@@ -34,7 +34,7 @@ static bool settle_size(const Node *node, Device *device, uint64_t size)
 {
     const ProbeKind probe = device->job.probe;
     if (device->job.size_is_pinned)
-        return size == node->policy->probes[probe].size;
+        return device->job.size == node->policy->probes[probe].size; /* which it may have rounded */
     const uint64_t chosen = speed_chosen_size(node, device, probe);
     device->probes[probe].chosen_size = chosen ? chosen : size;
     return node->policy->once || size == device->probes[probe].chosen_size;

@@ -151,6 +151,7 @@ static void record_outcome(Node *node, Device *device, Result *result, Instant n
         mismatch_judge(node, device, result, now);
     }
     state->deferred = false;
+    state->ran_wall_usec = now.wall_usec;
     state->passes = passed ? state->passes + 1 : 0;
     state->setbacks = passed ? 0 : state->setbacks + 1;
     if (passed) {
@@ -203,6 +204,8 @@ static void condemn_as_stuck(Device *device, Instant now)
 
 void verdict_worker_stuck(Node *node, Device *device, Instant now)
 {
+    if (device->job.probe >= PROBE_STORAGE) /* that worker has no device open */
+        schedule_release_peers(node, device, now);
     for (size_t i = 0; device->n_peers && i < node->n_known; i++)
         if (node->devices[i]->work == WORK_PEER)
             condemn_as_stuck(node->devices[i], now);

@@ -5,7 +5,7 @@
 #include <strings.h>
 
 static const ProbeInfo table[PROBE_COMMAND + 1] = {
-    [PROBE_CORRECTNESS] = {.name = "correctness"},
+    [PROBE_CORRECTNESS] = {.name = "correctness", .is_light = true},
     [PROBE_THROUGHPUT] = {.name = "throughput", .rates = {"gflops"}, .is_light = true},
     [PROBE_BANDWIDTH] = {"bandwidth",
                          {"hbm"},
@@ -14,7 +14,7 @@ static const ProbeInfo table[PROBE_COMMAND + 1] = {
                          true},
     [PROBE_TRANSFER] = {.name = "transfer",
                         .rates = {"host_to_device_gb_per_second", "device_to_host_gb_per_second",
-                                  "bidirectional_gb_per_second"},
+                                  "bidirectional_gb_per_second", "slowest_peer_gb_per_second"},
                         .is_light = true},
     [PROBE_MEMORY] = {.name = "memory"},
     [PROBE_ATTENTION] = {.name = "attention",

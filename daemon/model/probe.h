@@ -32,7 +32,7 @@ typedef struct ProbeInfo {
     /* The values that have a baseline, the headline first. Its values then hold `size` and
      * `kernel`. */
     const char *rates[MAX_RATES];
-    bool is_light; /* it may be repeated sooner than its interval, to settle its speed */
+    bool is_light; /* it may be repeated sooner than its interval */
 } ProbeInfo;
 
 /* A command's row is that of them all. */

@@ -98,17 +98,6 @@ static void check_coverage(const Loop *loop, const TextList *selectors, Node *no
     }
 }
 
-/* The verdict follows from the probes that were asked for, and the node's own check no one device.
- */
-static void excuse_unprobed(Node *node)
-{
-    for (ProbeKind probe = 0; !probe_is_node_wide(probe); probe++)
-        if (probe_is_chosen(node->policy->choice, probe))
-            return;
-    for (size_t i = 0; i < node->n_listed; i++)
-        reasons_drop(&node->devices[i]->reasons, REASON_NOT_PROBED);
-}
-
 static bool has_ending(const char *path, const char *ending)
 {
     const char *dot = strrchr(path, '.');
@@ -166,7 +155,6 @@ int once_run(Loop *loop, const Options *options, Node *node)
     check_coverage(loop, &options->devices, node, now);
     if (!loop->signal)
         node_probe_note_skips(node, now);
-    excuse_unprobed(node);
     speed_judge_once(node, now);
     const Decision decision = report_decide(node);
     const bool delivered = deliver(options, node, now);

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import gpu, wait_until, write_files
-from layouts import use_faulty_cpu
 from nodes import h100s, nvml
 from probing import failure, host_has, passing_values, run_probe, use_oclgrind
 
@@ -131,10 +130,10 @@ def test_it_leaves_the_host_and_its_cgroup_room(machine, line, folder, limit, us
 def test_in_a_container_its_own_memory_is_not_taken_for_a_job(machine, probe, size, kernel, own_bytes):
     (machine.procfs / "self/ns/pid").unlink()
     h100s(machine, 1)
-    use_faulty_cpu(machine, {"do": "delay", "kernel": kernel, "usec": 10000})
+    machine.fake(gpu(fault={"do": "delay", "kernel": kernel, "usec": 10000}))
     with ThreadPoolExecutor() as pool:
         running = pool.submit(run_probe, machine, probe, size=size)
-        wait_until(lambda: machine.layer_log("delay"), "the first launch")
+        wait_until(lambda: machine.layer_log("delay") or running.done(), "the first launch")
         machine.vendor(nvml=[nvml(used=(3 << 30) + own_bytes)])  # the driver's and a context's, and ours
         assert running.result()[1]["outcome"] == "pass"
 

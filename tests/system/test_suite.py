@@ -1,5 +1,6 @@
 """The probes together: --once all, its files, and the daemon's side of crews and commands."""
 
+import contextlib
 import csv
 import json
 import signal
@@ -12,7 +13,7 @@ from harness import PATIENCE, SLOW, children_of, codes, gpu, gpu_id, is_alive, s
 from nodes import h100s, nvml
 
 SMALL = {
-    "probe.throughput.size": 128, "probe.bandwidth.size": "1MiB", "probe.transfer.size": "256KiB",
+    "probe.throughput.size": 128, "probe.bandwidth.size": "1MB", "probe.transfer.size": "256KiB",
     "probe.memory.size": "1MiB", "probe.attention.size": 64, "probe.llm.size": "tiny", "probe.burn.size": 128,
     "probe.burn.duration": "200ms", "probe.allreduce.size": "64KiB", "probe.storage.size": "1MiB",
     "probe.storage.duration": "100ms",
@@ -133,7 +134,7 @@ def test_each_probe_gives_way_to_a_hold_within_a_second(machine, probe):
     daemon.wait_idle()
     devices = "0" if probe in ("bandwidth", "memory", "attention", "llm", "burn") else "0,1"
     path = "/v1/runs/" + daemon.control("POST", f"/v1/runs?probes={probe}&devices={devices}").json["id"]
-    (pid,) = daemon.wait(daemon.workers, "the worker")
+    (pid,) = daemon.wait(lambda: list(filter(is_probing, daemon.workers())), "the worker")
     daemon.wait(lambda: probe == "transfer" or busy_seconds(pid) > 0.5 or children_of(pid)
                 or daemon.get(path).json["progress"], "some work")
     start = time.monotonic()
@@ -142,6 +143,12 @@ def test_each_probe_gives_way_to_a_hold_within_a_second(machine, probe):
     daemon.control("DELETE", path)
     assert daemon.health()["status"] == "healthy"
     assert not list(machine.folder.glob("*fio*"))
+
+
+def is_probing(pid):
+    """Rather than taking a look at the sensors first."""
+    with contextlib.suppress(OSError):
+        return open(f"/proc/{pid}/cmdline").read().split("\0")[3:4] in (["probe"], ["host"])
 
 
 def busy_seconds(pid):
@@ -159,11 +166,11 @@ def test_a_command_waits_for_its_devices_and_its_failure_stands_until_it_passes(
     def start():
         daemon = machine.start_command(machine.command(
             "--config", "conf", "--listen", "127.0.0.1:0", "--state-dir", "state", "--socket", "control.sock",
-            settings=SLOW))
+            settings={**SLOW, "telemetry.interval": "off"}))
         daemon.wait_status("healthy", 0), daemon.wait_status("healthy", 1)
         return daemon
     daemon = start()
-    machine.vendor(nvml=[nvml(0), nvml(1, processes=[4242])])  # since the last telemetry
+    machine.vendor(nvml=[nvml(0), nvml(1, processes=[4242])])  # which only a fresh look can show
     assert [result["outcome"] for result in run(daemon, "site-1,soft")["results"]] == ["skipped", "fail"]
     assert not (machine.folder / "seen").exists()
     daemon.wait_node("degraded", "probe_failed")
@@ -186,3 +193,13 @@ def test_a_command_past_its_timeout_fails_the_node_and_no_device(machine):
                             "command.slow.interval": "1h"})
     assert "timed out" in daemon.wait_node("degraded", "probe_failed")["reasons"][0]["message"]
     assert daemon.devices()[0]["status"] == "healthy"
+    assert machine.once("slow",
+                        settings={"command.slow.run": "sleep 1000", "command.slow.timeout": "50ms"})[0] == 1
+
+
+def test_an_allreduce_that_left_a_device_out_is_no_go_ahead(machine):
+    h100s(machine, 3)
+    machine.vendor(nvml=[nvml(0), nvml(1), nvml(2, processes=[4242])])
+    code, report = machine.once("allreduce", settings=SMALL)
+    assert (code, report["probes"]["allreduce"]["values"]["devices"]) == (2, [gpu_id(0), gpu_id(1)])
+    assert machine.once("allreduce", "--devices", "0,1", settings=SMALL)[0] == 0

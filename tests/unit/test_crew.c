@@ -2,6 +2,7 @@
 #include "sim.h"
 #include "suites.h"
 
+#include "core/condition.h"
 #include "core/crew.h"
 #include "core/hold.h"
 #include "core/schedule.h"
@@ -30,8 +31,15 @@ static bool take(Sim *sim, Device *owner)
 static void finish(Sim *sim, Device *owner, Outcome outcome, Blame blame)
 {
     Result result = result_make(outcome, blame, "simulated");
-    result.values =
-        json_pack("{s:o}", "peers", owner->n_peers ? json_pack("[i]", 1) : json_array());
+    json_t *peers = json_array(), *ranks = json_array();
+    for (size_t i = 0; i < sim->node->n_listed; i++) {
+        const Device *device = sim->node->devices[i];
+        if (device->work != WORK_PEER)
+            continue;
+        json_array_append_new(peers, json_pack("{s:s}", "device", device->id));
+        json_array_append_new(ranks, json_string(device->id));
+    }
+    result.values = json_pack("{s:o, s:o}", "peers", peers, "devices", ranks);
     result.evidence = json_pack("{s:b}", "shared", owner->n_peers > 0);
     verdict_record(sim->node, owner, &result, sim->now);
     schedule_release(sim->node, owner, sim->now);
@@ -101,6 +109,69 @@ START_TEST(a_crew_waits_a_minute_for_a_latecomer_and_never_keeps_back_a_prefligh
     finish(sim, self, OUTCOME_FAIL, BLAME_SETUP);
     ck_assert_int_eq(node_status(sim->node), STATUS_DEGRADED);
     ck_assert_str_eq(sim_reasons(sim, 0), "");
+
+    /* Only a pass of them all acquits. */
+    devices[2]->work = WORK_NONE;
+    for (int all = 0; all < 2; all++) {
+        devices[2]->held = !all;
+        self->probes[PROBE_ALLREDUCE].due_usec = 0;
+        ck_assert(take(sim, self));
+        finish(sim, self, OUTCOME_PASS, BLAME_SETUP);
+        ck_assert_int_eq(node_status(sim->node), all ? STATUS_HEALTHY : STATUS_DEGRADED);
+    }
+    sim_free(sim);
+}
+
+START_TEST(a_sick_device_goes_alone_and_a_link_that_keeps_failing_degrades)
+{
+    Sim *sim = with_only(PROBE_TRANSFER);
+    Device **devices = sim->node->devices;
+    reasons_raise(&devices[0]->reasons, REASON_WRONG_RESULT, sim->now, "simulated");
+    ck_assert(take(sim, devices[0]) && devices[0]->n_peers == 0);
+    finish(sim, devices[0], OUTCOME_PASS, BLAME_SETUP);
+    devices[2]->probes[PROBE_TRANSFER].due_usec = USEC_NEVER;
+    for (int round = 0; round < 3; round++) {
+        devices[1]->probes[PROBE_TRANSFER].due_usec = 0;
+        ck_assert(take(sim, devices[1]));
+        finish(sim, devices[1], devices[1]->n_peers ? OUTCOME_ERROR : OUTCOME_PASS, BLAME_SETUP);
+        ck_assert_str_eq(sim_reasons(sim, 1), round < 2 ? "" : "probe_failed");
+    }
+    sim_free(sim);
+}
+
+START_TEST(a_long_command_keeps_only_its_own_devices_waiting_and_condemns_none_if_stuck)
+{
+    Sim *sim = with_only(PROBE_COMMAND);
+    Device **devices = sim->node->devices;
+    ProbePolicy *policies = sim->settings.policy.probes;
+    text_list_clear(&policies[PROBE_COMMAND].devices);
+    text_list_split(&policies[PROBE_COMMAND].devices, "0,2", ",");
+    reasons_raise(&devices[2]->reasons, REASON_EXCLUDED, sim->now, "simulated");
+    ck_assert(!take(sim, sim->node->self) && devices[0]->sensing.is_wanted);
+    condition_record_telemetry(sim->node, devices[0], &(Readings){0}, false, sim->now);
+    ck_assert(take(sim, sim->node->self) && sim->node->self->n_peers == 1);
+
+    policies[PROBE_TRANSFER].interval_usec = USEC_PER_HOUR;
+    policies[PROBE_CORRECTNESS].interval_usec = USEC_PER_MINUTE;
+    sim_run(sim, USEC_PER_HOUR);
+    ck_assert(sim->gpus[1].runs[PROBE_CORRECTNESS] > 40 &&
+              sim->gpus[0].runs[PROBE_CORRECTNESS] == 1);
+    verdict_worker_stuck(sim->node, sim->node->self, sim->now);
+    ck_assert(devices[0]->work == WORK_NONE && node_status(sim->node) == STATUS_HEALTHY);
+    sim_free(sim);
+}
+
+START_TEST(a_heavy_probe_keeps_its_interval_over_a_reboot_and_a_clear)
+{
+    Sim *sim = sim_new(1);
+    sim->settings.policy.probes[PROBE_BURN].interval_usec = 7 * USEC_PER_DAY;
+    sim_run(sim, USEC_PER_DAY);
+    sim_reboot(sim);
+    sim_command(sim, COMMAND_CLEAR_DEVICE, 0, false);
+    sim_run(sim, 5 * USEC_PER_DAY);
+    ck_assert_uint_eq(sim->gpus[0].runs[PROBE_BURN], 1);
+    sim_run(sim, 2 * USEC_PER_DAY);
+    ck_assert_uint_eq(sim->gpus[0].runs[PROBE_BURN], 2);
     sim_free(sim);
 }
 
@@ -141,6 +212,10 @@ TCase *crew_tests(void)
     tcase_add_test(tests, each_device_leads_a_transfer_in_turn_and_a_hold_on_a_peer_stops_it);
     tcase_add_test(tests, trouble_in_company_condemns_only_if_it_repeats_alone);
     tcase_add_test(tests, a_crew_waits_a_minute_for_a_latecomer_and_never_keeps_back_a_preflight);
+    tcase_add_test(tests, a_sick_device_goes_alone_and_a_link_that_keeps_failing_degrades);
+    tcase_add_test(tests,
+                   a_long_command_keeps_only_its_own_devices_waiting_and_condemns_none_if_stuck);
+    tcase_add_test(tests, a_heavy_probe_keeps_its_interval_over_a_reboot_and_a_clear);
     tcase_add_test(tests, a_scheduled_burn_takes_every_device_once);
     tcase_add_test(tests, any_one_slow_rate_degrades_and_its_baseline_survives_a_reboot);
     return tests;
