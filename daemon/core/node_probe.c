@@ -26,11 +26,11 @@ static bool took_part(const Result *result, const Device *device)
  * about an earlier failure. */
 static bool is_complete(const Node *node, const Device *leader, const Result *result)
 {
-    const char *icd = leader == node->self ? NULL : leader->facts.icd;
-    for (size_t i = 0; !icd && i < node->n_listed; i++)
+    const char *icd = leader->facts.icd; /* the node has none */
+    for (size_t i = 0; !*icd && i < node->n_listed; i++)
         if (took_part(result, node->devices[i]))
             icd = node->devices[i]->facts.icd;
-    for (size_t i = 0; icd && i < node->n_listed; i++) {
+    for (size_t i = 0; i < node->n_listed; i++) {
         const Device *device = node->devices[i];
         if (device != leader && device->present && text_equal(device->facts.icd, icd) &&
             reasons_worst(&device->reasons) >= REASON_NOT_PROBED && !took_part(result, device))

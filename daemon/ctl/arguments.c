@@ -105,7 +105,7 @@ static bool read_flags(Ctl *ctl, const Subcommand *command, int argc, char *argv
 static const Subcommand *find_command(Ctl *ctl, const Subcommand *const *commands, const char *name)
 {
     const Subcommand *nearest = *commands;
-    for (; *commands; commands++)
+    while (*++commands)
         if (text_distance((*commands)->name, name) < text_distance(nearest->name, name))
             nearest = *commands;
     if (text_equal(nearest->name, name))
