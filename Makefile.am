@@ -49,6 +49,7 @@ libcommon_a_SOURCES = \
 	daemon/model/facts.c daemon/model/facts.h \
 	daemon/model/llm_shape.c daemon/model/llm_shape.h \
 	daemon/model/message.c daemon/model/message.h \
+	daemon/model/paths.c daemon/model/paths.h \
 	daemon/model/pci.c daemon/model/pci.h \
 	daemon/model/places.c daemon/model/places.h \
 	daemon/model/probe.c daemon/model/probe.h \
@@ -56,7 +57,9 @@ libcommon_a_SOURCES = \
 	daemon/model/readings.c daemon/model/readings.h \
 	daemon/model/reason.c daemon/model/reason.h \
 	daemon/model/result.c daemon/model/result.h \
+	daemon/model/shapes.c daemon/model/shapes.h \
 	daemon/model/survey.c daemon/model/survey.h \
+	daemon/model/tiling.c daemon/model/tiling.h \
 	daemon/model/values.c daemon/model/values.h
 
 libsupervisor_a_SOURCES = \
@@ -109,6 +112,7 @@ libsupervisor_a_SOURCES = \
 	daemon/core/schedule.c daemon/core/schedule.h \
 	daemon/core/selector.c daemon/core/selector.h \
 	daemon/core/speed.c daemon/core/speed.h \
+	daemon/core/variant.c daemon/core/variant.h \
 	daemon/core/verdict.c daemon/core/verdict.h \
 	daemon/store/database.c daemon/store/database.h \
 	daemon/store/schema.c daemon/store/schema.h \
@@ -165,19 +169,32 @@ libctl_a_SOURCES = \
 	daemon/ctl/web.c daemon/ctl/web.h
 
 libworker_a_SOURCES = \
+	daemon/worker/blas/buffers.c daemon/worker/blas/buffers.h \
+	daemon/worker/blas/clblast.c daemon/worker/blas/clblast_abi.h \
+	daemon/worker/blas/contender.c daemon/worker/blas/contender.h \
+	daemon/worker/blas/heat.c daemon/worker/blas/heat.h \
+	daemon/worker/blas/libraries.h \
+	daemon/worker/blas/lt.c daemon/worker/blas/lt_abi.h \
+	daemon/worker/blas/operands.c daemon/worker/blas/operands.h \
+	daemon/worker/blas/own.c \
 	daemon/worker/channel.c daemon/worker/channel.h \
 	daemon/worker/compute/attention_reference.c daemon/worker/compute/attention_reference.h \
 	daemon/worker/compute/exact.c daemon/worker/compute/exact.h \
+	daemon/worker/compute/format.c daemon/worker/compute/format.h \
 	daemon/worker/compute/gemm.c daemon/worker/compute/gemm.h \
 	daemon/worker/compute/llm_float64.c \
 	daemon/worker/compute/llm_model.c daemon/worker/compute/llm_model.h \
 	daemon/worker/compute/llm_reference.c daemon/worker/compute/llm_reference.h \
 	daemon/worker/compute/march.c daemon/worker/compute/march.h \
+	daemon/worker/compute/matrix.c daemon/worker/compute/matrix.h \
+	daemon/worker/compute/matrix_engine.c daemon/worker/compute/matrix_engine.h \
+	daemon/worker/compute/matrix_pattern.c daemon/worker/compute/matrix_pattern.h \
 	daemon/worker/compute/mismatch.c daemon/worker/compute/mismatch.h \
 	daemon/worker/compute/pattern.c daemon/worker/compute/pattern.h \
 	daemon/worker/compute/session.c daemon/worker/compute/session.h \
 	daemon/worker/compute/sources.h \
 	daemon/worker/compute/stream.c daemon/worker/compute/stream.h \
+	daemon/worker/compute/units.c daemon/worker/compute/units.h \
 	daemon/worker/describe.c daemon/worker/describe.h \
 	daemon/worker/enumerate.c daemon/worker/enumerate.h \
 	daemon/worker/fabric/cuda.c \
@@ -205,19 +222,26 @@ libworker_a_SOURCES = \
 	daemon/worker/probe/attention_passes.c daemon/worker/probe/attention_passes.h \
 	daemon/worker/probe/bandwidth.c \
 	daemon/worker/probe/burn.c \
+	daemon/worker/probe/contest.c daemon/worker/probe/contest.h \
 	daemon/worker/probe/correctness.c \
 	daemon/worker/probe/evidence.c daemon/worker/probe/evidence.h \
+	daemon/worker/probe/gemm_shapes.c \
 	daemon/worker/probe/headroom.c daemon/worker/probe/headroom.h \
 	daemon/worker/probe/lap.c daemon/worker/probe/lap.h \
 	daemon/worker/probe/llm.c \
 	daemon/worker/probe/llm_decoder.c daemon/worker/probe/llm_decoder.h \
 	daemon/worker/probe/llm_weights.c daemon/worker/probe/llm_weights.h \
+	daemon/worker/probe/matrix_check.c daemon/worker/probe/matrix_check.h \
 	daemon/worker/probe/memory.c \
+	daemon/worker/probe/precision.c \
+	daemon/worker/probe/precision_trial.c daemon/worker/probe/precision_trial.h \
 	daemon/worker/probe/replica.c daemon/worker/probe/replica.h \
 	daemon/worker/probe/run.c daemon/worker/probe/run.h \
 	daemon/worker/probe/square.c daemon/worker/probe/square.h \
 	daemon/worker/probe/throughput.c \
 	daemon/worker/probe/timing.c daemon/worker/probe/timing.h \
+	daemon/worker/probe/product.c \
+	daemon/worker/probe/tuner.c daemon/worker/probe/tuner.h \
 	daemon/worker/probe/transfer.c \
 	daemon/worker/sensor/amdgpu.c \
 	daemon/worker/sensor/fdinfo.c \
@@ -241,8 +265,10 @@ endif
 nodist_libworker_a_SOURCES = kernels.c
 
 KERNELS = kernels/allreduce.cl kernels/exact.cl kernels/gemm_cpu.cl kernels/gemm_gpu.cl
+KERNELS += kernels/unit.cl
 KERNELS += kernels/attention_cpu.cl kernels/attention_gpu.cl kernels/llm.cl kernels/replica.cl
 KERNELS += kernels/bandwidth.cl kernels/memory.cl
+KERNELS += kernels/matrix.cl kernels/matrix_instruction.cl kernels/matrix_layout.cl
 
 # Configure's settings arrive as -D flags, so a new configuration rebuilds everything.
 $(libsupervisor_a_OBJECTS) $(libworker_a_OBJECTS) $(gpuwatchd_OBJECTS): config.status

@@ -18,10 +18,11 @@ PATIENCE = int(os.environ.get("GPUWATCH_PATIENCE", 120))  # seconds; only a fail
 
 # tests/fakes/native.c stands in for all of these.
 NATIVE_LIBRARIES = ("libcuda.so.1", "libnccl.so.2", "libamdhip64.so.7", "libamdhip64.so.6",
-                    "libamdhip64.so.5", "librccl.so.1")
+                    "libamdhip64.so.5", "librccl.so.1", "libcublasLt.so.13", "libcublasLt.so.12",
+                    "libcublasLt.so.11", "libhipblaslt.so.1", "libhipblaslt.so.0", "libclblast.so.1")
 FAKE_NAME = "Fake H100"
 FAST = {"probe.correctness.interval": "100ms", "probe.throughput.interval": "off"}
-HOURLY_OFF = {"probe.bandwidth.interval": "off", "probe.transfer.interval": "off"}
+HOURLY_OFF = {"probe.precision.interval": "off", "probe.bandwidth.interval": "off", "probe.transfer.interval": "off"}
 SLOW = {"probe.throughput.interval": "off"}
 TINY_THROUGHPUT = {"probe.throughput.size": 128, "probe.throughput.iterations": 3}
 FLIP = {"do": "xor", "in": "c", "word": 300, "mask": 1}
@@ -176,7 +177,7 @@ class Machine:
 
     def command(self, *arguments, settings=None):
         flags = set_flags({"paths.sysfs": self.sysfs, "paths.procfs": self.procfs, "paths.kmsg": "off",
-                           **HOURLY_OFF, **(settings or {})})
+                           "probe.throughput.tuning": "off", **HOURLY_OFF, **(settings or {})})
         return [str(word) for word in (self.program, "--config", "/dev/null", *flags, *arguments)]
 
     def run(self, *arguments, settings=None):

@@ -2,11 +2,13 @@
 
 #include "base/strbuf.h"
 
-/* Correctness runs every pattern, so its pass vouches for the kernel in any probe. */
+/* Correctness runs every pattern, so its pass vouches for the kernel in any probe.
+ * Throughput's does for a tiling that it tuned. */
 static bool has_passed_on(const Device *device, ProbeKind probe, uint64_t path)
 {
     return device->probes[probe].qualified_path == path ||
-           device->probes[PROBE_CORRECTNESS].qualified_path == path;
+           device->probes[PROBE_CORRECTNESS].qualified_path == path ||
+           device->probes[PROBE_THROUGHPUT].qualified_path == path;
 }
 
 /* One compiler bug after a driver upgrade must not latch a whole fleet. */
@@ -34,6 +36,17 @@ void mismatch_qualify(Node *node, Device *device, uint64_t path)
     }
 }
 
+PathSet mismatch_proven_paths(const Node *node, const Device *device)
+{
+    PathSet proven = {0};
+    for (size_t i = 0; i < node->n_known; i++)
+        if (node->devices[i] != device &&
+            facts_same_model(&node->devices[i]->facts, &device->facts))
+            paths_add_all(&proven, &node->devices[i]->proven);
+    paths_add_all(&proven, &device->proven); /* last, so that it is never these that do not fit */
+    return proven;
+}
+
 /* The job that reaches the launch that went wrong, on the same inputs. */
 static Job replay_job(const Job *job, const json_t *evidence)
 {
@@ -44,6 +57,11 @@ static Job replay_job(const Job *job, const json_t *evidence)
     }
     if (probe_is_timed(job->probe))
         replay.iterations = json_get_u32(evidence, "launch") + 1;
+    if (probe_info(job->probe)->is_tiled) {
+        replay.tiling = tiling_named(json_get_text(evidence, "kernel"));
+        replay.tiling_is_pinned = replay.tiling != NULL;
+        replay.tuning_usec = 0;
+    }
     return replay;
 }
 
@@ -57,6 +75,11 @@ static void add_replay_command(const Device *device, const Job *replay, json_t *
         strbuf_printf(&command, " --set probe.%s.size=%s", probe, format_u64(replay->size).text);
     if (replay->iterations)
         strbuf_printf(&command, " --set probe.%s.iterations=%u", probe, replay->iterations);
+    if (replay->tiling)
+        strbuf_printf(&command, " --set probe.%s.tiling=%s", probe, replay->tiling->name);
+    if (replay->shapes.count)
+        strbuf_printf(&command, " --set probe.%s.shapes=%s", probe,
+                      shapes_format(&replay->shapes).text);
     if (replay->percent)
         strbuf_printf(&command, " --set probe.%s.percent=%u", probe, replay->percent);
     if (replay->duration_usec)
@@ -145,6 +168,7 @@ static void judge_rerun(const Node *node, Device *device, const Result *result, 
 
 void mismatch_judge(Node *node, Device *device, Result *result, Instant now)
 {
+    paths_add_all(&device->proven, &result->proven);
     if (result->outcome == OUTCOME_FAIL) {
         const Job replay = replay_job(&device->job, result->evidence);
         add_replay_command(device, &replay, result->evidence);

@@ -102,6 +102,7 @@ static void put_learning(json_t *json, const Device *owner)
         json_t *entry = json_object();
         json_put_u64_string(entry, "qualified_path", state->qualified_path);
         json_put_u64(entry, "chosen_size", state->chosen_size);
+        json_put_text(entry, "chosen_tiling", tiling_name(state->chosen_tiling));
         json_put(probes, probe_info(probe)->name, entry);
     }
     json_put(json, "probes", probes);
@@ -115,6 +116,7 @@ static void restore_learning(Device *owner, const json_t *json)
             json_get_object(json_get_object(json, "probes"), probe_info(probe)->name);
         owner->probes[probe].qualified_path = json_get_u64_string(entry, "qualified_path");
         owner->probes[probe].chosen_size = json_get_u64(entry, "chosen_size");
+        owner->probes[probe].chosen_tiling = tiling_named(json_get_text(entry, "chosen_tiling"));
     }
     baselines_from_record(owner, json_object_get(json, "baselines"));
 }
@@ -159,6 +161,7 @@ static json_t *device_to_record(const Node *node, const Device *device)
     json_put(json, "rerun", rerun_to_record(&device->rerun));
     put_learning(json, device);
     json_put(json, "ran_usec", heavy_runs_to_record(node, device));
+    json_put(json, "proven", paths_to_json(&device->proven));
     json_put(json, "while_held", held_results_to_record(device));
     return json;
 }
@@ -181,6 +184,7 @@ static Device *device_from_record(const char *id, const json_t *json, Instant no
     reasons_from_record(&device->reasons, NULL, json_get_object(json, "reasons"));
     rerun_from_record(json_get_object(json, "rerun"), &device->rerun);
     restore_learning(device, json);
+    device->proven = paths_from_json(json_object_get(json, "proven"));
     return device;
 }
 

@@ -3,6 +3,7 @@
 #include "base/stats.h"
 #include "core/baseline.h"
 #include "core/condition.h"
+#include "core/variant.h"
 
 #include <math.h>
 
@@ -73,6 +74,13 @@ static Finding against_baseline(const Node *node, const Device *device, const Ba
     return finding;
 }
 
+/* In a single run each has tuned for itself, and their bests are what there is to compare. */
+static bool are_peers(const Node *node, const Device *a, const Device *b, ProbeKind probe)
+{
+    return a != b && facts_same_model(&a->facts, &b->facts) &&
+           (node->policy->once || text_equal(a->probes[probe].kernel, b->probes[probe].kernel));
+}
+
 /* CPU devices share their cores, so they are nobody's peers. Names the first rate that is slow. */
 static Finding against_peers(const Node *node, const Device *device, ProbeKind probe)
 {
@@ -83,8 +91,7 @@ static Finding against_peers(const Node *node, const Device *device, ProbeKind p
         size_t count = 0;
         for (size_t i = 0; i < node->n_listed; i++) {
             const Device *peer = node->devices[i];
-            if (peer != device && peer->probes[probe].speeds[rate] > 0 &&
-                facts_same_model(&peer->facts, &device->facts))
+            if (peer->probes[probe].speeds[rate] > 0 && are_peers(node, device, peer, probe))
                 speeds[count++] = peer->probes[probe].speeds[rate];
         }
         const double speed = device->probes[probe].speeds[rate];
@@ -101,7 +108,8 @@ static Finding against_peers(const Node *node, const Device *device, ProbeKind p
 
 static Finding against_minimum(const Node *node, ProbeKind probe, double gflops)
 {
-    Finding finding = {.slow = probe == PROBE_THROUGHPUT && gflops < node->policy->min_gflops};
+    Finding finding = {.slow = probe == PROBE_THROUGHPUT && gflops > 0 &&
+                               gflops < node->policy->min_gflops};
     if (finding.slow)
         TEXT_FORMAT(finding.message, "%.1f GFLOP/s is below health.min_gflops, %.1f", gflops,
                     node->policy->min_gflops);
@@ -155,6 +163,41 @@ static void annotate(const Node *node, const Baseline *baseline, double speed, j
     }
 }
 
+/* The entry of `formats` that a rate such as "bf16_gflops" stands for, or NULL. */
+static const json_t *format_of(const json_t *values, const char *rate)
+{
+    JSON_EACH (entry, json_object_get(values, "formats")) {
+        char name[64];
+        TEXT_FORMAT(name, "%s_gflops", json_get_text(entry, "format"));
+        if (text_equal(name, rate))
+            return entry;
+    }
+    return NULL;
+}
+
+/* Each format's speed is a rate of its own. Returns whether there is any rate at all. */
+static bool gather_rates(const char *const *rates, json_t *values)
+{
+    bool any = false;
+    for (size_t i = 0; i < MAX_RATES && rates[i]; i++) {
+        const double gflops = json_get_real(format_of(values, rates[i]), "gflops");
+        if (gflops > 0)
+            json_put_real(values, rates[i], gflops);
+        any |= json_get_real(values, rates[i]) > 0;
+    }
+    return any;
+}
+
+/* A format's speeds compare only on one engine, and it may have a size of its own. */
+static Baseline *baseline_of(Device *device, const json_t *values, const char *rate)
+{
+    const json_t *format = format_of(values, rate);
+    const uint64_t size = json_get_u64(format, "size");
+    char kernel[KERNEL_NAME_SIZE];
+    TEXT_FORMAT(kernel, "%s %s", json_get_text(format, "engine"), json_get_text(values, "kernel"));
+    return baseline_for(device, rate, kernel, size ? size : json_get_u64(values, "size"));
+}
+
 /* A probe is as slow as the first of its rates that is. */
 static void judge_by_baselines(Node *node, Device *device, json_t *values, Instant now)
 {
@@ -167,8 +210,7 @@ static void judge_by_baselines(Node *node, Device *device, json_t *values, Insta
         const double speed = state->speeds[i];
         if (speed <= 0)
             continue;
-        Baseline *baseline = baseline_for(device, rates[i], json_get_text(values, "kernel"),
-                                          json_get_u64(values, "size"));
+        Baseline *baseline = baseline_of(device, values, rates[i]);
         judged |= baseline->speed > 0;
         if (baseline->speed <= 0)
             baseline_learn(baseline, node->policy->baseline_samples, speed);
@@ -196,9 +238,12 @@ void speed_record(Node *node, Device *device, Result *result, Instant now)
         json_put(values, "slow_below_gflops", NULL);
     }
     /* A re-run is cut to the launch that went wrong, which makes it no measurement. */
-    if (device->rerun.pending || json_get_real(values, rates[0]) <= 0 ||
-        !settle_size(node, device, json_get_u64(values, "size")))
+    if (!gather_rates(rates, values) || device->rerun.pending)
         return;
+    const bool has_size = settle_size(node, device, json_get_u64(values, "size"));
+    if (!variant_settle_tiling(node, device, values) || !has_size)
+        return;
+    TEXT_COPY(state->kernel, json_get_text(values, "kernel"));
     for (size_t i = 0; i < MAX_RATES && rates[i]; i++)
         state->speeds[i] = json_get_real(values, rates[i]);
     if (node->policy->once)
@@ -214,8 +259,6 @@ void speed_judge_once(Node *node, Instant now)
     for (size_t i = 0; i < node->n_listed; i++)
         for (ProbeKind probe = 0; probe < N_PROBES; probe++) {
             Device *device = node->devices[i];
-            if (device->probes[probe].speeds[0] <= 0)
-                continue;
             const Finding peers = against_peers(node, device, probe);
             const Finding minimum = against_minimum(node, probe, device->probes[probe].speeds[0]);
             if (peers.slow)

@@ -5,24 +5,33 @@
 #include <strings.h>
 
 static const ProbeInfo table[PROBE_COMMAND + 1] = {
-    [PROBE_CORRECTNESS] = {.name = "correctness", .is_light = true},
-    [PROBE_THROUGHPUT] = {.name = "throughput", .rates = {"gflops"}, .is_light = true},
-    [PROBE_BANDWIDTH] = {"bandwidth",
-                         {"hbm"},
-                         {"triad_gb_per_second", "copy_gb_per_second", "mul_gb_per_second",
-                          "add_gb_per_second", "dot_gb_per_second"},
-                         true},
+    [PROBE_CORRECTNESS] = {.name = "correctness", .is_light = true, .is_tiled = true},
+    [PROBE_THROUGHPUT] = {.name = "throughput",
+                          .rates = {"gflops"},
+                          .is_light = true,
+                          .is_tiled = true},
+    [PROBE_PRECISION] = {.name = "precision",
+                         .rates = {"bf16_gflops", "fp16_gflops", "tf32_gflops", "fp32_gflops",
+                                   "fp64_gflops", "int8_gflops", "fp8_ocp_gflops",
+                                   "fp8_fnuz_gflops"},
+                         .is_light = true},
+    [PROBE_BANDWIDTH] = {.name = "bandwidth",
+                         .aliases = {"hbm"},
+                         .rates = {"triad_gb_per_second", "copy_gb_per_second", "mul_gb_per_second",
+                                   "add_gb_per_second", "dot_gb_per_second"},
+                         .is_light = true},
     [PROBE_TRANSFER] = {.name = "transfer",
                         .rates = {"host_to_device_gb_per_second", "device_to_host_gb_per_second",
                                   "bidirectional_gb_per_second", "slowest_peer_gb_per_second"},
                         .is_light = true},
     [PROBE_MEMORY] = {.name = "memory"},
+    [PROBE_GEMM] = {.name = "gemm", .rates = {"gflops", "library_gflops"}},
     [PROBE_ATTENTION] = {.name = "attention",
                          .aliases = {"fa"},
                          .rates = {"gflops", "backward_gflops"}},
     [PROBE_LLM] = {.name = "llm",
                    .rates = {"decode_tokens_per_second", "prefill_tokens_per_second"}},
-    [PROBE_BURN] = {.name = "burn", .rates = {"gflops"}},
+    [PROBE_BURN] = {.name = "burn", .rates = {"gflops"}, .is_tiled = true},
     [PROBE_ALLREDUCE] = {.name = "allreduce",
                          .aliases = {"rccl", "nccl"},
                          .rates = {"bus_gb_per_second"}},
@@ -89,7 +98,7 @@ bool probe_from_name(const TextList *commands, const char *name, ProbeKind *ret)
 
 bool probe_name_is_reserved(const char *name)
 {
-    static const char *const others[] = {"all", "command", "gemm", "precision"};
+    static const char *const others[] = {"all", "command"};
     ProbeKind probe;
     return probe_from_name(NULL, name, &probe) || NAME_LOOKUP(others, name) >= 0;
 }
@@ -153,6 +162,12 @@ json_t *job_to_json(const Job *job)
     json_put_u64(json, "percent", job->percent);
     json_put_u64(json, "duration_usec", job->duration_usec);
     json_put_u64(json, "timeout_usec", job->timeout_usec);
+    json_put_text(json, "shapes", shapes_format(&job->shapes).text);
+    json_put_text(json, "tiling", tiling_name(job->tiling));
+    json_put_bool(json, "tiling_is_pinned", job->tiling_is_pinned);
+    json_put_u64(json, "tuning_usec", job->tuning_usec);
+    json_put_bool(json, "omits_unit_ids", job->omits_unit_ids);
+    json_put(json, "proven", paths_to_json(&job->proven));
     json_put_bool(json, "yields", job->yields);
     json_put_bool(json, "skips_exclusive", job->skips_exclusive);
     json_put_bool(json, "discount_load", job->discount_load);
@@ -166,6 +181,11 @@ bool job_from_json(const json_t *json, Job *ret)
     ProbeKind probe = PROBE_COMMAND;
     if (!text_equal(name, probe_info(probe)->name) && !probe_from_name(NULL, name, &probe))
         return false;
+    const char *shapes_text = json_get_text(json, "shapes");
+    ShapeList shapes = {0};
+    Error error;
+    if (*shapes_text && !shapes_parse(shapes_text, &shapes, &error))
+        return false;
     *ret = (Job){
         .probe = probe,
         .seed = json_get_u64_string(json, "seed"),
@@ -175,6 +195,12 @@ bool job_from_json(const json_t *json, Job *ret)
         .iterations = json_get_u32(json, "iterations"),
         .size_is_pinned = json_get_bool(json, "size_is_pinned"),
         .timeout_usec = json_get_u64(json, "timeout_usec"),
+        .shapes = shapes,
+        .tiling = tiling_named(json_get_text(json, "tiling")),
+        .tiling_is_pinned = json_get_bool(json, "tiling_is_pinned"),
+        .tuning_usec = json_get_u64(json, "tuning_usec"),
+        .omits_unit_ids = json_get_bool(json, "omits_unit_ids"),
+        .proven = paths_from_json(json_object_get(json, "proven")),
         .yields = json_get_bool(json, "yields"),
         .skips_exclusive = json_get_bool(json, "skips_exclusive"),
         .discount_load = json_get_bool(json, "discount_load"),

@@ -5,18 +5,22 @@
 #include "model/facts.h"
 #include "model/reason.h"
 #include "model/result.h"
+#include "model/shapes.h"
+#include "model/tiling.h"
 
 #define MAX_COMMANDS 16
-#define MAX_RATES 5
+#define MAX_RATES 8
 #define PROBE_NAME_SIZE 33
 
 /* In the order that they run: a device's, and from PROBE_ALLREDUCE the node's. */
 typedef enum ProbeKind {
     PROBE_CORRECTNESS,
     PROBE_THROUGHPUT,
+    PROBE_PRECISION,
     PROBE_BANDWIDTH,
     PROBE_TRANSFER,
     PROBE_MEMORY,
+    PROBE_GEMM,
     PROBE_ATTENTION,
     PROBE_LLM,
     PROBE_BURN,
@@ -33,6 +37,7 @@ typedef struct ProbeInfo {
      * `kernel`. */
     const char *rates[MAX_RATES];
     bool is_light; /* it may be repeated sooner than its interval */
+    bool is_tiled; /* it runs the fp32 GEMM, in the job's tiling */
 } ProbeInfo;
 
 /* A command's row is that of them all. */
@@ -82,6 +87,15 @@ typedef struct Job {
     uint32_t percent;       /* of free memory, for `memory` */
     uint64_t duration_usec; /* for `burn`, and for each of `storage`'s jobs */
     uint64_t timeout_usec;
+    ShapeList shapes; /* for `gemm`; none: its defaults */
+
+    /* For the fp32 GPU kernel. */
+    const Tiling *tiling;  /* NULL: the default, or the tuner's choice */
+    bool tiling_is_pinned; /* so no other will do */
+    uint64_t tuning_usec;  /* 0: do not tune */
+
+    bool omits_unit_ids;
+    PathSet proven; /* on this device, or on an identical sibling */
 
     /* How to treat the device's other users. These do not touch the inputs. */
     bool yields;          /* does not start on a device in use, and stops if it comes to be */

@@ -58,6 +58,17 @@ cl_program run_build(Run *run, const char *source, const char *options);
 cl_kernel run_kernel(Run *run, cl_program program, const char *name);
 cl_mem run_buffer(Run *run, size_t bytes);
 bool run_build_gemm(Run *run);
+void run_enter_stage(Run *run, Stage stage);
+
+/* Paths within a probe, such as each format's kernel or each library, qualify one by one. One that
+ * is not proven, and is wrong in the same way everywhere from its first launch, is unsupported
+ * rather than a fault. The hash is of the texts given, with the device's model and driver. */
+#define run_path_of(run, ...) run_hash_path(run, (const char *const[]){__VA_ARGS__, NULL})
+uint64_t run_hash_path(const Run *run, const char *const *parts);
+
+/* Whether it has passed before: in this run, on this device, or on an identical sibling. */
+bool run_is_proven(const Run *run, uint64_t path);
+void run_prove(Run *run, uint64_t path);
 
 /* Gives a buffer back early. It may be NULL. */
 void run_release_buffer(Run *run, cl_mem buffer);
@@ -93,13 +104,30 @@ void run_report_provisionally(const Run *run);
 bool run_begin(Run *run, PatternKind kind, Shape shape, double max_launch_flops);
 bool run_launch(Run *run, Launch *ret);
 
+/* The second half of run_launch(): counts a launch's outputs, and concludes if any was wrong. */
+bool run_judge_launch(Run *run, const Launch *launch);
+
+/* exact_swap_gemm(), after which the result speaks of the new kernel. */
+Gemm *run_swap_gemm(Run *run, Gemm *gemm);
+
+/* The path of that kernel with its options, for run_is_proven(). */
+uint64_t run_variant_path(const Run *run);
+
+/* units_init() for this device, unless the job goes without ids. */
+void run_init_units(const Run *run, Units *units);
+
+/* For a pass: adds how many units the products ran on to its values and its message. */
+void run_report_coverage(Run *run);
+
 /* The probes, one file each. */
 void probe_correctness(Run *run);
 void probe_throughput(Run *run);
+void probe_precision(Run *run);
 void probe_transfer(Run *run);
 void probe_allreduce(Run *run);
 void probe_attention(Run *run);
 void probe_llm(Run *run);
 void probe_bandwidth(Run *run);
 void probe_memory(Run *run);
+void probe_gemm(Run *run);
 void probe_burn(Run *run);
