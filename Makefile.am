@@ -170,11 +170,13 @@ libctl_a_SOURCES = \
 
 libworker_a_SOURCES = \
 	daemon/worker/blas/buffers.c daemon/worker/blas/buffers.h \
-	daemon/worker/blas/clblast.c daemon/worker/blas/clblast_abi.h \
+	daemon/worker/blas/clblast.c \
+	daemon/worker/blas/clblast_abi.h \
 	daemon/worker/blas/contender.c daemon/worker/blas/contender.h \
 	daemon/worker/blas/heat.c daemon/worker/blas/heat.h \
 	daemon/worker/blas/libraries.h \
-	daemon/worker/blas/lt.c daemon/worker/blas/lt_abi.h \
+	daemon/worker/blas/lt.c \
+	daemon/worker/blas/lt_abi.h \
 	daemon/worker/blas/operands.c daemon/worker/blas/operands.h \
 	daemon/worker/blas/own.c \
 	daemon/worker/channel.c daemon/worker/channel.h \
@@ -235,14 +237,14 @@ libworker_a_SOURCES = \
 	daemon/worker/probe/memory.c \
 	daemon/worker/probe/precision.c \
 	daemon/worker/probe/precision_trial.c daemon/worker/probe/precision_trial.h \
+	daemon/worker/probe/product.c \
 	daemon/worker/probe/replica.c daemon/worker/probe/replica.h \
 	daemon/worker/probe/run.c daemon/worker/probe/run.h \
 	daemon/worker/probe/square.c daemon/worker/probe/square.h \
 	daemon/worker/probe/throughput.c \
 	daemon/worker/probe/timing.c daemon/worker/probe/timing.h \
-	daemon/worker/probe/product.c \
-	daemon/worker/probe/tuner.c daemon/worker/probe/tuner.h \
 	daemon/worker/probe/transfer.c \
+	daemon/worker/probe/tuner.c daemon/worker/probe/tuner.h \
 	daemon/worker/sensor/amdgpu.c \
 	daemon/worker/sensor/fdinfo.c \
 	daemon/worker/sensor/hwmon.c \
