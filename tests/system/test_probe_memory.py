@@ -123,15 +123,18 @@ def test_it_leaves_the_host_and_its_cgroup_room(machine, line, folder, limit, us
     assert run_probe(machine, "memory")[1]["outcome"] == "unsupported"
 
 
-def test_in_a_container_its_own_memory_is_not_taken_for_a_job(machine):
+@pytest.mark.parametrize("probe, size, kernel, own_bytes", [
+    ("memory", "4MiB", "memory_sweep", 4 * MIB), ("llm", "tiny", "llm_", 400000), ("attention", 64,
+                                                                                   "attention_", 100000),
+])
+def test_in_a_container_its_own_memory_is_not_taken_for_a_job(machine, probe, size, kernel, own_bytes):
     (machine.procfs / "self/ns/pid").unlink()
     h100s(machine, 1)
-    machine.fake(gpu(fault={"do": "delay", "kernel": "memory_sweep", "usec": 10000}))
-    ours = (3 << 30) + 4 * MIB  # what the driver and a context may use, and then our buffers
+    machine.fake(gpu(fault={"do": "delay", "kernel": kernel, "usec": 10000}))
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(run_probe, machine, "memory", size="4MiB")
-        wait_until(lambda: machine.layer_log("delay"), "the first sweep")
-        machine.vendor(nvml=[nvml(used=ours)])
+        running = pool.submit(run_probe, machine, probe, size=size)
+        wait_until(lambda: machine.layer_log("delay") or running.done(), "the first launch")
+        machine.vendor(nvml=[nvml(used=(3 << 30) + own_bytes)])  # the driver's and a context's, and ours
         assert running.result()[1]["outcome"] == "pass"
 
 
