@@ -20,7 +20,8 @@ NATIVE_LIBRARIES = ("libcuda.so.1", "libnccl.so.2", "libamdhip64.so.7", "libamdh
                     "libamdhip64.so.5", "librccl.so.1")
 FAKE_NAME = "Fake H100"
 FAST = {"probe.correctness.interval": "100ms", "probe.throughput.interval": "off"}
-HOURLY_OFF = {"probe.precision.interval": "off", "probe.bandwidth.interval": "off", "probe.transfer.interval": "off"}
+HOURLY_OFF = {"probe.precision.interval": "off", "probe.bandwidth.interval": "off",
+              "probe.transfer.interval": "off"}
 SLOW = {"probe.throughput.interval": "off"}
 TINY_THROUGHPUT = {"probe.throughput.size": 128, "probe.throughput.iterations": 3}
 FLIP = {"do": "xor", "in": "c", "word": 300, "mask": 1}

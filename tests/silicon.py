@@ -16,11 +16,12 @@ def spoil_where(condition):
 
 def spoil_all_if(macro_test):
     """As a compiler's bug would: every output is wrong in the variants that pass the preprocessor's test."""
-    return gemm_edit("sums[r] = (float8)(0.0f);", f"\n#if {macro_test}\nsums[r] = 1;\n#else\nsums[r] = 0;\n#endif\n")
+    return gemm_edit("sums[r] = (float8)(0.0f);",
+                     f"\n#if {macro_test}\nsums[r] = 1;\n#else\nsums[r] = 0;\n#endif\n")
 
 
 def four_units(first, step=1):
     """Work-groups go round four units. At FAULTY_SIZE, the second of them is wrong in 37 work-items."""
     unit = f"{first} + {step} * ((get_group_id(1) * get_num_groups(0) + get_group_id(0)) % 4)"
-    return gemm_edit("return UNIT_UNKNOWN;", f"return {unit};", **{
-        "and": spoil_where(f"m == {FAULTY_SIZE} && unit_id() == {first + step} && y * WIDE + x < (top ? 19 : 18)")})
+    faulty = f"m == {FAULTY_SIZE} && unit_id() == {first + step} && y * WIDE + x < (top ? 19 : 18)"
+    return gemm_edit("return UNIT_UNKNOWN;", f"return {unit};", **{"and": spoil_where(faulty)})

@@ -9,8 +9,10 @@ from probing import failure, passing_values, run_probe
 from silicon import FAULTY_SIZE, four_units, gemm_edit, spoil_all_if, spoil_where
 from test_cross_compile import check_program, programs_of
 
-SMALL = {"max_work_group": 128, "timestamps": "dummy", "mflops": 500, "mflops_of_tile": {"64x128": 10**6}}  # three tilings
-TUNED = {"probe.throughput.tuning": "1m", "probe.throughput.iterations": 1, "probe.throughput.interval": "100ms"}
+SMALL = {"max_work_group": 128, "timestamps": "dummy", "mflops": 500,
+         "mflops_of_tile": {"64x128": 10**6}}  # three tilings fit
+TUNED = {"probe.throughput.tuning": "1m", "probe.throughput.iterations": 1,
+         "probe.throughput.interval": "100ms"}
 
 
 def last_throughput(daemon):
@@ -26,7 +28,8 @@ def test_amd_units_are_named_by_their_fields(machine, arch, first, step, name):
     card = {"name": arch, "vendor_id": 0x1002, "compute_units": 4, "amd_pci": [0, 5, 0, 0],
             "extensions": "cl_amd_device_attribute_query", "fault": four_units(first, step)}
     machine.fake(card, platform="AMD Accelerated Parallel Processing")
-    assert failure(machine, "correctness", size=FAULTY_SIZE)["message"].endswith(f"37 wrong outputs came from {name}")
+    message = failure(machine, "correctness", size=FAULTY_SIZE)["message"]
+    assert message.endswith(f"37 wrong outputs came from {name}")
 
 
 @pytest.mark.parametrize("unit, cause", [("3", "the same one"), ("0xdead0000", "do not fit")])
@@ -41,8 +44,8 @@ def test_a_miscompiled_tiling_leaves_the_race_and_doctor_shows_it(machine):
     daemon = machine.start({**TUNED, "probe.throughput.interval": "1h"})
     values = wait_until(lambda: last_throughput(daemon), "a measurement")["values"]
     assert {entry["tiling"]: entry["outcome"] for entry in values["tilings"]} == {
-        "gpu-64x64": "pass", "gpu-128x128x16": "unsupported", "gpu-128x128": "unsupported", "gpu-128x64": "pass",
-        "gpu-64x128": "unsupported"}
+        "gpu-64x64": "pass", "gpu-128x128x16": "unsupported", "gpu-128x128": "unsupported",
+        "gpu-128x64": "pass", "gpu-64x128": "unsupported"}
     assert values["kernel"] != "gpu-64x128" and daemon.devices()[0]["status"] == "healthy"
     assert "gpu-64x128 is unsupported: it is wrong in the same way everywhere" in machine.ctl("doctor").stdout
 

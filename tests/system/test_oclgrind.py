@@ -16,7 +16,7 @@ def test_filling_multiplying_and_digesting_are_clean(machine, kernel):
 
 
 def test_every_tiling_is_clean(machine):
-    command = [*OCLGRIND, "--uninitialized", BUILD / "tests/unit/test_gemm"]
+    command = [*OCLGRIND, "--uninitialized", "--local-mem-size", "49152", BUILD / "tests/unit/test_gemm"]
     done = subprocess.run(command, capture_output=True, text=True,
                           env={**machine.env, "CK_RUN_CASE": "small",
                                "ASAN_OPTIONS": "detect_leaks=0:verify_asan_link_order=0"})

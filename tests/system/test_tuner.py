@@ -5,13 +5,14 @@ import shutil
 from harness import FLIP, SOURCE, gpu, gpu_id, wait_until
 from probing import failure, passing_values, run_probe
 
-TUNED = {"probe.throughput.tuning": "1m", "probe.throughput.iterations": 1, "probe.throughput.interval": "100ms",
-         "probe.burn.size": 128, "probe.burn.iterations": 1, "health.baseline_samples": 1}
+TUNED = {"probe.throughput.tuning": "1m", "probe.throughput.iterations": 1,
+         "probe.throughput.interval": "100ms", "probe.burn.size": 128, "probe.burn.iterations": 1,
+         "health.baseline_samples": 1}
 
 
-def quick_at(tile, number=0, **changes):
+def quick_at(tile, number=0):
     """With room for only the smallest size, and slow enough that the host's load decides nothing."""
-    return gpu(number, max_alloc=300_000, timestamps="dummy", mflops=500, mflops_of_tile={tile: 10**6}, **changes)
+    return gpu(number, max_alloc=300_000, timestamps="dummy", mflops=500, mflops_of_tile={tile: 10**6})
 
 
 def start(machine):
@@ -46,9 +47,12 @@ def test_a_released_store_keeps_the_tiling_of_its_baselines(machine):
     shutil.copyfile(SOURCE / "tests/fixtures/format-1.db", machine.state / "state.db")
     machine.fake(quick_at("64x128", 1), quick_at("64x128", 5))
     daemon = start(machine)
-    for number in (1, 5):
-        wait_until(lambda: "throughput" in daemon.get(f"/v1/devices/{gpu_id(number)}").json["probes"], "a measurement")
-    old, new = (daemon.get(f"/v1/devices/{gpu_id(n)}").json["probes"]["throughput"]["values"] for n in (1, 5))
+
+    def probes_of(number):
+        return daemon.get(f"/v1/devices/{gpu_id(number)}").json["probes"]
+
+    wait_until(lambda: all("throughput" in probes_of(n) for n in (1, 5)), "both")
+    old, new = (probes_of(n)["throughput"]["values"] for n in (1, 5))
     assert old["kernel"] == new["kernel"] == "gpu-128x128" and "tilings" not in {**old, **new}
     assert old["baseline_gflops"] == 0.292084993776
 
@@ -74,4 +78,5 @@ def test_a_tiling_that_is_unknown_or_does_not_fit_is_refused(machine):
     assert done.returncode == 64 and "gpu-128x64" in done.stderr
     machine.fake(gpu(max_work_group=64))
     code, result = run_probe(machine, "throughput", tiling="gpu-128x64")
-    assert (code, result["outcome"]) == (2, "unsupported") and "change probe.throughput.tiling" in result["message"]
+    assert (code, result["outcome"]) == (2, "unsupported")
+    assert "change probe.throughput.tiling" in result["message"]

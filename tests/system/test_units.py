@@ -13,7 +13,8 @@ PROBES = [("correctness", {}), ("throughput", {"iterations": 1}), ("burn", {"ite
 def test_a_pass_says_how_many_units_it_covered(machine, probe, settings):
     machine.fake(gpu(compute_units=6, fault=four_units(40)))
     code, result = run_probe(machine, probe, size=256, **settings)
-    assert (code, [result["values"][key] for key in ("units_covered", "units", "no_unit_ids")]) == (0, [4, 6, None])
+    values = result["values"]
+    assert (code, values["units_covered"], values["units"], values["no_unit_ids"]) == (0, 4, 6, None)
     assert "; 4 of 6 SMs took part" in result["message"]
 
 
@@ -36,7 +37,8 @@ def test_more_ids_than_units_are_dropped_for_the_work_groups(machine):
     evidence = failure(machine, "correctness", size=FAULTY_SIZE)["evidence"]
     assert (evidence["units"], evidence["wrong_units"]) == ([], None)
     assert evidence["attribution"].startswith(
-        "all 37 wrong outputs came from 2 work-groups: 19 from work-group 5, 18 from work-group 1 (there are no unit ids")
+        "all 37 wrong outputs came from 2 work-groups: 19 from work-group 5, 18 from work-group 1 "
+        "(there are no unit ids")
 
 
 @pytest.mark.parametrize("kind, cause", [("cpu", "we know of none"), ("gpu", "compiler cannot read them")])
@@ -44,7 +46,8 @@ def test_without_ids_it_says_so_and_gives_the_work_group(machine, kind, cause):
     machine.fake(gpu(type=kind, fault={**FLIP, "word": 256 * 256 - 1}))
     result = failure(machine, "correctness", size=256)
     down, across = result["evidence"]["grid"]
-    assert f"the wrong output came from work-group {down * across - 1} (there are no unit ids" in result["message"]
+    last = down * across - 1
+    assert f"the wrong output came from work-group {last} (there are no unit ids" in result["message"]
     assert cause in result["evidence"]["no_unit_ids"]
 
 
@@ -72,5 +75,6 @@ def test_ids_that_crash_the_compiler_are_left_out_from_then_on(machine):
     daemon = machine.start(FAST)
     wait_until(daemon.devices, "the device")
     wait_until(lambda: len(daemon.history()) >= 6, "six results")
-    assert [result["outcome"] for result in daemon.history()[::-1][:6]] == ["error", "pass"] * 2 + ["pass"] * 2
+    outcomes = [result["outcome"] for result in daemon.history()[::-1]]
+    assert outcomes[:6] == ["error", "pass"] * 2 + ["pass"] * 2
     assert daemon.devices()[0]["status"] == "healthy"
