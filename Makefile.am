@@ -161,14 +161,24 @@ libctl_a_SOURCES = \
 	daemon/ctl/kubernetes/sidecar.c \
 	daemon/ctl/kubernetes/slots.c daemon/ctl/kubernetes/slots.h \
 	daemon/ctl/output.c daemon/ctl/output.h \
-	daemon/ctl/program.c daemon/ctl/program.h \
 	daemon/ctl/slurm/cluster.c daemon/ctl/slurm/cluster.h \
 	daemon/ctl/slurm/drain.c daemon/ctl/slurm/drain.h \
 	daemon/ctl/slurm/gpu_map.c daemon/ctl/slurm/gpu_map.h \
 	daemon/ctl/slurm/hooks.c \
+	daemon/ctl/subprocess.c daemon/ctl/subprocess.h \
 	daemon/ctl/web.c daemon/ctl/web.h
 
 libworker_a_SOURCES = \
+	daemon/worker/blas/buffers.c daemon/worker/blas/buffers.h \
+	daemon/worker/blas/clblast.c \
+	daemon/worker/blas/clblast_abi.h \
+	daemon/worker/blas/contender.c daemon/worker/blas/contender.h \
+	daemon/worker/blas/heat.c daemon/worker/blas/heat.h \
+	daemon/worker/blas/libraries.h \
+	daemon/worker/blas/lt.c \
+	daemon/worker/blas/lt_abi.h \
+	daemon/worker/blas/operands.c daemon/worker/blas/operands.h \
+	daemon/worker/blas/own.c \
 	daemon/worker/channel.c daemon/worker/channel.h \
 	daemon/worker/compute/attention_reference.c daemon/worker/compute/attention_reference.h \
 	daemon/worker/compute/exact.c daemon/worker/compute/exact.h \
@@ -214,8 +224,10 @@ libworker_a_SOURCES = \
 	daemon/worker/probe/attention_passes.c daemon/worker/probe/attention_passes.h \
 	daemon/worker/probe/bandwidth.c \
 	daemon/worker/probe/burn.c \
+	daemon/worker/probe/contest.c daemon/worker/probe/contest.h \
 	daemon/worker/probe/correctness.c \
 	daemon/worker/probe/evidence.c daemon/worker/probe/evidence.h \
+	daemon/worker/probe/gemm_shapes.c \
 	daemon/worker/probe/headroom.c daemon/worker/probe/headroom.h \
 	daemon/worker/probe/lap.c daemon/worker/probe/lap.h \
 	daemon/worker/probe/llm.c \
@@ -225,14 +237,14 @@ libworker_a_SOURCES = \
 	daemon/worker/probe/memory.c \
 	daemon/worker/probe/precision.c \
 	daemon/worker/probe/precision_trial.c daemon/worker/probe/precision_trial.h \
+	daemon/worker/probe/product.c \
 	daemon/worker/probe/replica.c daemon/worker/probe/replica.h \
 	daemon/worker/probe/run.c daemon/worker/probe/run.h \
 	daemon/worker/probe/square.c daemon/worker/probe/square.h \
 	daemon/worker/probe/throughput.c \
 	daemon/worker/probe/timing.c daemon/worker/probe/timing.h \
-	daemon/worker/probe/product.c \
-	daemon/worker/probe/tuner.c daemon/worker/probe/tuner.h \
 	daemon/worker/probe/transfer.c \
+	daemon/worker/probe/tuner.c daemon/worker/probe/tuner.h \
 	daemon/worker/sensor/amdgpu.c \
 	daemon/worker/sensor/fdinfo.c \
 	daemon/worker/sensor/hwmon.c \
@@ -272,7 +284,9 @@ dist_completion_DATA = etc/bash-completion/gpuwatchctl
 slurmdir = $(pkgdatadir)/slurm
 dist_slurm_SCRIPTS = etc/slurm/gpuwatch-hook
 dist_slurm_DATA = etc/slurm/gpuwatch.conf
-EXTRA_DIST = $(KERNELS) bootstrap build-aux/embed docs etc/commands etc/kubernetes
+commandsdir = $(pkgdatadir)/commands
+dist_commands_DATA = etc/commands/dcgmi.conf etc/commands/rvs.conf etc/commands/vllm.conf
+EXTRA_DIST = $(KERNELS) bootstrap build-aux/embed docs etc/kubernetes
 CLEANFILES = kernels.c
 
 # An operator's settings are never overwritten, and are removed only if they were never edited.
