@@ -1,13 +1,14 @@
 # Included by the top-level Makefile.am. docs/testing.md describes the targets.
 
-TEST_ENV = GPUWATCH_BUILD="$(abs_builddir)" PYTHONDONTWRITEBYTECODE=1
-POCL_ENV = OCL_ICD_VENDORS=pocl.icd POCL_CACHE_DIR="$(abs_builddir)/kernel-cache"
+# Compiling kernels is much of the tests' time, so another build may share this folder.
+KERNEL_CACHE = $(abs_builddir)/kernel-cache
+TEST_ENV = GPUWATCH_BUILD="$(abs_builddir)" GPUWATCH_KERNEL_CACHE="$(KERNEL_CACHE)" PYTHONDONTWRITEBYTECODE=1
+POCL_ENV = OCL_ICD_VENDORS=pocl.icd POCL_CACHE_DIR="$(KERNEL_CACHE)"
 RUN_PYTEST = $(TEST_ENV) $(PYTEST) -q -p no:cacheprovider $(PYTEST_FLAGS)
 RUN_SCRIPT = $(TEST_ENV) PYTHONPATH=$(srcdir)/tests python3
 
-check_PROGRAMS = tests/fakes/layer.so tests/fakes/bad_icd.so tests/fakes/vendor.so \
-	tests/tools/exact_tool
-check_PROGRAMS += tests/fakes/native.so
+check_PROGRAMS = tests/fakes/bad_icd.so tests/fakes/compiler.so tests/fakes/lanes.so \
+	tests/fakes/layer.so tests/fakes/native.so tests/fakes/vendor.so tests/tools/exact_tool
 check_DATA = tests/fakes/preload.so
 
 tests_fakes_layer_so_SOURCES = tests/fakes/layer.c tests/fakes/layer.h \
@@ -16,13 +17,11 @@ tests_fakes_layer_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_fakes_layer_so_LDFLAGS = -shared
 tests_fakes_layer_so_LDADD = $(JANSSON_LIBS)
 
-check_PROGRAMS += tests/fakes/compiler.so
 tests_fakes_compiler_so_SOURCES = tests/fakes/compiler.c
 tests_fakes_compiler_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_fakes_compiler_so_LDFLAGS = -shared
 tests_fakes_compiler_so_LDADD = -ldl
 
-check_PROGRAMS += tests/fakes/lanes.so
 tests_fakes_lanes_so_SOURCES = tests/fakes/lanes.c
 tests_fakes_lanes_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_fakes_lanes_so_LDFLAGS = -shared
@@ -63,23 +62,25 @@ tests_unit_test_unit_SOURCES = tests/unit/main.c tests/unit/suites.h \
 	tests/unit/sim.c tests/unit/sim.h tests/unit/test_base.c tests/unit/test_inventory.c \
 	tests/unit/test_model.c tests/unit/test_pattern.c tests/unit/test_settings.c \
 	tests/unit/test_hardware.c tests/unit/test_crew.c tests/unit/test_preflight.c \
-	tests/unit/test_format.c \
-	tests/unit/test_speed.c \
-	tests/unit/test_verdict.c
+	tests/unit/test_format.c tests/unit/test_speed.c tests/unit/test_verdict.c
 tests_unit_test_unit_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"'
 tests_unit_test_unit_LDADD = libworker.a $(SUPERVISOR_LIBS) $(CHECK_LIBS)
 
 tests_unit_test_gemm_SOURCES = tests/unit/test_gemm.c
 tests_unit_test_gemm_LDADD = $(WORKER_LIBS) $(CHECK_LIBS)
 
-EXTRA_PROGRAMS = tests/bench/bench_gemm
+EXTRA_PROGRAMS = tests/bench/bench_gemm tests/bench/native_stream tests/gpu/gpu-kit-tool
+
 tests_bench_bench_gemm_SOURCES = tests/bench/bench_gemm.c tests/bench/fma_peak.c tests/bench/fma_peak.h
 tests_bench_bench_gemm_LDADD = $(WORKER_LIBS) $(BLAS_LIBS)
 
-EXTRA_PROGRAMS += tests/bench/native_stream
 tests_bench_native_stream_SOURCES = tests/bench/native_stream.c
 tests_bench_native_stream_CFLAGS = $(AM_CFLAGS) -march=native -ffp-contract=fast
 tests_bench_native_stream_LDADD = libcommon.a $(JANSSON_LIBS) -lm
+
+tests_gpu_gpu_kit_tool_SOURCES = tests/gpu/tool.c tests/gpu/tool.h tests/gpu/describe.c \
+	tests/gpu/targets.c
+tests_gpu_gpu_kit_tool_LDADD = $(WORKER_LIBS)
 
 # After the unit tests, not beside them: both want the cores.
 check-local: check-TESTS
@@ -92,9 +93,12 @@ UNDER_TEST = all $(check_PROGRAMS) $(check_DATA)
 
 # The folder that holds etcd, kubectl and the kube-* servers, if they are not on PATH.
 KUBERNETES_BIN = $(abs_builddir)/kubernetes/bin
+# The folder of libclc 19's bitcode.
+LIBCLC = /usr/lib/clc
 
-check-stack: $(UNDER_TEST)
-	PATH="$$PATH:/usr/sbin:$(KUBERNETES_BIN)" $(srcdir)/tests/stack/isolate env $(RUN_PYTEST) $(srcdir)/tests/stack
+check-stack: $(UNDER_TEST) gpu-kit
+	PATH="$$PATH:/usr/sbin:$(KUBERNETES_BIN)" LIBCLC="$(LIBCLC)" $(srcdir)/tests/stack/isolate \
+		env $(RUN_PYTEST) --numprocesses=2 --dist=loadfile $(srcdir)/tests/stack
 
 check-long: $(UNDER_TEST)
 	GPUWATCH_FULL=1 $(RUN_PYTEST) -s -k 'kill_9 or size_of_the_history or stay_flat' $(srcdir)/tests/system
@@ -102,59 +106,17 @@ check-long: $(UNDER_TEST)
 fault-table: $(UNDER_TEST)
 	$(RUN_SCRIPT) $(srcdir)/tests/fault_table.py
 
+BENCHES = daemon preflight bandwidth transfer attention llm storage suite
+
 if HAVE_BLAS
-bench: tests/bench/native_stream
-bench: tests/fakes/native.so
-bench: $(UNDER_TEST) tests/bench/bench_gemm tests/tools/exact_tool
+bench: $(UNDER_TEST) tests/bench/bench_gemm tests/bench/native_stream
 	$(POCL_ENV) tests/bench/bench_gemm
-	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_daemon.py
-	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_preflight.py
-	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_transfer.py
-	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_storage.py
-	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_bandwidth.py
-	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_attention.py
-	$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_llm.py
+	for name in $(BENCHES); do $(RUN_SCRIPT) $(srcdir)/tests/bench/bench_$$name.py || exit; done
 else
 bench:
 	@echo "The benchmarks need OpenBLAS and CLBlast; run ./bootstrap bench" >&2; false
 endif
 
-# NVML_INCLUDE is the folder that holds NVIDIA's nvml.h, from CUDA 12.8 or later.
-NVML_INCLUDE = /usr/local/cuda/include
-
-check-abi:
-	$(COMPILE) -Werror -isystem "$(NVML_INCLUDE)" -fsyntax-only \
-		$(srcdir)/tests/abi/nvml_abi.c
-
-# FABRIC_INCLUDES are the folders that hold cuda.h, nccl.h and hip/hip_runtime_api.h.
-FABRIC_INCLUDES = /usr/local/cuda/include /opt/rocm/include
-FABRIC_ABIS = cuda hip nccl
-
-.PHONY: check-abi-fabric
-check-abi-fabric:
-	$(COMPILE) -Werror -DHEADER_REQUIRED $(FABRIC_INCLUDES:%=-isystem %) -fsyntax-only \
-		$(FABRIC_ABIS:%=$(srcdir)/tests/abi/%_abi.c)
-
-# BLAS_INCLUDES are the folders that hold cublasLt.h, and hipblaslt/hipblaslt.h from ROCm 6 or later.
-# Each library is checked if its header is there. Only hipBLASLt's needs a C++ compiler.
-BLAS_INCLUDES = $(FABRIC_INCLUDES)
-
-.PHONY: check-abi-blas
-check-abi-blas:
-	$(COMPILE) -Werror $(BLAS_INCLUDES:%=-isystem %) -fsyntax-only \
-		$(srcdir)/tests/abi/cublaslt_abi.c $(srcdir)/tests/abi/clblast_abi.c
-	test -z "$(wildcard $(BLAS_INCLUDES:%=%/hipblaslt/hipblaslt.h) /usr/include/hipblaslt)" || \
-		$(CC) -x c++ -std=c++17 -I$(srcdir)/daemon $(BLAS_INCLUDES:%=-isystem %) -fsyntax-only \
-		$(srcdir)/tests/abi/hipblaslt_abi.cc
-
-EXTRA_PROGRAMS += tests/gpu/gpu-kit-tool
-tests_gpu_gpu_kit_tool_SOURCES = tests/gpu/tool.c tests/gpu/tool.h tests/gpu/describe.c \
-	tests/gpu/targets.c
-tests_gpu_gpu_kit_tool_LDADD = $(WORKER_LIBS)
-EXTRA_DIST += tests/gpu/pack tests/gpu/run
-CLEANFILES += gpu-kit.tar.gz
-
-.PHONY: gpu-kit
 gpu-kit: all tests/gpu/gpu-kit-tool
 	$(srcdir)/tests/gpu/pack gpu-kit.tar.gz "$(CCLD) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS)" \
 		gpuwatchd daemon "$(gpuwatchd_OBJECTS) $(gpuwatchd_LDADD)" \
@@ -162,25 +124,30 @@ gpu-kit: all tests/gpu/gpu-kit-tool
 		gpuwatch-worker worker "$(gpuwatch_worker_OBJECTS) $(WORKER_LIBS)" \
 		gpu-kit-tool worker "$(tests_gpu_gpu_kit_tool_OBJECTS) $(WORKER_LIBS)"
 
-check-stack: gpu-kit
+# Folders with the vendors' headers. nvml.h, from CUDA 12.8 or later, must be in one; CUDA, cuBLASLt,
+# NCCL, HIP, hipBLASLt and CLBlast are each checked if theirs is.
+VENDOR_INCLUDES = /usr/local/cuda/include /opt/rocm/include
+VENDOR_FLAGS = $(VENDOR_INCLUDES:%=-isystem %)
+
+check-abi:
+	$(COMPILE) -Werror $(VENDOR_FLAGS) -fsyntax-only $(srcdir)/tests/abi/*.c
+	test -z "$(wildcard $(VENDOR_INCLUDES:%=%/hipblaslt) /usr/include/hipblaslt)" || \
+		$(CC) -x c++ -std=c++17 -I$(srcdir)/daemon $(VENDOR_FLAGS) -fsyntax-only \
+		$(srcdir)/tests/abi/hipblaslt_abi.cc
 
 tidy:
 	cd $(srcdir) && find daemon tests -name '*.c' -print0 | xargs -0 -P "$$(nproc)" -I FILE \
 		clang-tidy --quiet FILE -- $(DEFS) $(AM_CPPFLAGS:-I%=-I$(abs_srcdir)/daemon) $(AM_CFLAGS) \
-		-DSOURCE_DIR='""' -isystem "$(NVML_INCLUDE)" -fno-caret-diagnostics
+		-DSOURCE_DIR='""' $(VENDOR_FLAGS) -fno-caret-diagnostics
 
-.PHONY: check-abi check-stack check-long fault-table bench tidy
+.PHONY: check-abi check-stack check-long fault-table bench gpu-kit tidy
 
-EXTRA_DIST += tests/conftest.py tests/harness.py tests/fault_table.py tests/nodes.py \
-	tests/direct.py tests/bench/bench_storage.py tests/bench/bench_transfer.py \
-	tests/abi tests/fakes/preload.c \
-	tests/bench/bench.py tests/bench/bench_preflight.py \
-	tests/bench/bench_daemon.py tests/fixtures tests/stack tests/system
-EXTRA_DIST += tests/bench/bench_bandwidth.py tests/probing.py
-EXTRA_DIST += tests/silicon.py
-EXTRA_DIST += tests/layouts.py tests/bench/bench_attention.py tests/bench/bench_llm.py
-EXTRA_DIST += tests/engines.py tests/fakes/matrix_emulation.cl
-CLEANFILES += $(check_DATA) $(EXTRA_PROGRAMS)
+EXTRA_DIST += tests/conftest.py tests/direct.py tests/engines.py tests/fault_table.py tests/harness.py \
+	tests/layouts.py tests/nodes.py tests/probing.py tests/silicon.py \
+	tests/bench/bench.py $(BENCHES:%=tests/bench/bench_%.py) \
+	tests/fakes/matrix_emulation.cl tests/fakes/preload.c tests/gpu/pack tests/gpu/run \
+	tests/abi tests/fixtures tests/stack tests/system
+CLEANFILES += $(check_DATA) $(EXTRA_PROGRAMS) gpu-kit.tar.gz
 
 clean-local:
 	rm -rf kernel-cache

@@ -115,7 +115,7 @@ class Machine:
             "LD_LIBRARY_PATH": str(self.libraries),
             "FAKE_VENDOR": str(self.folder / "vendor.json"),
             "OCL_ICD_VENDORS": str(self.vendors),
-            "POCL_CACHE_DIR": str(BUILD / "kernel-cache"),
+            "POCL_CACHE_DIR": os.environ.get("GPUWATCH_KERNEL_CACHE", str(BUILD / "kernel-cache")),
             "POCL_DEVICES": "pthread",
             "POCL_MAX_PTHREAD_COUNT": "2",
         }

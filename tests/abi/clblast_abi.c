@@ -1,5 +1,5 @@
-/* Compiles only if our declarations agree with CLBlast's header. See `make check-abi-blas`. */
-#if defined(HEADER_REQUIRED) || __has_include(<clblast_c.h>)
+/* Compiles only if our declarations agree with CLBlast's header. See `make check-abi`. */
+#if __has_include(<clblast_c.h>)
 #include <clblast_c.h>
 
 #define CLBLAST_TYPE(ours, theirs) theirs

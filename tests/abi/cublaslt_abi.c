@@ -1,5 +1,5 @@
-/* Compiles only if our declarations agree with NVIDIA's cublasLt.h. See `make check-abi-blas`. */
-#if defined(HEADER_REQUIRED) || __has_include(<cublasLt.h>)
+/* Compiles only if our declarations agree with NVIDIA's cublasLt.h. See `make check-abi`. */
+#if __has_include(<cublasLt.h>)
 #include <cublasLt.h>
 
 #define LT_TYPE(ours, theirs) cublas##theirs

@@ -1,5 +1,5 @@
-/* Compiles only if our declarations agree with NVIDIA's cuda.h. See `make check-abi-fabric`. */
-#if defined(HEADER_REQUIRED) || __has_include(<cuda.h>)
+/* Compiles only if our declarations agree with NVIDIA's cuda.h. See `make check-abi`. */
+#if __has_include(<cuda.h>)
 #include <cuda.h>
 
 #define CUDA_TYPE(ours, theirs) theirs

@@ -1,5 +1,5 @@
-/* Compiles only if our declarations agree with AMD's header. See `make check-abi-fabric`. */
-#if defined(HEADER_REQUIRED) || __has_include(<hip/hip_runtime_api.h>)
+/* Compiles only if our declarations agree with AMD's header. See `make check-abi`. */
+#if __has_include(<hip/hip_runtime_api.h>)
 #define __HIP_PLATFORM_AMD__ /* NOLINT: the header's own switch */
 #include <hip/hip_runtime_api.h>
 

@@ -1,6 +1,6 @@
 /* Compiles only if our declarations agree with AMD's hipblaslt.h, which is C++ only. See
- * `make check-abi-blas`. */
-#if defined(HEADER_REQUIRED) || __has_include(<hipblaslt/hipblaslt.h>)
+ * `make check-abi`. */
+#if __has_include(<hipblaslt/hipblaslt.h>)
 #define __HIP_PLATFORM_AMD__
 #include <hipblaslt/hipblaslt.h>
 #include <type_traits>

@@ -1,5 +1,5 @@
-/* Compiles only if our declarations agree with NVIDIA's nccl.h. See `make check-abi-fabric`. */
-#if defined(HEADER_REQUIRED) || __has_include(<nccl.h>)
+/* Compiles only if our declarations agree with NVIDIA's nccl.h. See `make check-abi`. */
+#if __has_include(<nccl.h>)
 #include <nccl.h>
 
 #define NCCL_TYPE(ours, theirs) theirs

@@ -9,9 +9,9 @@ def show(what, figure, target, met):
     print(f"{what:52}{figure:>10}   target {target}: {'met' if met else 'MISSED'}", flush=True)
 
 
-def run(main):
+def run(main, parent=None):
     """Calls it with a machine whose PoCL may use every core."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=parent) as folder:
         machine = Machine(folder)
         del machine.env["POCL_MAX_PTHREAD_COUNT"]
         try:

@@ -1,9 +1,6 @@
 """Fused attention at sequence length 2048, beside the unfused form and beside our own GEMM."""
 
-import tempfile
-
-from bench_daemon import show
-from harness import Machine
+from bench import run, show
 from probing import passing_values
 
 TURNS = 4
@@ -11,7 +8,6 @@ TURNS = 4
 
 def main(machine):
     """The sides take turns, and each is judged by its best."""
-    del machine.env["POCL_MAX_PTHREAD_COUNT"]
     runs, gemm = [], 0
     for _ in range(TURNS):
         runs.append(passing_values(machine, "attention", size=2048, iterations=3)["cases"])
@@ -26,5 +22,4 @@ def main(machine):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(Machine(folder))
+    run(main)

@@ -3,10 +3,9 @@
 import json
 import re
 import subprocess
-import tempfile
 
-from bench_daemon import show
-from harness import BUILD, Machine
+from bench import run, show
+from harness import BUILD
 
 NATIVE = BUILD / "tests/bench/native_stream"
 TURNS = 3
@@ -38,7 +37,6 @@ def compare(loop, ours, other, theirs, target):
 
 def main(machine):
     """The sides take turns, and each is judged by its best."""
-    del machine.env["POCL_MAX_PTHREAD_COUNT"]
     ours, native = [], []
     for turn in range(TURNS):
         ours.append(probe(machine))
@@ -51,5 +49,4 @@ def main(machine):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(Machine(folder))
+    run(main)

@@ -1,9 +1,6 @@
 """How fast decoding streams 394 MB of weights, beside the bandwidth probe's copy."""
 
-import tempfile
-
-from bench_daemon import show
-from harness import Machine
+from bench import run, show
 from probing import passing_values
 
 TURNS = 3
@@ -11,7 +8,6 @@ TURNS = 3
 
 def main(machine):
     """The sides take turns, and each is judged by its best."""
-    del machine.env["POCL_MAX_PTHREAD_COUNT"]
     decode = copy = 0
     for _ in range(TURNS):
         decode = max(decode, passing_values(machine, "llm", size=1024, iterations=2)["decode_gb_per_second"])
@@ -21,5 +17,4 @@ def main(machine):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(Machine(folder))
+    run(main)

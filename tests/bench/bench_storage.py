@@ -3,11 +3,10 @@
 import json
 import statistics
 import subprocess
-import tempfile
 
-from bench_daemon import show
+from bench import run, show
 from direct import on_host
-from harness import BUILD, Machine
+from harness import BUILD
 
 TURNS = 15
 SIZE = 32 << 20
@@ -53,5 +52,4 @@ def main(machine):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(dir=BUILD) as folder:  # /tmp may be no disk
-        main(Machine(folder))
+    run(main, BUILD)

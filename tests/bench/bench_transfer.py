@@ -2,11 +2,9 @@
 
 import re
 import subprocess
-import tempfile
 
-from bench_daemon import show
+from bench import run, show
 from direct import on_devices
-from harness import Machine
 
 TURNS = 2
 CALLS = {"host_to_device": "enqueueWriteBuffer", "device_to_host": "enqueueReadBuffer"}
@@ -26,7 +24,6 @@ def clpeak(machine):
 
 def main(machine):
     """The sides take turns, and each is judged by its best."""
-    del machine.env["POCL_MAX_PTHREAD_COUNT"]
     turns = [(probe(machine), clpeak(machine)) for _ in range(TURNS)]
     for way in CALLS:
         ours, theirs = (max(rates[way] for rates in side) for side in zip(*turns))
@@ -35,5 +32,4 @@ def main(machine):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(Machine(folder))
+    run(main)

@@ -202,7 +202,7 @@ def test_the_init_container_stops_only_on_a_no_go(kube):
         return subprocess.run([*shell, here], capture_output=True, env={
             **machine.env, "HOST_IP": "127.0.0.1", "NVIDIA_VISIBLE_DEVICES": devices}).returncode
     kube.break_gpu("n2")
-    assert [start(gpu_id(0)), start(gpu_id(1)), start("void"), start(gpu_id(1), 10447)] == [0, 1, 1, 0]
+    assert [start(gpu_id(0)), start(gpu_id(1)), start("void"), start(gpu_id(1), 1)] == [0, 1, 1, 0]
     kube.mend_gpu("n2")
 
 

@@ -16,11 +16,12 @@ SMALL = {
     "probe.throughput.size": 128, "probe.bandwidth.size": "1MB", "probe.transfer.size": "256KiB",
     "probe.memory.size": "1MiB", "probe.attention.size": 64, "probe.llm.size": "tiny", "probe.burn.size": 128,
     "probe.burn.duration": "200ms", "probe.allreduce.size": "64KiB", "probe.storage.size": "1MiB",
-    "probe.storage.duration": "100ms",
+    "probe.storage.duration": "100ms", "probe.precision.size": 64, "probe.gemm.shapes": 64,
     **{f"probe.{name}.iterations": 2 for name in ("throughput", "bandwidth", "transfer", "attention", "llm",
-                                                  "allreduce")},
+                                                  "allreduce", "precision", "gemm")},
 }
-OF_DEVICES = ["correctness", "throughput", "bandwidth", "transfer", "memory", "attention", "llm"]
+OF_DEVICES = ["correctness", "throughput", "precision", "bandwidth", "transfer", "memory", "gemm",
+              "attention", "llm"]
 QUIET = {**SLOW, **SMALL, "telemetry.interval": "off"}
 
 
@@ -121,18 +122,17 @@ def test_every_value_is_in_json_metrics_and_history_and_every_rate_has_a_baselin
     assert "GB/s" in machine.ctl("history").stdout and "storage" in daemon.get("/").text
 
 
-@pytest.mark.parametrize("probe", ["bandwidth", "transfer", "memory", "attention", "llm", "burn", "allreduce",
-                                   "storage", "mine"])
+@pytest.mark.parametrize("probe", [*OF_DEVICES[2:], "burn", "allreduce", "storage", "mine"])
 def test_each_probe_gives_way_to_a_hold_within_a_second(machine, probe):
     machine.fake(gpu(0), gpu(1))
     endless = {f"probe.{name}.iterations": 1000000
-               for name in ("bandwidth", "transfer", "attention", "llm", "allreduce")}
+               for name in ("precision", "bandwidth", "transfer", "gemm", "attention", "llm", "allreduce")}
     daemon = machine.start({**QUIET, **endless, "probe.burn.duration": "1h", "probe.memory.size": "2GiB",
                             "probe.storage.directory": machine.folder, "probe.storage.size": "256MiB",
                             "probe.storage.duration": "1h", "command.mine.run": "sleep 1000"})
     daemon.wait_node("healthy")
     daemon.wait_idle()
-    devices = "0" if probe in ("bandwidth", "memory", "attention", "llm", "burn") else "0,1"
+    devices = "0,1" if probe in ("transfer", "allreduce", "storage", "mine") else "0"
     path = "/v1/runs/" + daemon.control("POST", f"/v1/runs?probes={probe}&devices={devices}").json["id"]
     (pid,) = daemon.wait(lambda: list(filter(is_probing, daemon.workers())), "the worker")
     daemon.wait(lambda: probe == "transfer" or busy_seconds(pid) > 0.5 or children_of(pid)
