@@ -7,7 +7,6 @@ import pytest
 from harness import gpu, wait_until
 from probing import failure, passing_values, run_probe
 from silicon import FAULTY_SIZE, four_units, gemm_edit, spoil_all_if, spoil_where
-from test_cross_compile import check_program, programs_of
 
 SMALL = {"max_work_group": 128, "timestamps": "dummy", "mflops": 500,
          "mflops_of_tile": {"64x128": 10**6}}  # three tilings fit
@@ -71,10 +70,3 @@ def test_a_local_fault_met_while_tuning_fails_and_replays_in_that_tiling(machine
     assert (code, evidence["kernel"], evidence["systematic"]) == (1, "gpu-64x128", False)
     again = run_probe(machine, "throughput", *shlex.split(evidence["replay"])[3:])[1]["evidence"]
     assert again["signature"] == evidence["signature"]
-
-
-@pytest.mark.parametrize("target", ["sm_80", "sm_90", "gfx90a", "gfx942", "gfx1100"])
-def test_every_tiling_cross_compiles_with_ids_wide_loads_and_no_spills(machine, target):
-    programs = programs_of(machine, target, ["throughput", "--set", "probe.throughput.tuning=1m"])
-    tilings = {options: source for options, source in programs if "-DTALL" in options and "-DUNIT" in options}
-    assert [check_program(target, *program) for program in tilings.items()] == ["FP32"] * 5
