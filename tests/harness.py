@@ -22,7 +22,8 @@ NATIVE_LIBRARIES = ("libcuda.so.1", "libnccl.so.2", "libamdhip64.so.7", "libamdh
                     "libcublasLt.so.11", "libhipblaslt.so.1", "libhipblaslt.so.0", "libclblast.so.1")
 FAKE_NAME = "Fake H100"
 FAST = {"probe.correctness.interval": "100ms", "probe.throughput.interval": "off"}
-HOURLY_OFF = {"probe.precision.interval": "off", "probe.bandwidth.interval": "off", "probe.transfer.interval": "off"}
+HOURLY_OFF = {"probe.precision.interval": "off", "probe.bandwidth.interval": "off",
+              "probe.transfer.interval": "off"}
 SLOW = {"probe.throughput.interval": "off"}
 TINY_THROUGHPUT = {"probe.throughput.size": 128, "probe.throughput.iterations": 3}
 FLIP = {"do": "xor", "in": "c", "word": 300, "mask": 1}
@@ -114,7 +115,7 @@ class Machine:
             "LD_LIBRARY_PATH": str(self.libraries),
             "FAKE_VENDOR": str(self.folder / "vendor.json"),
             "OCL_ICD_VENDORS": str(self.vendors),
-            "POCL_CACHE_DIR": str(BUILD / "kernel-cache"),
+            "POCL_CACHE_DIR": os.environ.get("GPUWATCH_KERNEL_CACHE", str(BUILD / "kernel-cache")),
             "POCL_DEVICES": "pthread",
             "POCL_MAX_PTHREAD_COUNT": "2",
         }
