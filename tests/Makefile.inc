@@ -93,11 +93,9 @@ UNDER_TEST = all $(check_PROGRAMS) $(check_DATA)
 
 # The folder that holds etcd, kubectl and the kube-* servers, if they are not on PATH.
 KUBERNETES_BIN = $(abs_builddir)/kubernetes/bin
-# The folder of libclc 19's bitcode.
-LIBCLC = /usr/lib/clc
 
 check-stack: $(UNDER_TEST) gpu-kit
-	PATH="$$PATH:/usr/sbin:$(KUBERNETES_BIN)" LIBCLC="$(LIBCLC)" $(srcdir)/tests/stack/isolate \
+	PATH="$$PATH:/usr/sbin:$(KUBERNETES_BIN)" $(srcdir)/tests/stack/isolate \
 		env $(RUN_PYTEST) --numprocesses=2 --dist=loadfile $(srcdir)/tests/stack
 
 check-long: $(UNDER_TEST)

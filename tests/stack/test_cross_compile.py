@@ -15,7 +15,7 @@ from engines import use_compiler_fake, use_target
 from harness import SOURCE
 
 CLANG = "clang-22"  # the first in Debian that knows gfx950
-LIBCLC = Path(os.environ.get("LIBCLC", "/usr/lib/clc"))
+LIBCLC = Path("/usr/lib/clc")
 PTXAS = shutil.which("ptxas", path=f"{os.environ['PATH']}:/usr/local/cuda/bin")
 PROBES = ("correctness", "throughput", "precision", "bandwidth", "memory", "attention", "llm")
 

@@ -17,7 +17,7 @@ typedef struct Peer {
 typedef struct Site {
     cl_device_id device;
     const DeviceFacts *facts;
-    const Peer *peers;
+    const Peer *peers; /* the first is the device itself */
     size_t n_peers;
     Roots roots;
 } Site;
