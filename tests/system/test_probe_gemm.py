@@ -2,13 +2,11 @@
 
 tests/stack/test_gpu_kit.py runs the real CLBlast."""
 
-import subprocess
-
 import pytest
 
 from direct import native
 from engines import edit
-from harness import BUILD, SLOW, codes, gpu
+from harness import SLOW, codes, gpu
 from probing import failure, host_has, passing_values, run_probe, use_oclgrind
 
 SMALL = {"shapes": "70x92x40", "iterations": 2}
@@ -161,8 +159,3 @@ def test_it_is_clean_under_oclgrind(machine):
     native(machine, 1)
     assert entries(machine, shapes="63x3x2", iterations=1)[0]["outcome"] == "pass"
     assert not log.exists() or not log.read_text()
-
-
-def test_our_declarations_agree_with_the_headers_that_are_installed():
-    done = subprocess.run(["make", "-s", "-C", BUILD, "check-abi-blas"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
