@@ -167,6 +167,7 @@ typedef struct Device {
     Rerun rerun;
     IdTrial id_trial;
     PathSet proven; /* the formats' kernels and the libraries that have passed on it */
+    PathSet barred; /* and those that crashed or hung first; not stored */
     ProbeState probes[N_PROBES];
 
     size_t n_baselines;

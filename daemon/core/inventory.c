@@ -54,8 +54,12 @@ static void update_facts(Device *device, const DeviceFacts *facts)
         device->facts.mig = facts->mig;
         return;
     }
-    if (!text_equal(device->facts.driver, facts->driver))
+    if (!text_equal(device->facts.driver, facts->driver)) {
         device->id_trial = (IdTrial){0};
+        /* The old driver's paths would crowd the siblings' out of a job. */
+        if (*device->facts.driver && *facts->driver)
+            device->proven = (PathSet){0};
+    }
     device->facts = *facts;
 }
 

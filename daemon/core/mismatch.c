@@ -169,6 +169,8 @@ static void judge_rerun(const Node *node, Device *device, const Result *result, 
 void mismatch_judge(Node *node, Device *device, Result *result, Instant now)
 {
     paths_add_all(&device->proven, &result->proven);
+    if (result->barred)
+        paths_add(&device->barred, result->barred);
     if (result->outcome == OUTCOME_FAIL) {
         const Job replay = replay_job(&device->job, result->evidence);
         add_replay_command(device, &replay, result->evidence);

@@ -62,6 +62,7 @@ static Job probe_job(Node *node, const Device *device, Plan plan)
     job.blind = device->sensing.unsafe;
     job.omits_unit_ids = node->policy->omits_unit_ids || device->id_trial.omits;
     job.proven = mismatch_proven_paths(node, device);
+    job.barred = device->barred;
     return job;
 }
 

@@ -150,7 +150,8 @@ static void record_outcome(Node *node, Device *device, Result *result, Instant n
         else
             judge_setback(node, device, result, now);
         mismatch_judge(node, device, result, now);
-        variant_follow_errors(device, result);
+        if (!result->barred)
+            variant_follow_errors(device, result);
     }
     state->deferred = false;
     state->ran_wall_usec = now.wall_usec;

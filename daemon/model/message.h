@@ -32,6 +32,7 @@ extern const char *const stage_activities[N_STAGES];
 typedef enum MessageKind {
     MESSAGE_STAGE,
     MESSAGE_PROGRESS,
+    MESSAGE_VENTURE, /* an unproven path is at work from now; 0 once it no longer is */
     MESSAGE_DEVICE,
     MESSAGE_READINGS,    /* ends a telemetry job; a probe sends many */
     MESSAGE_PROVISIONAL, /* a result that stands if the worker gets no further */
@@ -50,6 +51,7 @@ typedef struct Message {
     union {
         Stage stage;
         double progress; /* 0 to 1 */
+        uint64_t venture;
         DeviceFacts device;
         Readings readings;
         Listing listed;

@@ -168,6 +168,7 @@ json_t *job_to_json(const Job *job)
     json_put_u64(json, "tuning_usec", job->tuning_usec);
     json_put_bool(json, "omits_unit_ids", job->omits_unit_ids);
     json_put(json, "proven", paths_to_json(&job->proven));
+    json_put(json, "barred", paths_to_json(&job->barred));
     json_put_bool(json, "yields", job->yields);
     json_put_bool(json, "skips_exclusive", job->skips_exclusive);
     json_put_bool(json, "discount_load", job->discount_load);
@@ -201,6 +202,7 @@ bool job_from_json(const json_t *json, Job *ret)
         .tuning_usec = json_get_u64(json, "tuning_usec"),
         .omits_unit_ids = json_get_bool(json, "omits_unit_ids"),
         .proven = paths_from_json(json_object_get(json, "proven")),
+        .barred = paths_from_json(json_object_get(json, "barred")),
         .yields = json_get_bool(json, "yields"),
         .skips_exclusive = json_get_bool(json, "skips_exclusive"),
         .discount_load = json_get_bool(json, "discount_load"),

@@ -35,6 +35,7 @@ typedef struct Result {
     uint64_t seed;
     uint64_t path;    /* hash of the kernel source and driver that ran; 0 if none did */
     PathSet proven;   /* the paths within the probe that passed, whatever its outcome */
+    uint64_t barred;  /* an unproven path that crashed, hung or caused an error; or 0 */
     json_t *values;   /* owned; may be NULL; not changed once the result is recorded */
     json_t *evidence; /* likewise */
 } Result;

@@ -33,8 +33,9 @@ struct Child {
 
     Phase phase;
     Stage stage;
-    bool concluded; /* the owner has had its last message or failure, or wants none */
-    bool unwanted;  /* it was interrupted before it could start */
+    uint64_t venture; /* the unproven path that is at work, or 0 */
+    bool concluded;   /* the owner has had its last message or failure, or wants none */
+    bool unwanted;    /* it was interrupted before it could start */
     uint64_t claim_wait_usec;
     pid_t pid; /* 0 unless it has started and is not yet reaped */
     sd_event_source *timer, *exit_watch;
@@ -64,18 +65,30 @@ static void terminate(Child *child)
     enter(child, PHASE_TERMINATED, TERM_GRACE_USEC);
 }
 
-/* Nothing that happens during start-up can be blamed on the device. */
+/* A busy host can make start-up slow, and a worker that we are stopping may end in any way. */
+static bool is_venture_to_blame(const Child *child, Blame blame)
+{
+    return child->venture && child->phase == PHASE_WORKING &&
+           (blame == BLAME_EXECUTION || (blame == BLAME_TIMEOUT && child->stage == STAGE_RUN));
+}
+
+/* Nothing that happens during start-up, or in an unproven path, can be blamed on the device. */
 static void fail(Child *child, Blame blame_if_running, const char *what, const char *advice)
 {
     if (child->concluded)
         return;
     child->concluded = true;
     const bool running = child->stage == STAGE_RUN;
-    if (!advice)
+    const bool bars = is_venture_to_blame(child, blame_if_running);
+    if (bars)
+        advice = "it was in a kernel or library that has never passed with this driver, which the "
+                 "daemon then leaves out; try another version";
+    else if (!advice)
         advice = running ? "check the kernel log" : "check the driver's installation";
     Result result =
-        result_make(OUTCOME_ERROR, running ? blame_if_running : BLAME_SETUP,
+        result_make(OUTCOME_ERROR, running && !bars ? blame_if_running : BLAME_SETUP,
                     "the worker %s while %s; %s", what, stage_activities[child->stage], advice);
+    result.barred = bars ? child->venture : 0;
     if (*child->last_output)
         TEXT_FORMAT(result.message, "%s (its last output: %s)", result.message, child->last_output);
     child->order.hooks->failed(child->provisional.outcome == OUTCOME_FAIL ? &child->provisional
@@ -91,7 +104,9 @@ static void follow(Child *child, const Message *message)
         if (child->stage == STAGE_RUN && child->order.run_timeout_usec &&
             child->phase == PHASE_WORKING)
             timer_start(child->timer, child->order.run_timeout_usec);
-    } else if (message->kind == MESSAGE_PROVISIONAL) {
+    } else if (message->kind == MESSAGE_VENTURE)
+        child->venture = message->venture;
+    else if (message->kind == MESSAGE_PROVISIONAL) {
         result_clear(&child->provisional);
         child->provisional = result_copy(&message->result);
     } else if (message->kind == child->order.last_message) {

@@ -22,3 +22,8 @@ void channel_progress(double fraction)
 {
     channel_send(&(Message){.kind = MESSAGE_PROGRESS, .progress = MIN(fraction, 1)});
 }
+
+void channel_venture(uint64_t path)
+{
+    channel_send(&(Message){.kind = MESSAGE_VENTURE, .venture = path});
+}

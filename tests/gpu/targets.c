@@ -75,6 +75,10 @@ static void compare_products(Bench *bench, const Target *target, Product product
                       bench->library ? "the device lacks this format" : bench->no_library.text);
         return;
     }
+    if (contender_plan(bench->own, product) && bench->own->is_inexact) {
+        print_missing(target, "this engine's sums are inexact, so the library cannot be checked");
+        return;
+    }
     AUTO_COURSE Course course = course_make(product, SEED);
     Error error;
     const double ours = measure_gflops(bench, bench->own, &course, &error);

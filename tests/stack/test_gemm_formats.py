@@ -4,7 +4,7 @@ import pytest
 
 from direct import native
 from engines import edit, use_target
-from probing import passing_values
+from probing import passing_values, run_probe
 
 
 @pytest.mark.parametrize("target, name, library, address", [
@@ -21,3 +21,10 @@ def test_both_sides_are_exact(machine, target, name, library, address):
     entry, = passing_values(machine, "gemm", shapes="131x140x37", iterations=2)["shapes"]
     assert (entry["outcome"], entry["format"]) == ("pass", name), entry
     assert (entry["library"] or "").startswith(library) and entry["max_abs_error"] < 1e-4, entry["message"]
+
+
+def test_a_wrong_lane_layout_is_not_taken_for_a_fault(machine):
+    wrong = ("((lane) / 16 * RESULTS + (r))", "((lane) / 16 + (r) * (WAVE / 16))")
+    use_target(machine, "gfx90a", fault=edit(wrong, emulated=True, only=["int8"]))
+    code, result = run_probe(machine, "gemm", shapes="256x300x37", iterations=1)
+    assert (code, result["outcome"]) == (2, "unsupported") and "same way everywhere" in result["message"]

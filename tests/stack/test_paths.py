@@ -1,9 +1,10 @@
-"""What the daemon makes of a probe's several formats: series, baselines, and the doctor's notes."""
+"""What the daemon makes of a probe's several formats: series, baselines, the doctor's notes, and crashes."""
 
 import pytest
 
-from engines import by_format, use_target
-from harness import SLOW
+from engines import by_format, edit, use_target
+from harness import SLOW, gpu
+from silicon import gemm_edit
 
 
 def test_each_format_has_a_series_and_a_baseline(machine):
@@ -32,3 +33,40 @@ def test_doctor_gives_the_cause_of_each_unsupported_format(machine):
     cause = by_format(device["probes"]["precision"]["values"], "message")["int8"]
     assert "CL_BUILD_PROGRAM_FAILURE" in cause and device["status"] == "healthy"
     assert f"precision: int8 is unsupported: {cause}" in machine.ctl("doctor").stdout
+
+
+def results_until_a_pass(machine, probe, **settings):
+    """Runs the probe again and again, and checks that the device stays usable meanwhile."""
+    daemon = machine.start({**SLOW, **{f"probe.{probe}.{key}": value for key, value in settings.items()}})
+    daemon.wait_node("healthy")
+    results = []
+    while len(results) < 5 and (not results or results[-1]["outcome"] != "pass"):
+        daemon.control("POST", f"/v1/runs?probes={probe}&wait=5m")
+        (device,) = daemon.devices()
+        assert device["status"] == "healthy", device["reasons"]
+        results.append(device["probes"][probe])
+    assert results[0]["outcome"] == "error" and "never passed" in results[0]["message"]
+    assert results[-1]["outcome"] == "pass"
+    return results[-1]["values"]
+
+
+CRASH = "*(volatile __global uint *)8 = 1;"
+
+
+@pytest.mark.parametrize("where", ["compiler", "kernel"])
+def test_a_format_that_crashes_is_left_out_and_the_others_are_tested(machine, where):
+    start = "__local uint4 a_lines"
+    use_target(machine, "sm_70", fault={"do": "crash", "at": "build", "options": "-DFP64"}
+               if where == "compiler" else edit((start, f"\n#ifdef FP64\n{CRASH}\n#endif\n{start}")))
+    values = results_until_a_pass(machine, "precision", size=64, iterations=1)
+    assert by_format(values, "outcome") == {"fp64": "unsupported", "fp16": "pass", "int8": "pass"}
+    assert "left out until gpuwatchd restarts" in by_format(values, "message")["fp64"]
+
+
+def test_a_tiling_that_crashes_leaves_the_race(machine):
+    start = "unit_enter("
+    machine.fake(gpu(max_work_group=128, mflops=500,
+                     fault=gemm_edit(f"    {start}", f"    if (WIDE == 16) {CRASH} {start}")))
+    values = results_until_a_pass(machine, "throughput", tuning="1m", iterations=1)
+    outcomes = {entry["tiling"]: entry["outcome"] for entry in values["tilings"]}
+    assert (outcomes["gpu-64x128"], outcomes["gpu-128x64"]) == ("unsupported", "pass")

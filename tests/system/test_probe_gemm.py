@@ -45,6 +45,7 @@ def test_each_library_runs_beside_our_kernel_with_every_value(machine, library, 
     assert (values["size"], values["gflops"], values["library_gflops"]) == (
         131, first["gflops"], first["library_gflops"])
     assert values["elements_checked"] == 2 * 2 * (131 * 141 + 1 + 3 * 200)
+    assert {"units", "units_covered", "no_unit_ids"} <= set(values)
 
 
 def test_each_shape_takes_the_fastest_format_that_both_have(machine):
@@ -123,6 +124,21 @@ def test_one_wrong_bit_from_our_kernel_is_put_down_to_its_work_group(machine):
     evidence = failure(machine, "gemm", **SMALL)["evidence"]
     assert evidence["kernel"].startswith("gpu-") and evidence["wrong_work_groups"] == 1
     assert [(wrong["row"], wrong["column"]) for wrong in evidence["first"]] == [divmod(300, 92)]
+
+
+def test_a_wrong_bit_in_the_pilot_alone_fails(machine):
+    flip = {"on": "read", "min_bytes": 200 * 200 * 4, "do": "xor", "word": 300, "mask": 1}
+    use_library(machine, "cuBLASLt", {"fault": flip})
+    result = failure(machine, "gemm", shapes="100x100x799", iterations=1)
+    assert (result["evidence"]["shape"], result["values"]["mismatches"]) == ("200x200x200", 1)
+    assert result["values"]["shapes"][0]["outcome"] == "pass"
+
+
+def test_hipblaslt_is_spared_a_matrix_of_2_gib(machine):
+    use_library(machine, "hipBLASLt")
+    host_has(machine, 64)
+    found = run_probe(machine, "gemm", shapes="32768x16384x1,32768x16383x1")[1]["values"]["shapes"]
+    assert [bool(entry["library"]) for entry in found] == [False, True]
 
 
 def test_a_delay_shows_in_the_librarys_time(machine):

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "worker/compute/format.h"
+#include "worker/compute/units.h"
 #include "worker/fabric/group.h"
 #include "worker/probe/timing.h"
 
@@ -47,7 +48,7 @@ typedef struct ContenderOps {
 
     /* These two may be NULL: a library does not say which units ran its work. */
     void (*blame)(Contender *contender, uint32_t row, uint32_t column);
-    void (*explain)(Contender *contender, Result *result); /* as units_explain() */
+    const Units *(*units)(Contender *contender);
 } ContenderOps;
 
 struct Contender {

@@ -22,6 +22,7 @@ typedef struct Dialect {
     unsigned alloc_failed, transa;
     int32_t transpose;
     unsigned sum_f32, sum_tf32, sum_f64, sum_i32;
+    uint64_t operand_limit_bytes; /* 0 for none */
 } Dialect;
 
 #define CUBLAS_SYMBOL(name, parameters) {"cublasLt" #name, offsetof(LtTable, name)},
@@ -57,6 +58,8 @@ static const Dialect hipblas = {
     .sum_tf32 = HIPBLAS_LT_SUM_TF32,
     .sum_f64 = HIPBLAS_LT_SUM_F64,
     .sum_i32 = HIPBLAS_LT_SUM_I32,
+    /* Some of its kernels have 32-bit offsets, and drop the stores beyond them with no error. */
+    .operand_limit_bytes = UINT64_C(2) << 30,
 };
 
 static const unsigned input_types[N_FORMATS] = {
@@ -137,6 +140,10 @@ static bool plan(Contender *contender)
     void **layouts = lt->layouts;
     int found = 0;
     drop_plan(lt);
+    for (Operand operand = 0; dialect->operand_limit_bytes && operand < N_OPERANDS; operand++)
+        if (contender_bytes(contender, operand) >= dialect->operand_limit_bytes)
+            return CONTENDER_FAIL(contender, TROUBLE_REFUSED,
+                                  "left out, since some versions go wrong on so large a matrix");
     return CALL(lt, MatmulDescCreate, &lt->description, sum_type(dialect, format), output) &&
            CALL(lt, MatmulDescSetAttribute, lt->description, dialect->transa, &dialect->transpose,
                 sizeof dialect->transpose) &&

@@ -258,10 +258,13 @@ bool operands_check(const Operands *operands, Contender *contender, Finding *fin
         for (uint32_t i = 0; i < count; i++)
             scan_row(scan, first + i, staging + i * row_bytes);
     }
-    /* With no second copy to agree, "everywhere" has to mean most outputs. */
+    /* With no second copy to agree, "everywhere" has to mean most outputs. The copies of a wrong
+     * lane layout disagree, since they lie at other places in their tiles. */
+    const uint64_t n_outputs = (uint64_t)shape.m * shape.n;
     finding->everywhere =
-        scan->copies_agree &&
-        (scan->a_copy_is_wrong || finding->mismatches > (uint64_t)shape.m * shape.n / 2);
+        (scan->copies_agree && (scan->a_copy_is_wrong || finding->mismatches > n_outputs / 2)) ||
+        (finding->mismatches && contender->ops->units &&
+         units_all_went_wrong(contender->ops->units(contender), n_outputs));
     return true;
 }
 

@@ -145,9 +145,9 @@ static void blame(Contender *contender, uint32_t row, uint32_t column)
     }
 }
 
-static void explain(Contender *contender, Result *result)
+static const Units *units_planned(Contender *contender)
 {
-    units_explain(units_of((Own *)contender), result);
+    return units_of((Own *)contender);
 }
 
 static void close_own(Contender *contender)
@@ -162,7 +162,7 @@ static void close_own(Contender *contender)
 }
 
 static const ContenderOps ops = {BUFFERED_OPS,       .plan = plan,   .multiply = multiply,
-                                 .close = close_own, .blame = blame, .explain = explain};
+                                 .close = close_own, .blame = blame, .units = units_planned};
 
 Contender *contender_own(const Session *session, const DeviceFacts *facts, GemmVariant fp32)
 {

@@ -13,6 +13,9 @@
 #define LISTED_IN_WORDS 3
 /* With this many work-groups for each unit, no scheduler leaves them all to one. */
 #define CROWDED_GROUPS_PER_UNIT 2
+/* The least that a wrong layout does is swap two of an instruction's 256 outputs, and some of those
+ * are equal by chance. */
+#define OUTPUTS_PER_SWAPPED 256
 
 /* Part of an id. */
 typedef struct Field {
@@ -82,6 +85,11 @@ void units_give_up(Units *units, const char *why)
     units->n_covered = 0;
 }
 
+void units_acquit(Units *units)
+{
+    memset(units->wrong_outputs, 0, units->n_groups * sizeof *units->wrong_outputs);
+}
+
 bool units_prepare(Units *units, size_t n_groups)
 {
     const size_t bytes = n_groups * sizeof(UnitRecord);
@@ -97,7 +105,7 @@ bool units_prepare(Units *units, size_t n_groups)
         units->wrong_outputs = xreallocarray(units->wrong_outputs, n_groups, sizeof(uint64_t));
     }
     units->n_groups = n_groups;
-    memset(units->wrong_outputs, 0, n_groups * sizeof(uint64_t));
+    units_acquit(units);
     for (size_t group = 0; group < n_groups; group++)
         units->records[group] = (UnitRecord){NOT_ENTERED, UNIT_UNKNOWN};
     return units->trouble || session_write(units->session, units->buffer, units->records, bytes);
@@ -232,6 +240,23 @@ static Ranking rank_units(const Units *units)
     return ranking;
 }
 
+static Ranking rank_groups(const Units *units)
+{
+    Ranking ranking = {0};
+    for (size_t group = 0; group < units->n_groups; group++)
+        rank(&ranking, (Culprit){(uint32_t)group, units->wrong_outputs[group]});
+    return ranking;
+}
+
+/* Some groups may be spared, since an edge tile has few outputs. */
+bool units_all_went_wrong(const Units *units, uint64_t n_outputs)
+{
+    const Ranking groups = rank_groups(units);
+    return 2 * groups.count > units->n_groups &&
+           groups.outputs >= MAX(n_outputs / OUTPUTS_PER_SWAPPED, 2) &&
+           (units->n_covered < 2 || rank_units(units).count > 1);
+}
+
 typedef struct Name {
     char text[40];
 } Name;
@@ -288,9 +313,7 @@ static json_t *ranking_to_json(const Ranking *ranking, UnitKind kind)
 void units_explain(const Units *units, Result *result)
 {
     const Ranking by_unit = rank_units(units);
-    Ranking by_group = {0};
-    for (size_t group = 0; group < units->n_groups; group++)
-        rank(&by_group, (Culprit){(uint32_t)group, units->wrong_outputs[group]});
+    const Ranking by_group = rank_groups(units);
     if (!by_group.count)
         return;
 

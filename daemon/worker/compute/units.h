@@ -8,8 +8,7 @@
  *     on a pass: units_report()
  *     on a mismatch: units_blame() for each wrong output; units_explain()
  *
- * Ids only ever add detail. None of this decides an outcome, and ids that make no sense are
- * dropped, with the cause. */
+ * Ids that make no sense are dropped, with the cause. */
 #pragma once
 
 #include "model/result.h"
@@ -76,6 +75,11 @@ void units_mention(const Units *units, Result *result);
 
 /* Counts wrong outputs against a work-group of the last launch. */
 void units_blame(Units *units, size_t group, uint64_t outputs);
+void units_acquit(Units *units);
+
+/* After units_blame(): whether the damage is as wide as a wrong lane layout or a compiler's bug
+ * makes it, and wider than one unit could. `n_outputs` is the launch's. */
+bool units_all_went_wrong(const Units *units, uint64_t n_outputs);
 
 /* For a failed result that has its evidence. Adds "; all 37 wrong outputs came from SM 41" to the
  * message, and to the evidence: `attribution` (those words), `units` and `work_groups` (the worst

@@ -13,6 +13,7 @@
 #define PILOT_SECONDS 0.01         /* a shorter launch says little about the device's speed */
 #define LAUNCH_SECONDS 0.25        /* drivers kill long launches, so ours are cut into these */
 #define LIBRARY_LAUNCH_SECONDS 1.0 /* and a library's, which cannot be, are left out */
+#define BLIND_LAUNCH_FLOPS 2e9     /* of ours, while its speed is not known */
 #define HEAT_SECONDS 0.5
 #define LEAST_LAUNCHES 3
 #define MOST_LAUNCHES 50
@@ -41,6 +42,7 @@ void contest_open(Contest *contest, Run *run)
 
 void contest_close(Contest *contest)
 {
+    result_clear(&contest->pilot_setback);
     contender_free(contest->own.contender);
     contender_free(contest->library.contender);
 }
@@ -127,15 +129,64 @@ static bool fits(const Contest *contest, const Side *side)
            host_bytes <= contest->host_bytes;
 }
 
+/* A library picks its kernel by the shape, so one that passed at another vouches for nothing. */
+static uint64_t path_of(const Contest *contest, const Side *side)
+{
+    const Contender *contender = side->contender;
+    const ShapeList shape = {side->is_library ? 1 : 0, {contender->product.shape}};
+    return run_path_of(contest->run, "gemm", contender->name, format_u64(contender->identity).text,
+                       format_names[contender->product.format], shapes_format(&shape).text);
+}
+
+static void conclude_as_wrong(Run *run, const Side *side, Finding *finding)
+{
+    Contender *contender = side->contender;
+    const Product product = contender->product;
+    const ShapeListText shape = shapes_format(&(ShapeList){1, {product.shape}});
+    finding->everywhere = false; /* it is proven, or wrong only in places: not a compiler's doing */
+    json_t *evidence = evidence_conclude(
+        run, finding, "%" PRIu64 " of %" PRIu64 " outputs of %s were wrong at %s in %s",
+        finding->mismatches, (uint64_t)product.shape.m * product.shape.n, name_of(side), shape.text,
+        format_names[product.format]);
+    json_put_text(evidence, "kernel", contender->name);
+    json_put_text(evidence, "shape", shape.text);
+    json_put_text(evidence, "format", format_names[product.format]);
+    if (contender->ops->units)
+        units_explain(contender->ops->units(contender), &run->result);
+}
+
+static Outcome judge_wrong(Contest *contest, Bout *bout, const Side *side, const Course *course,
+                           Finding *finding)
+{
+    Run *run = contest->run;
+    if (!operands_product_holds(course->integers)) {
+        evidence_doubt_host(run);
+        return OUTCOME_ERROR;
+    }
+    if (finding->everywhere && finding->launch == 0 &&
+        !run_is_proven(run, path_of(contest, side))) {
+        note(bout, side,
+             "wrong in the same way everywhere, and it has never passed with this driver; suspect "
+             "the software, and try another version");
+        return OUTCOME_UNSUPPORTED;
+    }
+    conclude_as_wrong(run, side, finding);
+    TEXT_COPY(bout->message, run->result.message);
+    return OUTCOME_FAIL;
+}
+
+/* Ends the venture that the caller began. */
 static HeatEnd run_heat(Contest *contest, Side *side, const Course *course, Distance distance,
                         Heat *heat)
 {
     Contender *contender = side->contender;
-    contender->max_launch_flops = side->flops_per_second * LAUNCH_SECONDS;
+    contender->max_launch_flops =
+        side->flops_per_second > 0 ? side->flops_per_second * LAUNCH_SECONDS : BLIND_LAUNCH_FLOPS;
     watch_expect_memory(contest->run->watch,
                         CONTENDER_RESIDENT_BYTES + contender_total_bytes(contender));
     const HeatEnd end = heat_run(heat, contender, course, distance);
-    if (end == HEAT_EXACT) {
+    run_end_venture();
+    if (end != HEAT_TROUBLE && heat->host_seconds > 0) {
         const double per_byte = heat->host_seconds / (double)contender_total_bytes(contender);
         side->flops_per_second =
             fmax(side->flops_per_second, shape_flops(course->product.shape) / heat_seconds(heat));
@@ -146,18 +197,46 @@ static HeatEnd run_heat(Contest *contest, Side *side, const Course *course, Dist
     return end;
 }
 
-/* Only its time counts. What goes wrong here will go wrong again in a bout, which can replay it. */
+/* A fault that repeats is better reported from a bout, so this one waits for the end. */
+static void judge_pilot(Contest *contest, const Side *side, const Course *course, Finding *finding)
+{
+    Result *result = &contest->run->result;
+    Bout unlisted = {0};
+    if (contest->pilot_setback.outcome != OUTCOME_PASS ||
+        judge_wrong(contest, &unlisted, side, course, finding) == OUTCOME_UNSUPPORTED)
+        return;
+    contest->pilot_setback = *result;
+    contest->pilot_mismatches = finding->mismatches;
+    result->outcome = OUTCOME_PASS;
+    result->evidence = contest->pilot_setback.values = NULL;
+}
+
+void contest_recall_pilots(Contest *contest)
+{
+    Result *result = &contest->run->result;
+    const Result *setback = &contest->pilot_setback;
+    if (setback->outcome == OUTCOME_PASS || result->outcome == OUTCOME_FAIL)
+        return;
+    run_conclude(contest->run, setback->outcome, "%s", setback->message);
+    result->evidence = json_incref(setback->evidence);
+    json_put_u64(result->values, "mismatches", contest->pilot_mismatches);
+}
+
 static void run_pilot(Contest *contest, Side *side, Format format, uint32_t size)
 {
     const Product product = {{size, size, size}, format};
     side->pilot_size = size;
     side->pilot_seconds = INFINITY;
-    if (!contender_plan(side->contender, product) || !fits(contest, side))
+    if (!contender_plan(side->contender, product) || !fits(contest, side) ||
+        !run_venture(contest->run, path_of(contest, side)))
         return;
     AUTO_COURSE Course course = course_make(product, contest->run->job->seed);
     AUTO_HEAT Heat heat = {0};
-    if (run_heat(contest, side, &course, (Distance){0}, &heat) == HEAT_EXACT)
+    const HeatEnd end = run_heat(contest, side, &course, (Distance){0}, &heat);
+    if (end == HEAT_EXACT)
         side->pilot_seconds = heat_seconds(&heat);
+    else if (end == HEAT_WRONG)
+        judge_pilot(contest, side, &course, &heat.finding);
 }
 
 void contest_warm_up(Contest *contest, const Bout *bout)
@@ -222,53 +301,7 @@ static bool may_run(Contest *contest, Bout *bout, double seconds)
     return true;
 }
 
-/* A library picks its kernel by the shape, so one that passed at another vouches for nothing. */
-static uint64_t path_of(const Contest *contest, const Side *side)
-{
-    const Contender *contender = side->contender;
-    const ShapeList shape = {side->is_library ? 1 : 0, {contender->product.shape}};
-    return run_path_of(contest->run, "gemm", contender->name, format_u64(contender->identity).text,
-                       format_names[contender->product.format], shapes_format(&shape).text);
-}
-
-static void conclude_as_wrong(Run *run, const Side *side, Finding *finding)
-{
-    Contender *contender = side->contender;
-    const Product product = contender->product;
-    const ShapeListText shape = shapes_format(&(ShapeList){1, {product.shape}});
-    finding->everywhere = false; /* it is proven, or wrong only in places: not a compiler's doing */
-    json_t *evidence = evidence_conclude(
-        run, finding, "%" PRIu64 " of %" PRIu64 " outputs of %s were wrong at %s in %s",
-        finding->mismatches, (uint64_t)product.shape.m * product.shape.n, name_of(side), shape.text,
-        format_names[product.format]);
-    json_put_text(evidence, "kernel", contender->name);
-    json_put_text(evidence, "shape", shape.text);
-    json_put_text(evidence, "format", format_names[product.format]);
-    if (contender->ops->explain)
-        contender->ops->explain(contender, &run->result);
-}
-
-static Outcome judge_wrong(Contest *contest, Bout *bout, const Side *side, const Course *course,
-                           Finding *finding)
-{
-    Run *run = contest->run;
-    if (!operands_product_holds(course->integers)) {
-        evidence_doubt_host(run);
-        return OUTCOME_ERROR;
-    }
-    if (finding->everywhere && finding->launch == 0 &&
-        !run_is_proven(run, path_of(contest, side))) {
-        note(bout, side,
-             "wrong in the same way everywhere, and it has never passed with this driver; suspect "
-             "the software, and try another version");
-        return OUTCOME_UNSUPPORTED;
-    }
-    conclude_as_wrong(run, side, finding);
-    TEXT_COPY(bout->message, run->result.message);
-    return OUTCOME_FAIL;
-}
-
-static Outcome judge_trouble(Contest *contest, Bout *bout, Side *side)
+static Outcome judge_trouble(Contest *contest, Bout *bout, const Side *side)
 {
     Run *run = contest->run;
     const Contender *contender = side->contender;
@@ -277,8 +310,9 @@ static Outcome judge_trouble(Contest *contest, Bout *bout, Side *side)
         return OUTCOME_SKIPPED;
     if (contender->trouble == TROUBLE_REFUSED)
         return OUTCOME_UNSUPPORTED;
-    side->is_spoiled |= !run_is_proven(run, path_of(contest, side));
-    if (side->is_spoiled)
+    if (!run_is_proven(run, path_of(contest, side)))
+        run_bar(run, path_of(contest, side));
+    if (run->result.barred)
         return OUTCOME_UNSUPPORTED;
     run_conclude(run, OUTCOME_ERROR, "%s: %s; check the kernel log", name_of(side),
                  contender->error.text);
@@ -293,6 +327,10 @@ static Outcome run_side(Contest *contest, Bout *bout, Side *side, const Course *
     const uint32_t asked = run->job->iterations;
     const Distance distance = {asked ? asked : LEAST_LAUNCHES, asked ? asked : MOST_LAUNCHES,
                                HEAT_SECONDS, seconds};
+    if (!run_venture(run, path_of(contest, side))) {
+        note(bout, side, RUN_BARRED_TEXT);
+        return OUTCOME_UNSUPPORTED;
+    }
     const HeatEnd end = run_heat(contest, side, course, distance, heat);
     if (heat->elements_checked)
         run_count_checked(run, heat->elements_checked);
@@ -320,8 +358,11 @@ bool contest_run(Contest *contest, Bout *bout, double seconds)
     TEXT_COPY(bout->kernel, contest->own.contender->name);
     bout->outcome = run_side(contest, bout, &contest->own, &course,
                              (deadline - run_seconds(run)) / (*bout->library ? 2 : 1), &own);
-    if (bout->outcome == OUTCOME_PASS)
+    if (bout->outcome == OUTCOME_PASS) {
         bout->seconds = heat_seconds(&own);
+        units_report(contest->own.contender->ops->units(contest->own.contender),
+                     run->result.values);
+    }
     if (run->result.outcome != OUTCOME_PASS || bout->outcome == OUTCOME_SKIPPED || !*bout->library)
         return run->result.outcome == OUTCOME_PASS;
 

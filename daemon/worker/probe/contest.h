@@ -7,8 +7,6 @@
 typedef struct Side {
     Contender *contender; /* NULL for a library that is not there */
     bool is_library;
-    bool
-        is_spoiled; /* an unproven kernel faulted, which can fail all that follows in its context */
     double flops_per_second, host_seconds_per_byte; /* the best seen; 0 until then */
     uint32_t pilot_size;                            /* the last cube that was run to learn those */
     double pilot_seconds;
@@ -19,6 +17,8 @@ typedef struct Contest {
     Side own, library;
     Error no_library;
     uint64_t memory_bytes, host_bytes;
+    Result pilot_setback; /* the first; a pass if there was none */
+    uint64_t pilot_mismatches;
 } Contest;
 
 /* One entry of `shapes`. Figures that were not measured are NaN. */
@@ -39,5 +39,8 @@ void contest_warm_up(Contest *contest, const Bout *bout);
 /* Runs a planned bout, or marks it as skipped if it does not fit the memory or the seconds. False
  * if that concluded the run. */
 bool contest_run(Contest *contest, Bout *bout, double seconds);
+
+/* After the bouts: concludes the run with a pilot's mismatch, if no bout had one. */
+void contest_recall_pilots(Contest *contest);
 
 void contest_close(Contest *contest);

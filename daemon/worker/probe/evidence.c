@@ -115,18 +115,29 @@ static void conclude_as_wrong(Run *run, const Launch *launch, const Mismatch *fo
     json_put(evidence, "wrong_outputs", found ? json_integer((json_int_t)found->count) : NULL);
 }
 
-static void name_units(Run *run, const Launch *launch, const uint32_t *output)
+/* NULL if the device did not say which units ran. */
+static const Units *blame_units(Run *run, const Launch *launch, const uint32_t *output)
 {
     const Pattern *pattern = exact_pattern(run->exact);
     const Shape shape = run->series.shape;
     const GemmLayout layout = gemm_layout(exact_gemm(run->exact), shape);
     Units *units = gemm_units(exact_gemm(run->exact));
     if (!units_collect(units))
-        return;
+        return NULL;
+    units_acquit(units);
     for (uint32_t i = 0; i < shape.m; i++)
         for (uint32_t j = 0; j < shape.n; j++)
             if (*output++ != pattern->product[pattern_entry(pattern, launch->offsets, i, j)])
                 units_blame(units, gemm_group_of(&layout, i, j), 1);
+    return units;
+}
+
+static void name_units(Run *run, const Launch *launch, const uint32_t *output)
+{
+    const GemmLayout layout = gemm_layout(exact_gemm(run->exact), run->series.shape);
+    const Units *units = blame_units(run, launch, output);
+    if (!units)
+        return;
     units_explain(units, &run->result);
     json_put(run->result.evidence, "grid",
              json_pack("[I, I]", (json_int_t)layout.groups_down, (json_int_t)layout.groups_across));
@@ -139,7 +150,11 @@ bool evidence_suggests_compiler(Run *run, const Launch *launch)
     if (launch->index > 0 || launch->wrong_rows < shape.m / pattern->n_rows)
         return false;
     AUTO_FREE uint32_t *output = exact_read_output(run->exact);
-    return output && mismatch_find(pattern, launch->offsets, shape, output).uniform;
+    if (!output)
+        return false;
+    const Units *units = blame_units(run, launch, output);
+    return mismatch_find(pattern, launch->offsets, shape, output).uniform ||
+           (units && units_all_went_wrong(units, (uint64_t)shape.m * shape.n));
 }
 
 void evidence_conclude_product(Run *run, const Launch *launch)

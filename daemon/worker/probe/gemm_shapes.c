@@ -177,6 +177,7 @@ void probe_gemm(Run *run)
 
     run_start(run, contest.own.contender->name);
     run_bouts(&contest, ordered, shapes.count);
+    contest_recall_pilots(&contest);
 
     json_t *entries = json_array();
     for (size_t i = 0; i < shapes.count; i++)

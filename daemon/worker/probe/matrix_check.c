@@ -64,8 +64,11 @@ static bool build_once(Run *run, MatrixKernel *kernel)
     AUTO_FREE char *options =
         xasprintf("%s %s", kernel->engine.options, unit_options(kernel->units.kind));
     kernel->path = run_path_of(run, source, options, kernel_source_exact);
+    if (!run_venture(run, kernel->path))
+        return false;
     cl_program program = run_build(run, source, options);
     kernel->kernel = program ? run_kernel(run, program, MATRIX_KERNEL_NAME) : NULL;
+    run_end_venture();
     return kernel->kernel != NULL;
 }
 
@@ -77,7 +80,7 @@ bool matrix_kernel_build(Run *run, MatrixKernel *kernel)
     if (kernel->units.kind == UNIT_NONE || session_lacks_memory(run->session))
         return false;
     session_forget_error(run->session);
-    units_give_up(&kernel->units, "the kernel does not build with them");
+    units_give_up(&kernel->units, "the kernel does not build or run with them");
     return build_once(run, kernel);
 }
 

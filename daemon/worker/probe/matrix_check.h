@@ -31,6 +31,7 @@ typedef struct MatrixCheck MatrixCheck;
 MatrixCheck *matrix_check_new(Run *run);
 void matrix_check_free(MatrixCheck *check);
 
+/* False with no error in the session if the kernel is barred. */
 bool matrix_kernel_build(Run *run, MatrixKernel *kernel);
 
 /* Whether the product's buffers fit the device's free memory and its allocation limit. */

@@ -7,7 +7,6 @@
 #define KERNEL_NAME "matrix"
 #define LARGEST_CHOSEN_SIZE 4096
 #define PRODUCT_SECONDS 0.1 /* at the chosen size, in the slowest format */
-#define SCREENING_LAUNCHES 2
 
 #define EACH_TRIAL(trial, trials) \
     for (Trial * (trial) = (trials)->each; (trial) < (trials)->each + (trials)->count; (trial)++)
@@ -21,20 +20,14 @@ static void list_formats(Trials *trials)
             trials->each[trials->count++].format = format;
 }
 
-/* An unproven kernel's first launch is part of start-up, where a crash or a hang is not held
- * against the device. */
 static bool start_up(Trials *trials)
 {
     Run *run = trials->run;
-    json_put_text(run->result.values, "kernel", KERNEL_NAME); /* for evidence found meanwhile */
     trials->check = matrix_check_new(run);
     if (!trials->check)
         return false;
     EACH_TRIAL (trial, trials)
         if (!trial_build(trials, trial))
-            return false;
-    EACH_TRIAL (trial, trials)
-        if (!run_is_proven(run, trial->kernel.path) && !trial_screen(trials, trial, 1))
             return false;
     run_start(run, KERNEL_NAME);
     return true;
@@ -62,7 +55,7 @@ static uint32_t choose_size(Trials *trials)
 static bool run_trials(Trials *trials)
 {
     EACH_TRIAL (trial, trials)
-        if (!trial_screen(trials, trial, SCREENING_LAUNCHES))
+        if (!trial_screen(trials, trial))
             return false;
     trials->size = trials->size ? trials->size : choose_size(trials);
     watch_mark_load(trials->run->watch);
@@ -162,7 +155,7 @@ static void conclude(Trials *trials)
     } else if (first_with(trials, OUTCOME_PASS))
         conclude_as_pass(trials);
     else {
-        const Trial *skipped = first_with(trials, OUTCOME_SKIPPED);
+        const Trial *skipped = run->result.barred ? NULL : first_with(trials, OUTCOME_SKIPPED);
         const Trial *cause = skipped ? skipped : trials->each;
         run_conclude(run, cause->outcome, "no format could be tested; %s: %s",
                      format_names[cause->format], cause->message);

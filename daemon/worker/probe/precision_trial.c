@@ -49,8 +49,11 @@ bool trial_build(Trials *trials, Trial *trial)
         return true;
     if (session_lacks_memory(session))
         return false;
-    END_TRIAL(trial, OUTCOME_UNSUPPORTED, "its kernel does not build; try another driver: %s",
-              session->error_text);
+    if (session->error == CL_SUCCESS)
+        END_TRIAL(trial, OUTCOME_UNSUPPORTED, RUN_BARRED_TEXT);
+    else
+        END_TRIAL(trial, OUTCOME_UNSUPPORTED, "its kernel does not build; try another driver: %s",
+                  session->error_text);
     session_forget_error(session);
     return true;
 }
@@ -60,16 +63,17 @@ static bool excuse_error(Trials *trials, Trial *trial)
 {
     Session *session = trials->run->session;
     const bool is_untried = trial->launches == 0 && !run_is_proven(trials->run, trial->kernel.path);
-    if (session_lacks_memory(session) || !(is_untried || trials->is_context_suspect)) {
+    const bool is_context_suspect = trials->run->result.barred != 0;
+    if (session_lacks_memory(session) || !(is_untried || is_context_suspect)) {
         END_TRIAL(trial, OUTCOME_ERROR, "%s", session->error_text);
         return false;
     }
-    if (is_untried)
+    if (is_context_suspect)
+        END_TRIAL(trial, OUTCOME_SKIPPED, "after another format's error, %s", session->error_text);
+    else
         END_TRIAL(trial, OUTCOME_UNSUPPORTED, "its kernel does not run; try another driver: %s",
                   session->error_text);
-    else
-        END_TRIAL(trial, OUTCOME_SKIPPED, "after another format's error, %s", session->error_text);
-    trials->is_context_suspect = true;
+    run_bar(trials->run, trial->kernel.path);
     session_forget_error(session);
     return true;
 }
@@ -144,7 +148,12 @@ static void judge(Trials *trials, Trial *trial, Shape shape, uint32_t wrong_rows
 static bool launch(Trials *trials, Trial *trial, Shape shape, Timings *timings)
 {
     uint32_t wrong_rows;
-    if (!matrix_check_launch(trials->check, timings, &wrong_rows))
+    if (trial->launches == 0)
+        run_venture(trials->run, trial->kernel.path); /* it was built, so it is not barred */
+    const bool has_run = matrix_check_launch(trials->check, timings, &wrong_rows);
+    if (trial->launches == 0)
+        run_end_venture();
+    if (!has_run)
         return excuse_error(trials, trial);
     if (wrong_rows && !matrix_check_host_holds(trials->check)) {
         END_TRIAL(trial, OUTCOME_ERROR, "the host's reference is in doubt");
@@ -203,9 +212,9 @@ static bool begin(Trials *trials, Trial *trial, Shape shape)
     return matrix_check_begin(trials->check, &series) || excuse_error(trials, trial);
 }
 
-bool trial_screen(Trials *trials, Trial *trial, uint32_t until_launch)
+bool trial_screen(Trials *trials, Trial *trial)
 {
-    while (trial->outcome == OUTCOME_PASS && trial->launches < until_launch) {
+    while (trial->outcome == OUTCOME_PASS && trial->launches < PHASE_TIMED) {
         const Shape shape = screening_shape(trials, trial);
         AUTO_TIMINGS Timings timings = {0};
         if (!begin(trials, trial, shape) ||

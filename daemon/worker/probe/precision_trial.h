@@ -25,8 +25,6 @@ typedef struct Trials {
     Run *run;
     MatrixCheck *check;
     uint32_t size; /* of the timed products; 0 until it is chosen */
-    /* An unproven kernel has caused an error, which on some drivers spoils the whole context. */
-    bool is_context_suspect;
     size_t count;
     Trial each[N_FORMATS];
 } Trials;
@@ -35,7 +33,7 @@ typedef struct Trials {
  * end, as in run.h. The first failure concludes the run, but the other formats go on, to show
  * whether the fault is in one precision only. */
 bool trial_build(Trials *trials, Trial *trial);
-bool trial_screen(Trials *trials, Trial *trial, uint32_t until_launch);
+bool trial_screen(Trials *trials, Trial *trial);
 bool trial_time(Trials *trials, Trial *trial);
 
 Shape trial_timed_shape(uint32_t size);

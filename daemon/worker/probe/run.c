@@ -65,7 +65,7 @@ static void conclude_from_session(Run *run)
         run_conclude(run, OUTCOME_ERROR,
                      "%s; check the driver, and this user's access to the GPU's device files",
                      cause);
-    else if (stage == STAGE_BUILD || is_refused_launch(code))
+    else if (stage == STAGE_BUILD || is_refused_launch(code) || run->result.barred)
         run_conclude(run, OUTCOME_ERROR, "%s; check the driver's OpenCL compiler", cause);
     else {
         run_conclude(run, OUTCOME_ERROR, "%s; check the kernel log", cause);
@@ -222,6 +222,27 @@ bool run_is_proven(const Run *run, uint64_t path)
 void run_prove(Run *run, uint64_t path)
 {
     paths_add(&run->result.proven, path);
+}
+
+bool run_venture(const Run *run, uint64_t path)
+{
+    if (run_is_proven(run, path))
+        return true;
+    if (paths_have(&run->job->barred, path))
+        return false;
+    channel_venture(path);
+    return true;
+}
+
+void run_end_venture(void)
+{
+    channel_venture(0);
+}
+
+void run_bar(Run *run, uint64_t path)
+{
+    if (!run->result.barred)
+        run->result.barred = path;
 }
 
 void run_start(Run *run, const char *kernel_name)

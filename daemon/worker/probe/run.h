@@ -70,6 +70,19 @@ uint64_t run_hash_path(const Run *run, const char *const *parts);
 bool run_is_proven(const Run *run, uint64_t path);
 void run_prove(Run *run, uint64_t path);
 
+/* Around the work of a path that may be unproven. If it is, a crash or a hang in between is not
+ * held against the device, and bars the path from later runs. False for a path that is barred. */
+bool run_venture(const Run *run, uint64_t path);
+void run_end_venture(void);
+
+/* Bars an unproven path that has caused an error. On some drivers that spoils the context, so only
+ * the first is barred, and later errors are not held against the device. */
+void run_bar(Run *run, uint64_t path);
+
+#define RUN_BARRED_TEXT                                                                            \
+    "it crashed, hung or caused an error before it ever passed with this driver, and is left out " \
+    "until gpuwatchd restarts"
+
 /* Gives a buffer back early. It may be NULL. */
 void run_release_buffer(Run *run, cl_mem buffer);
 

@@ -27,6 +27,12 @@ static void retire(Entrant *entrant, Outcome outcome, const char *cause)
     TEXT_COPY(entrant->cause, cause);
 }
 
+static void retire_for_error(Entrant *entrant, Session *session)
+{
+    retire(entrant, OUTCOME_UNSUPPORTED, session->error_text);
+    session_forget_error(session);
+}
+
 static double seconds_since(uint64_t start_usec)
 {
     return usec_to_seconds(clock_usec(CLOCK_MONOTONIC) - start_usec);
@@ -48,10 +54,11 @@ void tuner_build(Tuner *tuner, Run *run)
         stop_if_asked();
         if (seconds_since(start_usec) >= BUILD_SHARE * budget)
             retire(entrant, OUTCOME_SKIPPED, "there was no time left to build it");
-        else if (!(entrant->gemm = gemm_new_variant(run->session, variant))) {
-            retire(entrant, OUTCOME_UNSUPPORTED, run->session->error_text);
-            session_forget_error(run->session);
-        }
+        else if (!run_venture(run, run_path_of(run, "building", variant.tiling->name)))
+            retire(entrant, OUTCOME_UNSUPPORTED, RUN_BARRED_TEXT);
+        else if (!(entrant->gemm = gemm_new_variant(run->session, variant)))
+            retire_for_error(entrant, run->session);
+        run_end_venture();
     }
     tuner->seconds_left = budget - seconds_since(start_usec);
 }
@@ -104,6 +111,24 @@ static bool take_turn(Run *run, Entrant *entrant, uint32_t size, double max_laun
     return true;
 }
 
+/* Until a tiling has passed, its errors and crashes are taken for the compiler's. */
+static bool venture_turn(Run *run, Entrant *entrant, uint32_t size, double max_launch_flops)
+{
+    const uint64_t path = run_variant_path(run);
+    if (!run_venture(run, path)) {
+        retire(entrant, OUTCOME_UNSUPPORTED, RUN_BARRED_TEXT);
+        return true;
+    }
+    const bool goes_on = take_turn(run, entrant, size, max_launch_flops);
+    run_end_venture();
+    if (goes_on || run->result.outcome != OUTCOME_PASS || run_is_proven(run, path) ||
+        session_lacks_memory(run->session))
+        return goes_on;
+    run_bar(run, path);
+    retire_for_error(entrant, run->session);
+    return true;
+}
+
 /* Lists the entrants in the values, and returns the winner. */
 static size_t judge(Tuner *tuner, Run *run, uint32_t size)
 {
@@ -143,7 +168,7 @@ bool tuner_race(Tuner *tuner, Run *run, uint32_t size, double max_launch_flops)
         if (entrant->outcome != OUTCOME_PASS)
             continue;
         hand_to_run(tuner, run, turn % tuner->count);
-        if (!take_turn(run, entrant, size, max_launch_flops))
+        if (!venture_turn(run, entrant, size, max_launch_flops))
             return false;
     }
     hand_to_run(tuner, run, judge(tuner, run, size));
