@@ -163,6 +163,20 @@ START_TEST(a_rerun_under_another_driver_is_no_rerun)
     sim_free(sim);
 }
 
+START_TEST(an_old_drivers_paths_do_not_crowd_out_a_siblings)
+{
+    Sim *sim = sim_new(2);
+    for (uint64_t path = 1; path <= MAX_PATHS; path++)
+        paths_add(&sim->node->devices[0]->proven, path);
+    for (size_t i = 0; i < 2; i++)
+        TEXT_COPY(sim->gpus[i].facts.driver, "570");
+    sim_discover(sim);
+    paths_add(&sim->node->devices[1]->proven, MAX_PATHS + 1);
+    sim_run(sim, USEC_PER_MINUTE);
+    ck_assert(paths_have(&sim->gpus[0].last_job.proven, MAX_PATHS + 1));
+    sim_free(sim);
+}
+
 START_TEST(two_errors_in_a_row_condemn_and_three_passes_in_a_row_clear)
 {
     Sim *sim = proven();
@@ -273,6 +287,7 @@ TCase *verdict_tests(void)
     tcase_add_test(tests, an_unqualified_path_that_is_wrong_everywhere_condemns_nothing);
     tcase_add_test(tests, wrong_everywhere_is_hardware_if_new_erratic_or_intermittent);
     tcase_add_test(tests, a_rerun_under_another_driver_is_no_rerun);
+    tcase_add_test(tests, an_old_drivers_paths_do_not_crowd_out_a_siblings);
     tcase_add_test(tests, two_errors_in_a_row_condemn_and_three_passes_in_a_row_clear);
     tcase_add_test(tests, a_hang_is_cleared_only_by_the_probe_that_hung);
     tcase_add_test(tests, a_stuck_worker_blocks_the_device_and_cannot_be_cleared);
