@@ -133,13 +133,18 @@ bool tables_prune(Database *database, Retention retention, bool *ret_more, Error
 {
     const uint64_t now_usec = clock_usec(CLOCK_REALTIME);
     const uint64_t cutoff_usec = now_usec - MIN(retention.keep_usec, now_usec);
+    const int before = sqlite3_total_changes(database->handle);
     int removed;
     if (!database_exec(database, "BEGIN IMMEDIATE", error) ||
         !remove_oldest(database, cutoff_usec, PRUNE_BY_AGE_ROWS, &removed, error))
         return false;
     *ret_more = removed > PRUNE_BY_AGE_ROWS / 2;
-    return shrink(database, retention.max_bytes, ret_more, error) &&
-           database_exec(database, "PRAGMA incremental_vacuum; COMMIT", error);
+    if (!shrink(database, retention.max_bytes, ret_more, error) ||
+        !database_exec(database, "PRAGMA incremental_vacuum; COMMIT", error))
+        return false;
+    /* Or the log would keep the size of a large pruning until the next write. */
+    return *ret_more || sqlite3_total_changes(database->handle) - before <= PRUNE_BY_SIZE_ROWS ||
+           database_exec(database, "PRAGMA wal_checkpoint(TRUNCATE)", error);
 }
 
 static const char *query_sql(const Query *query)
