@@ -14,7 +14,7 @@
 /* Declares `item` for each element of `array`, which may be NULL. `break` does not end it. */
 #define JSON_EACH(item, array)                                                  \
     for (size_t item##_at = 0; item##_at < json_array_size(array); item##_at++) \
-        for (json_t *(item) = json_array_get(array, item##_at); item; (item) = NULL)
+        for (json_t * (item) = json_array_get(array, item##_at); item; (item) = NULL)
 
 /* json_put() takes over the caller's reference; json_put_shared() adds one. NULL is null. */
 void json_put(json_t *object, const char *key, json_t *value);

@@ -259,7 +259,7 @@ static bool run_sweep(Memory *memory, uint32_t index)
     Run *run = memory->run;
     Sweep sweep = {.held = march_step(run->job->seed, index),
                    .next = march_step(run->job->seed, index + 1),
-                   .finding = {memory->blocks * BLOCK_BYTES, index}};
+                   .finding = {.size = memory->blocks * BLOCK_BYTES, .launch = index}};
     bool ok = true;
     for (uint32_t i = 0; ok && i < memory->n_buffers; i++) {
         stop_if_asked();
