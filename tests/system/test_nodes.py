@@ -1,5 +1,6 @@
 """Whole nodes of each vendor: their devices, ids, capabilities and sensors."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -59,8 +60,9 @@ def test_eight_h100s_in_three_orders_and_the_faulty_one_is_blamed(machine):
 
     daemon.wait(lambda: not daemon.workers(), "the workers to end")
     assert not re.search("nvidia|hsa|vendor|OpenCL|pocl", Path(f"/proc/{daemon.pid}/maps").read_text())
-    held = [os.readlink(fd) for fd in Path(f"/proc/{daemon.pid}/fd").iterdir()]
-    assert not [path for path in held if re.match(r"/dev/(nvidia|dri|kfd)|.*/sys/", path)]
+    for fd in Path(f"/proc/{daemon.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # our last connection may just be closing
+            assert not re.match(r"/dev/(nvidia|dri|kfd)|.*/sys/", os.readlink(fd))
 
 
 def test_eight_mi300x_whole_then_partitioned_leave_nothing_missing(machine):
