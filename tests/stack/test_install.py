@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -14,11 +15,16 @@ AS_USER = {"user": USER, "group": USER, "extra_groups": []}
 
 
 @pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
+def top():
+    """Not under pytest's folder, which other users may not enter."""
+    with tempfile.TemporaryDirectory(prefix="gpuwatch-install-") as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+@pytest.fixture(scope="module")
+def prefix(top):
     """Built from the release archive, which is then deleted."""
-    top = tmp_path_factory.mktemp("install")
-    for folder in (top, *top.parents[:2]):
-        folder.chmod(folder.stat().st_mode | 0o011)
     environment = {"PATH": os.environ["PATH"]}
     subprocess.run(["make", "-s", "distdir", f"distdir={top}/source"], cwd=BUILD, env=environment, check=True)
     script = f"./configure -q --prefix={top}/prefix CFLAGS=-O1 && make -s -j2 install"
