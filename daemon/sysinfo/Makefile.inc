@@ -8,6 +8,7 @@ libcommon_a_SOURCES += \
 	%D%/host.c %D%/host.h \
 	%D%/library_search.c %D%/library_search.h \
 	%D%/place.c %D%/place.h \
+	%D%/rdma_ports.c %D%/rdma_ports.h \
 	%D%/vendor_library.c %D%/vendor_library.h \
 	%D%/visible.c %D%/visible.h \
 	%D%/worker_clock.c %D%/worker_clock.h

@@ -21,6 +21,7 @@ int main(void)
         pattern_tests(),
         preflight_tests(),
         query_guard_tests(),
+        rdma_port_tests(),
         reading_plan_tests(),
         record_tests(),
         recurrence_tests(),

@@ -10,6 +10,7 @@ TCase *model_tests(void);
 TCase *pattern_tests(void);
 TCase *format_tests(void);
 TCase *query_guard_tests(void);
+TCase *rdma_port_tests(void);
 TCase *reading_plan_tests(void);
 TCase *settings_tests(void);
 TCase *inventory_tests(void);
