@@ -32,6 +32,7 @@ Requires(post): systemd
 Requires(preun): systemd
 Requires(postun): systemd
 Suggests:       fio
+Suggests:       perftest
 
 %description
 gpuwatchd runs matrix multiplications on each GPU, checks the output exactly,

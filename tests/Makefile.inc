@@ -56,7 +56,7 @@ tests_fakes_vendor_so_LDFLAGS = -shared
 tests_fakes_vendor_so_LDADD = $(JANSSON_LIBS)
 
 tests_fakes_native_so_SOURCES = tests/fakes/native.c tests/fakes/native.h tests/fakes/blas.c \
-	daemon/worker/verify/format.c
+	tests/fakes/network.c tests/fakes/network.h daemon/worker/verify/format.c
 tests_fakes_native_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_fakes_native_so_LDFLAGS = -shared
 tests_fakes_native_so_LDADD = $(JANSSON_LIBS) $(OPENCL_LIBS) -lm
@@ -182,6 +182,7 @@ tidy:
 
 EXTRA_DIST += tests/conftest.py tests/pytest.ini tests/support \
 	tests/bench/bench.py $(BENCHES:%=tests/bench/bench_%.py) \
+	tests/fakes/perftest.py \
 	tests/fakes/matrix_emulation.cl $(check_DATA:.so=.c) tests/gpu/run \
 	tests/abi tests/fixtures tests/stack tests/system $(UNIT_FILES)
 CLEANFILES += $(check_DATA) $(EXTRA_PROGRAMS)

@@ -219,10 +219,18 @@ static bool plan_once(Options *options, const TextList *names, Error *error)
         return false;
     if (options->ids && options->json)
         return FAIL(error, "--ids prints only the ids; for the report too, use --output FILE");
-    policy->choice.chosen[PROBE_CORRECTNESS] |= options->picks; /* as for any pre-flight */
+    options->is_rank = policy->choice.chosen[probe_that_spans_nodes()];
+    if (options->is_rank && options->picks)
+        return FAIL(error,
+                    "--count, --ids and --min-free-memory pick among one node's devices, so they "
+                    "do not go with %s",
+                    probe_name(NULL, probe_that_spans_nodes()));
+    /* As for any pre-flight. */
+    policy->choice.chosen[PROBE_CORRECTNESS] |= options->picks || options->is_rank;
     policy->once = policy->runs_when_exclusive = true;
     for (ProbeId probe = 0; probe < N_PROBES; probe++)
-        policy->probes[probe].interval_usec = policy->choice.chosen[probe] ? 0 : USEC_NEVER;
+        policy->probes[probe].interval_usec =
+            policy->choice.chosen[probe] && !probe_spans_nodes(probe) ? 0 : USEC_NEVER;
     if (options->devices.count)
         text_list_clear(&policy->include);
     for (size_t i = 0; i < options->devices.count; i++)

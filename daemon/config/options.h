@@ -23,6 +23,7 @@ typedef struct Options {
     uint64_t deadline_usec; /* 0: none */
     bool picks;             /* devices, as a pre-flight does, by the next two */
     uint64_t count, min_free_bytes;
+    bool is_rank; /* of a run across nodes */
     bool ids, json;
     const char *output;
 } Options;

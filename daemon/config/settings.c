@@ -88,14 +88,16 @@ static SettingList *list_settings(void)
     list->count = ARRAY_SIZE(table);
     for (ProbeId probe = 0; probe < PROBE_COMMAND; probe++) {
         const ProbeSpec *spec = probe_spec(probe);
-        add_probe_setting(list, probe, "interval",
-                          (Setting){"", as_duration, IN_PROBE(interval_usec), spec->interval,
-                                    DURATION(BRIEF), "off"});
+        if (!probe_spans_nodes(probe)) {
+            add_probe_setting(list, probe, "interval",
+                              (Setting){"", as_duration, IN_PROBE(interval_usec), spec->interval,
+                                        DURATION(BRIEF), "off"});
+            add_probe_setting(list, probe, "window",
+                              (Setting){"", as_window, IN_PROBE(window), "any", .word = "any"});
+        }
         add_probe_setting(list, probe, "timeout",
                           (Setting){"", as_duration, IN_PROBE(timeout_usec), spec->timeout,
                                     DURATION(BRIEF), NULL});
-        add_probe_setting(list, probe, "window",
-                          (Setting){"", as_window, IN_PROBE(window), "any", .word = "any"});
         for (const OptionSpec *o = spec->options; o->key; o++)
             add_probe_setting(list, probe, o->key,
                               (Setting){"", as_option, IN_PROBE(options), o->initial, o->min,
@@ -129,6 +131,7 @@ void settings_init(Settings *settings)
     *settings = (Settings){0};
     AUTO_FREE SettingList *list = list_settings();
     set_defaults(settings, list->rows, list->count);
+    settings->policy.probes[probe_that_spans_nodes()].interval_usec = USEC_NEVER;
     for (ProbeId probe = PROBE_COMMAND; probe < N_PROBES; probe++)
         set_defaults(&settings->policy.probes[probe], command_table, ARRAY_SIZE(command_table));
 }

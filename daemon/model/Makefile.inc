@@ -4,6 +4,9 @@ libcommon_a_SOURCES += \
 	%D%/annotation.c %D%/annotation.h \
 	%D%/capability.c %D%/capability.h \
 	%D%/card.h \
+	%D%/cluster/pairing.c %D%/cluster/pairing.h \
+	%D%/cluster/rank_message.c %D%/cluster/rank_message.h \
+	%D%/cluster/task.c %D%/cluster/task.h \
 	%D%/event.h \
 	%D%/facts.c %D%/facts.h \
 	%D%/fingerprints.c %D%/fingerprints.h \

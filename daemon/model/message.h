@@ -10,6 +10,7 @@
 #define WORKER_CHANNEL_FD 3
 #define WORKER_LOCK_FD 4 /* held open: see supervisor/worker_lock.h */
 #define WORKER_LINE_MAX 16384
+#define ADDRESS_SIZE 257         /* NCCL's id, in hexadecimal digits */
 #define WORKER_EXIT_NO_MEMORY 71 /* it, or a runtime inside it, could not get host memory */
 
 /* What a discovery can ask, besides an ICD. */
@@ -46,6 +47,7 @@ typedef enum MessageKind {
     MESSAGE_DEVICE,
     MESSAGE_READINGS,    /* telemetry sends one for each device; a probe sends many */
     MESSAGE_PROVISIONAL, /* a failure or a skip that stands if the worker gets no further */
+    MESSAGE_ADDRESS,     /* where workers on other nodes can meet this one: see cluster/task.h */
     MESSAGE_LISTED,      /* ends a discovery */
     MESSAGE_RESULT,      /* ends a probe */
     N_MESSAGE_KINDS,
@@ -65,6 +67,7 @@ typedef struct Message {
         uint64_t qualifying;
         DeviceFacts device;
         Readings readings;
+        char address[ADDRESS_SIZE];
         Listing listed;
         Result result;
     };

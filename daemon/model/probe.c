@@ -19,6 +19,24 @@ bool probe_is_node_wide(ProbeId probe)
     return probe_spec(probe)->scope >= SCOPE_ALL_DEVICES;
 }
 
+bool probe_spans_nodes(ProbeId probe)
+{
+    return probe_spec(probe)->scope == SCOPE_CLUSTER;
+}
+
+ProbeId probe_that_spans_nodes(void)
+{
+    ProbeId probe = 0;
+    while (!probe_spans_nodes(probe))
+        probe++;
+    return probe;
+}
+
+ProbeId probe_that_writes_by_rdma(void)
+{
+    return PROBE_RDMA;
+}
+
 ProbeId probe_that_rates_device(void)
 {
     ProbeId probe = 0;
@@ -77,6 +95,11 @@ bool probe_parse(const TextList *commands, const char *name, ProbeId *ret, Error
 {
     if (probe_from_name(commands, name, ret))
         return true;
+    for (ProbeId probe = 0; probe < PROBE_COMMAND; probe++)
+        if (probe_spec(probe)->weak_alias && strcasecmp(probe_spec(probe)->weak_alias, name) == 0) {
+            *ret = probe;
+            return true;
+        }
     AUTO_STRBUF StrBuf names = {0};
     for (ProbeId probe = 0; probe < count_probes(commands); probe++)
         strbuf_printf(&names, "%s%s", probe ? ", " : "", probe_name(commands, probe));

@@ -11,6 +11,11 @@
 bool probe_has(ProbeId probe, ProbeFlag flag);
 bool probe_is_timed(ProbeId probe);
 bool probe_is_node_wide(ProbeId probe);
+bool probe_spans_nodes(ProbeId probe);
+
+/* The one of SCOPE_CLUSTER, and the one whose options it takes for perftest. */
+ProbeId probe_that_spans_nodes(void);
+ProbeId probe_that_writes_by_rdma(void);
 
 /* The one that has PROBE_RATES_DEVICE. */
 ProbeId probe_that_rates_device(void);
@@ -27,7 +32,7 @@ bool probe_from_name(const TextList *commands, const char *name, ProbeId *ret);
 /* Whether a site's command may not have this name, which is in lower case. */
 bool probe_name_is_reserved(const char *name);
 
-/* Like probe_from_name(), with an error that lists the probes. */
+/* Like probe_from_name(), for a name that a user typed, with an error that lists the probes. */
 bool probe_parse(const TextList *commands, const char *name, ProbeId *ret, Error *error);
 
 /* The probes that someone has asked for. */

@@ -20,7 +20,9 @@
     X(LLM, llm)                   \
     X(BURN, burn)                 \
     X(ALLREDUCE, allreduce)       \
-    X(STORAGE, storage)
+    X(RDMA, rdma)                 \
+    X(STORAGE, storage)           \
+    X(CLUSTER, cluster)
 
 #define MAX_COMMANDS 16 /* [command.NAME] sections */
 #define MAX_OPTIONS 8   /* these three are for each probe */
@@ -41,6 +43,7 @@ typedef enum ProbeScope {
     SCOPE_WITH_PEERS,  /* each device runs it in turn, with the free devices of its ICD */
     SCOPE_ALL_DEVICES, /* the node runs it, on all the free devices of one ICD */
     SCOPE_HOST,        /* the node runs it, and it opens no device */
+    SCOPE_CLUSTER,     /* one rank on each node runs it, under --once; it has no schedule */
 } ProbeScope;
 
 typedef enum ProbeFlag {
@@ -105,7 +108,8 @@ typedef struct ListSpec {
 /* Each array ends at its first empty element. */
 typedef struct ProbeSpec {
     const char *name, *aliases[2];
-    const char *summary; /* for --help */
+    const char *weak_alias; /* for users to type, unless a site's command has that name */
+    const char *summary;    /* for --help */
     ProbeScope scope;
     uint32_t flags;
     const char *interval, *timeout; /* the defaults, as the settings spell them */

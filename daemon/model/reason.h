@@ -88,6 +88,7 @@ typedef enum Decision {
     N_DECISIONS,
 } Decision;
 
+#define SLURM_HOLD_PREFIX "slurm-"              /* before the job's id, in the name of its hold */
 #define PREFLIGHT_WAIT_USEC (30 * USEC_PER_SEC) /* for fresh probes, unless the caller says */
 
 extern const char *const decision_names[N_DECISIONS];

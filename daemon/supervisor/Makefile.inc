@@ -2,6 +2,18 @@
 
 libsupervisor_a_SOURCES += \
 	%D%/child.c %D%/child.h \
+	%D%/cluster/client.c %D%/cluster/client.h \
+	%D%/cluster/cluster.c %D%/cluster/cluster.h \
+	%D%/cluster/connection.c %D%/cluster/connection.h \
+	%D%/cluster/coordinator.c %D%/cluster/coordinator.h \
+	%D%/cluster/dial.c %D%/cluster/dial.h \
+	%D%/cluster/findings.c %D%/cluster/findings.h \
+	%D%/cluster/listener.c %D%/cluster/listener.h \
+	%D%/cluster/placement.c %D%/cluster/placement.h \
+	%D%/cluster/proof.c %D%/cluster/proof.h \
+	%D%/cluster/ranks.c %D%/cluster/ranks.h \
+	%D%/cluster/rounds.c %D%/cluster/rounds.h \
+	%D%/cluster/task_runner.c %D%/cluster/task_runner.h \
 	%D%/discovery.c %D%/discovery.h \
 	%D%/engine.c %D%/engine.h \
 	%D%/exit_watch.c %D%/exit_watch.h \

@@ -118,13 +118,9 @@ static void on_gone(void *context)
     free(worker);
 }
 
-static void start_probe(Engine *engine, Work *work)
+Child *engine_start_child(Engine *engine, const Work *work, bool passes_unchecked,
+                          const ChildHooks *hooks, void *context)
 {
-    static const ChildHooks probe_hooks = {on_message, on_result, on_stuck, on_gone, on_delayed};
-    Worker *worker = xcalloc(1, sizeof *worker);
-    *worker = (Worker){engine->workers, engine, work, NULL};
-    engine->workers = worker;
-
     AUTO_TEXT_LIST TextList arguments = worker_arguments_make(engine->node, work);
     AUTO_FREE char *variable = worker_variable_make(work);
     const ChildOrder order = {
@@ -134,13 +130,23 @@ static void start_probe(Engine *engine, Work *work)
             work->subject ? discovery_library(engine->discovery, work->subject->facts.icd) : NULL,
         .variable = variable,
         .arguments = (const char *const *)arguments.items,
-        .passes_unchecked = probe_has(work->job.probe, PROBE_IS_EXTERNAL),
+        .passes_unchecked = passes_unchecked,
         .last_message = MESSAGE_RESULT,
         .run_timeout_usec = work->job.timeout_usec,
-        .hooks = &probe_hooks,
-        .context = worker,
+        .hooks = hooks,
+        .context = context,
     };
-    worker->child = child_start(&engine->launcher, &order);
+    return child_start(&engine->launcher, &order);
+}
+
+static void start_probe(Engine *engine, Work *work)
+{
+    static const ChildHooks probe_hooks = {on_message, on_result, on_stuck, on_gone, on_delayed};
+    Worker *worker = xcalloc(1, sizeof *worker);
+    *worker = (Worker){engine->workers, engine, work, NULL};
+    engine->workers = worker;
+    worker->child = engine_start_child(engine, work, probe_has(work->job.probe, PROBE_IS_EXTERNAL),
+                                       &probe_hooks, worker);
 }
 
 /* A probe's result is still read, since it may have found a mismatch. */

@@ -4,6 +4,7 @@
 
 #include "config/settings.h"
 #include "core/state/node.h"
+#include "supervisor/child.h"
 
 #include <systemd/sd-event.h>
 
@@ -38,3 +39,8 @@ void engine_reconfigure(Engine *engine, const Settings *settings);
 
 /* Whether any worker is under way, stuck workers aside. */
 bool engine_is_working(const Engine *engine);
+
+/* Starts a worker for a probe that core neither schedules nor judges. The caller follows it, and
+ * frees it before the engine. */
+Child *engine_start_child(Engine *engine, const Work *work, bool passes_unchecked,
+                          const ChildHooks *hooks, void *context);

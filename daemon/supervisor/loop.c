@@ -39,13 +39,22 @@ void loop_done(Loop *loop)
     loop->event = sd_event_unref(loop->event);
 }
 
+void loop_turn_within(Loop *loop, uint64_t limit_usec)
+{
+    const int r = sd_event_run(loop->event, limit_usec);
+    if (r < 0) {
+        log_error("the event loop failed: %s", strerror(-r));
+        abort();
+    }
+}
+
+void loop_turn(Loop *loop)
+{
+    loop_turn_within(loop, UINT64_MAX);
+}
+
 void loop_run(Loop *loop)
 {
-    while (!loop->quit) {
-        const int r = sd_event_run(loop->event, UINT64_MAX);
-        if (r < 0) {
-            log_error("the event loop failed: %s", strerror(-r));
-            abort();
-        }
-    }
+    while (!loop->quit)
+        loop_turn(loop);
 }

@@ -17,3 +17,7 @@ void loop_done(Loop *loop);
 
 /* Until `quit` is set. Unlike sd_event_loop(), it leaves the loop usable for the shutdown. */
 void loop_run(Loop *loop);
+
+/* Waits for one event and handles it. */
+void loop_turn(Loop *loop);
+void loop_turn_within(Loop *loop, uint64_t limit_usec);

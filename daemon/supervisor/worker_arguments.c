@@ -28,7 +28,7 @@ TextList worker_arguments_make(const Node *node, const Work *work)
     if (work->subject)
         worker_arguments_add_device(&arguments, work, work->subject, true);
     add_json(&arguments, job_to_json(&work->job));
-    for (size_t i = 0; work->subject && i < work->n_members; i++)
+    for (size_t i = 0; !probe_has(work->job.probe, PROBE_IS_EXTERNAL) && i < work->n_members; i++)
         if (work->members[i] != work->subject)
             worker_arguments_add_device(&arguments, work, work->members[i], true);
     const TextList *command = &node->policy->probes[work->job.probe].arguments;

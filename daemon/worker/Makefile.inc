@@ -33,12 +33,13 @@ libworker_a_SOURCES += \
 	%D%/harness/run.c %D%/harness/run.h \
 	%D%/harness/sources.h \
 	%D%/harness/timing.c %D%/harness/timing.h \
+	%D%/host/perftest.c %D%/host/perftest.h \
 	%D%/host/printed.c %D%/host/printed.h \
 	%D%/host/program.c %D%/host/program.h \
 	%D%/job_devices.c %D%/job_devices.h \
 	%D%/peers/payload.c %D%/peers/payload.h \
 	%D%/peers/ranks.c %D%/peers/ranks.h \
-	%D%/probes/allreduce/allreduce.c \
+	%D%/probes/allreduce/allreduce.c %D%/probes/allreduce/allreduce.h \
 	%D%/probes/allreduce/nccl.c \
 	%D%/probes/allreduce/nccl_abi.h \
 	%D%/probes/allreduce/reducer.h \
@@ -49,6 +50,7 @@ libworker_a_SOURCES += \
 	%D%/probes/bandwidth/bandwidth.c \
 	%D%/probes/bandwidth/stream.c %D%/probes/bandwidth/stream.h \
 	%D%/probes/burn/burn.c \
+	%D%/probes/cluster/cluster.c \
 	%D%/probes/command/command.c \
 	%D%/probes/correctness/correctness.c \
 	%D%/probes/gemm/clblast.c \
@@ -78,6 +80,7 @@ libworker_a_SOURCES += \
 	%D%/probes/memory/memory.c \
 	%D%/probes/precision/format_test.c %D%/probes/precision/format_test.h \
 	%D%/probes/precision/precision.c \
+	%D%/probes/rdma/rdma.c \
 	%D%/probes/storage/fio.c %D%/probes/storage/fio.h \
 	%D%/probes/storage/storage.c \
 	%D%/probes/throughput/throughput.c \

@@ -3,7 +3,7 @@
  *     gpuwatch-worker SYSFS PROCFS discover SOURCE
  *     gpuwatch-worker SYSFS PROCFS sense DEVICE_JSON...
  *     gpuwatch-worker SYSFS PROCFS probe DEVICE_JSON JOB_JSON [PEER_JSON]...
- *     gpuwatch-worker SYSFS PROCFS host JOB_JSON [ARGUMENT]... */
+ *     gpuwatch-worker SYSFS PROCFS host JOB_JSON [DEVICE_JSON... | ARGUMENT...] */
 #include "worker/backend/cuda/enumerate.h"
 #include "worker/backend/opencl/enumerate.h"
 #include "worker/channel.h"
@@ -56,17 +56,17 @@ static void lower_priority(void)
 
 /* Keeps NCCL's sockets off the network. It is done here because setenv() is safe only until a
  * driver starts its threads. */
-static void confine_nccl(void)
+static void confine_nccl(const Job *job)
 {
-    setenv("NCCL_SOCKET_IFNAME", "lo", 0); /* the ranks meet by TCP, even within one process */
-    setenv("NCCL_RAS_ENABLE", "0", 0);     /* it listens on a fixed port, which a job may want */
+    if (!probe_spans_nodes(job->probe)) /* the ranks meet by TCP, even within one process */
+        setenv("NCCL_SOCKET_IFNAME", "lo", 0);
+    setenv("NCCL_RAS_ENABLE", "0", 0); /* it listens on a fixed port, which a job may want */
 }
 
 /* On gfx942 and gfx950 with older HIP or firmware, RCCL refuses to start without this. */
 static void prepare_rccl(const JobDevices *devices, const Job *job)
 {
-    if (probe_spec(job->probe)->scope == SCOPE_ALL_DEVICES &&
-        devices->members[0].facts.vendor_id == PCI_VENDOR_AMD)
+    if (probe_is_node_wide(job->probe) && devices->members[0].facts.vendor_id == PCI_VENDOR_AMD)
         setenv("HSA_NO_SCRATCH_RECLAIM", "1", 0);
 }
 
@@ -182,7 +182,7 @@ static bool pin_was_refused(const JobDevices *devices, const Enumeration *found)
 
 static void probe(Roots roots, JobDevices *devices, const Job *job, char *const argv[])
 {
-    confine_nccl();
+    confine_nccl(job);
     prepare_rccl(devices, job);
     if (!may_start(devices->members[0].sensors, job))
         return;
@@ -233,7 +233,7 @@ static bool work_on_devices(Roots roots, char *const argv[])
 static bool work_on_host(Roots roots, const char *job_text, char *const arguments[])
 {
     Job job;
-    if (!parse_job(job_text, &job) || probe_spec(job.probe)->scope != SCOPE_HOST)
+    if (!parse_job(job_text, &job) || probe_spec(job.probe)->scope < SCOPE_HOST)
         return false;
     run_job(&(Run){.job = &job, .roots = roots, .arguments = arguments});
     return true;

@@ -10,5 +10,6 @@ NCCL_FUNCTIONS(FUNCTION)
 SAME_TYPE(ncclGetErrorString, NcclErrorText)
 SAME(0, ncclSuccess)
 SAME(NCCL_FLOAT32, ncclFloat32)
+SAME(sizeof(NcclUniqueId), sizeof(ncclUniqueId))
 SAME(NCCL_SUM, ncclSum)
 /* clang-format on */

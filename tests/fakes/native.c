@@ -11,10 +11,11 @@
  * the last device) and delay (usec). "EventCreate" can be delayed too.
  *
  * "exclusive": [PATH, ...] has each device's lock: see exclusive.h. With "environment": {NAME:
- * TEXT}, NCCL starts only if those variables are so. */
+ * TEXT}, NCCL starts only if those variables are so. network.h has the sums between processes. */
 #include "native.h"
 
 #include "exclusive.h"
+#include "network.h"
 
 #include "worker/backend/cuda/cuda_abi.h"
 #include "worker/backend/hip/hip_abi.h"
@@ -47,6 +48,7 @@ NcclErrorText ncclGetErrorString;
 /* A device is also its own context, stream and communicator. */
 typedef struct Device {
     bool maps[MAX_DEVICES];
+    bool has_rank;
     int polls_left;
     int lock_fd;        /* in exclusive mode */
     const float *input; /* of a queued sum */
@@ -140,6 +142,11 @@ static void do_queued_work(void)
             is_first &= !from->input;
         }
     }
+    if (last)
+        network_sum(last, queued_words);
+    for (Device *to = devices; last && to < devices + MAX_DEVICES; to++)
+        if (to->output && to->output != last)
+            memcpy(to->output, last, queued_words * sizeof(float));
     if (last && says(fault, "do", "flip"))
         *(char *)(last + queued_words / 2) ^= 1;
     usleep((useconds_t)number(fault, "usec"));
@@ -295,6 +302,22 @@ unsigned ncclCommInitAll(NcclComm *comms, int count, const int *ordinals)
     return STATUS;
 }
 
+unsigned ncclGetUniqueId(NcclUniqueId *id)
+{
+    network_make_id(id);
+    return STATUS;
+}
+
+/* Outside a group, the first of a process's ranks would wait for the second for ever. */
+unsigned ncclCommInitRank(NcclComm *comm, int n_ranks, NcclUniqueId id, int rank)
+{
+    assert(in_group && current && !current->has_rank);
+    current->has_rank = true;
+    network_add_rank(&id, rank, n_ranks);
+    *comm = (NcclComm)current;
+    return STATUS;
+}
+
 unsigned ncclAllReduce(const void *input, void *output, size_t words, unsigned type,
                        unsigned operation, NcclComm comm, void *stream)
 {
@@ -313,7 +336,7 @@ unsigned ncclGroupEnd(void)
 {
     in_group = false;
     queued_fault = fault_in(__func__);
-    return (unsigned)number(queued_fault, "code");
+    return (unsigned)number(queued_fault, "code") | network_connect();
 }
 
 /* clang-format off */

@@ -9,6 +9,7 @@
  *     program_pauses   it makes the file "paused" there, and waits until the first is removed
  *     program_flips    a bit changes in the file that it inherits. If it then fails, it makes the
  *                      file "paused" and waits for a signal before it exits
+ *     program_missing  the worker finds none that it may run
  *     program_refused  the worker has no memory to start it */
 #include <dlfcn.h>
 #include <errno.h>
@@ -67,6 +68,17 @@ pid_t fork(void)
     *(void **)&next = dlsym(RTLD_NEXT, "fork");
     errno = ENOMEM;
     return is_refused ? -1 : next();
+}
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved names */
+int access(const char *path, int mode)
+{
+    const int folder = open_folder();
+    const bool is_hidden =
+        mode == X_OK && is_worker(getpid()) && faccessat(folder, "program_missing", F_OK, 0) == 0;
+    close(folder);
+    errno = ENOENT;
+    return is_hidden ? -1 : faccessat(AT_FDCWD, path, mode, 0);
 }
 
 static void flip_inherited_files(void)

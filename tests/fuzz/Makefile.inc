@@ -1,7 +1,7 @@
 # Included by the top-level Makefile.am: the fuzz targets. docs/testing.md describes them.
 
 FUZZ_CC = clang
-FUZZERS = gpu_metrics kernel messages parameters selectors settings sysfs text units
+FUZZERS = gpu_metrics kernel messages parameters ranks selectors settings sysfs text units
 
 # Empty: a fixed number of inputs from a fixed seed. Else each target runs this long from a new
 # seed, and goes on from what its earlier long runs found.
@@ -11,6 +11,7 @@ fuzz_runs_gpu_metrics = 60000
 fuzz_runs_kernel = 60000
 fuzz_runs_messages = 80000
 fuzz_runs_parameters = 40000
+fuzz_runs_ranks = 60000
 fuzz_runs_selectors = 30000
 fuzz_runs_settings = 8000
 fuzz_runs_sysfs = 4000
@@ -22,6 +23,7 @@ fuzz_runs_units = 80000
 FUZZED = api/http/parameters api/render/redact base/file base/json base/quantity base/strbuf \
 	base/sysfs base/text config/setting* core/state/selector model/* model/telemetry/* \
 	core/health/kernel_* core/state/kernel_line core/state/kernel_rules/* \
+	model/cluster/rank_message model/cluster/task supervisor/cluster/placement worker/host/perftest \
 	sysinfo/bus worker/telemetry/amdgpu worker/telemetry/gpu_metrics worker/telemetry/hwmon \
 	worker/telemetry/intel worker/telemetry/kfd worker/telemetry/pcie worker/telemetry/query
 FUZZED_OBJECTS = $(patsubst $(srcdir)/%.c,fuzz/%.o,\

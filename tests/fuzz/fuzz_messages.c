@@ -57,6 +57,9 @@ static void check_message(const Message *message)
     case MESSAGE_READINGS:
         require_sane_readings(&message->readings);
         break;
+    case MESSAGE_ADDRESS:
+        REQUIRE(is_clean(message->address));
+        break;
     case MESSAGE_LISTED:
         REQUIRE(is_clean(message->listed.text));
         break;

@@ -5,10 +5,9 @@
 #include <stdio.h>
 
 static const char *const scope_names[] = {
-    [SCOPE_DEVICE] = "device",
-    [SCOPE_WITH_PEERS] = "with_peers",
-    [SCOPE_ALL_DEVICES] = "all_devices",
-    [SCOPE_HOST] = "host",
+    [SCOPE_DEVICE] = "device",           [SCOPE_WITH_PEERS] = "with_peers",
+    [SCOPE_ALL_DEVICES] = "all_devices", [SCOPE_HOST] = "host",
+    [SCOPE_CLUSTER] = "cluster",
 };
 
 /* Only those whose values set how much work a probe does. */

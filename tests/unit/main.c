@@ -9,6 +9,7 @@ int main(void)
         // clang-format off
         base_tests(),
         between_jobs_tests(),
+        cluster_tests(),
         format_tests(),
         hardware_tests(),
         inventory_tests(),

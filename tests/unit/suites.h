@@ -4,6 +4,7 @@
 #include <check.h>
 
 TCase *base_tests(void);
+TCase *cluster_tests(void);
 TCase *job_error_tests(void);
 TCase *link_tests(void);
 TCase *model_tests(void);

@@ -1,5 +1,6 @@
 #include "api/render/export.h"
 
+#include "api/render/cluster_report.h"
 #include "api/render/report.h"
 #include "model/values.h"
 
@@ -102,6 +103,7 @@ void export_markdown(const Node *node, json_t *system, StrBuf *out)
         add_markdown_row(
             out, TEXTS(row->owner->id, row->owner_name, row->probe, row->outcome, row->message));
     add_markdown_reasons(node, out);
+    cluster_report_render(node, "    ", out);
 
     strbuf_add(out, "\n| system | |\n|---|---|\n");
     const char *key;

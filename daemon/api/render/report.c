@@ -1,5 +1,6 @@
 #include "api/render/report.h"
 
+#include "api/render/cluster_report.h"
 #include "api/render/documents.h"
 #include "base/table.h"
 #include "core/state/decision.h"
@@ -32,9 +33,19 @@ static Status report_status(const Node *node)
                                               : component_status(node->self);
 }
 
+/* Of a run across nodes, the other nodes matter as much as this one. */
+static void summarise(const Node *node, Instant now, char *out, size_t size)
+{
+    const ProbeState *across_nodes = &node->self->probes[probe_that_spans_nodes()];
+    if (across_nodes->has_result)
+        text_format(out, size, "%s", across_nodes->last.message);
+    else
+        node_summary(node, now, out, size);
+}
+
 void report_headline(const Node *node, char *out, size_t size)
 {
-    node_summary(node, (Instant){0}, out, size); /* a single run's summary gives no ages */
+    summarise(node, (Instant){0}, out, size); /* a single run's summary gives no ages */
     if (!tests_devices(node) && report_decide(node) == DECISION_GO)
         text_format(out, size, "the node's probes passed, and no device was checked by itself");
     text_format(out, size, "%s: %s", status_names[report_status(node)], out);
@@ -64,7 +75,7 @@ ReportRow *report_rows(const Node *node, size_t *ret_count)
 json_t *report_to_json(const Node *node, json_t *host, Instant now)
 {
     char summary[MESSAGE_SIZE];
-    node_summary(node, now, summary, sizeof summary);
+    summarise(node, now, summary, sizeof summary);
     json_t *json = json_object(), *devices = json_array();
     for (size_t i = 0; i < node->n_listed; i++)
         if (device_has_status(node->devices[i]))
@@ -171,6 +182,7 @@ void report_render(const Node *node, json_t *host, StrBuf *out)
             render_device(node, node->devices[i], out);
 
     render_results(node, out);
+    cluster_report_render(node, "", out);
 
     char headline[MESSAGE_SIZE];
     report_headline(node, headline, sizeof headline);

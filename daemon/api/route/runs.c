@@ -62,7 +62,12 @@ static bool parse_probes(Call *call, const TextList *commands, ProbeChoice *ret)
     Error error;
     if (text)
         text_list_split(&names, text, ",");
-    return probe_choose(commands, &names, ret, &error) || BAD_PARAMETER(call, "%s", error.text);
+    if (!probe_choose(commands, &names, ret, &error))
+        return BAD_PARAMETER(call, "%s", error.text);
+    const char *across_nodes = probe_name(NULL, probe_that_spans_nodes());
+    return !ret->chosen[probe_that_spans_nodes()] ||
+           BAD_PARAMETER(call, "a daemon cannot run %s; start gpuwatchd --once %s on each node",
+                         across_nodes, across_nodes);
 }
 
 static bool parse_validate(Call *call, bool *out)

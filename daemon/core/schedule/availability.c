@@ -116,7 +116,7 @@ static const char *choose_icd(const Node *node, const Component *owner, ProbeId 
 {
     const ProbeScope scope = probe_spec(probe)->scope;
     const Device *device = device_of(owner);
-    if (scope == SCOPE_ALL_DEVICES)
+    if (scope == SCOPE_ALL_DEVICES || scope == SCOPE_CLUSTER)
         return find_largest_icd(node, run);
     const bool takes_peers = scope == SCOPE_WITH_PEERS && can_be_member(device, NULL) &&
                              (run || !owner->probes[probe].runs_alone) &&

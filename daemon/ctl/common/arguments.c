@@ -43,7 +43,8 @@ static void print_help(const Subcommand *const *commands, const Subcommand *comm
         if (strstr(command->operands, "PROBE")) {
             fputs("\nProbes: ", stdout);
             for (ProbeId probe = 0; probe < PROBE_COMMAND; probe++)
-                printf("%s, ", probe_spec(probe)->name);
+                if (!probe_spans_nodes(probe))
+                    printf("%s, ", probe_spec(probe)->name);
             puts("all");
         }
     } else {

@@ -22,7 +22,8 @@ bool holds_sync(Ctl *ctl, const Cluster *cluster, Error *error)
     bool squeue_works = true, ok = true;
     JSON_EACH (hold, json_object_get(listed.json, "holds")) {
         const char *name = json_get_text(hold, "name");
-        const char *job = text_starts_with(name, HOLD_PREFIX) ? name + strlen(HOLD_PREFIX) : "";
+        const char *job =
+            text_starts_with(name, SLURM_HOLD_PREFIX) ? name + strlen(SLURM_HOLD_PREFIX) : "";
         uint64_t number;
         if (!parse_u64(job, &number))
             continue;

@@ -4,8 +4,6 @@
 #include "ctl/common/ctl.h"
 #include "ctl/slurm/cluster.h"
 
-#define HOLD_PREFIX "slurm-"
-
 /* Renews the holds of the jobs on this node, and releases those of jobs that have left it. If
  * squeue fails, it renews them all. Logs the last failure, which is also in `error`. */
 bool holds_sync(Ctl *ctl, const Cluster *cluster, Error *error);

@@ -70,7 +70,7 @@ static int run_for_job(Ctl *ctl, SlurmJob *job, const char *step, uint64_t wait_
     uint64_t number;
     if (!id || !parse_u64(id, &number))
         return ctl_misuse(ctl, "SLURM_JOB_ID is not a job's number; slurmd runs the %s", step);
-    AUTO_FREE char *hold = xasprintf(HOLD_PREFIX "%s", id);
+    AUTO_FREE char *hold = xasprintf(SLURM_HOLD_PREFIX "%s", id);
     job->hold = hold;
     job->gpus = gpus && *gpus ? gpus : NULL;
     job->wait_until_usec = clock_usec(CLOCK_MONOTONIC) + wait_usec;

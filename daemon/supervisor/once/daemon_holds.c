@@ -40,9 +40,11 @@ static json_t *ask(const char *daemon, const char *command, const char *flag, ui
     return answer;
 }
 
-static void take_all(Node *node, const json_t *holds, Instant now)
+static void take_all(Node *node, const json_t *holds, const char *own_name, Instant now)
 {
     JSON_EACH (hold, holds) {
+        if (own_name && text_equal(json_get_text(hold, "name"), own_name))
+            continue;
         const bool whole_node = json_get_bool(hold, "whole_node");
         AUTO_DEVICE_SET DeviceSet devices = {
             whole_node, json_to_texts(whole_node ? NULL : json_object_get(hold, "devices"))};
@@ -73,17 +75,20 @@ static bool copy_devices(const char *daemon, Node *node, Instant now, uint64_t e
     return answer != NULL;
 }
 
-bool daemon_holds_copy(const Settings *settings, Node *node, uint64_t end_usec, bool *ret_found,
+bool daemon_holds_copy(const Options *options, Node *node, uint64_t end_usec, bool *ret_found,
                        Error *error)
 {
-    AUTO_FREE char *daemon = find_daemon(settings);
+    AUTO_FREE char *daemon = find_daemon(&options->settings);
     *ret_found = daemon != NULL;
     if (!daemon)
         return true;
     AUTO_JSON json_t *status = ask(daemon, "status", NULL, end_usec, error);
     const Instant now = clock_now();
-    take_all(node, json_object_get(status, "holds"), now);
-    take_all(node, json_object_get(status, "pauses"), now);
+    /* Slurm's prolog has held the GPUs for the very job that this rank is a part of. */
+    const char *job = options->is_rank ? getenv("SLURM_JOB_ID") : NULL;
+    AUTO_FREE char *own_name = job ? xasprintf(SLURM_HOLD_PREFIX "%s", job) : NULL;
+    take_all(node, json_object_get(status, "holds"), own_name, now);
+    take_all(node, json_object_get(status, "pauses"), NULL, now);
     return (status && (node->n_known || !holds_have_pause(node) ||
                        copy_devices(daemon, node, now, end_usec, error))) ||
            FAIL(error,

@@ -10,7 +10,7 @@
 #include "core/schedule/availability.h"
 #include "core/state/selector.h"
 #include "core/state/warning.h"
-#include "supervisor/engine.h"
+#include "supervisor/cluster/cluster.h"
 #include "supervisor/once/daemon_holds.h"
 #include "supervisor/once/output.h"
 #include "sysinfo/visible.h"
@@ -26,7 +26,10 @@ typedef struct Once {
     Options *options;
     Node *node;
     Engine *engine;
+    Cluster *cluster;  /* NULL unless it is a rank */
+    bool is_idle;      /* its own probes have ended */
     uint64_t end_usec; /* on CLOCK_MONOTONIC; USEC_NEVER with no deadline */
+    sd_event_source *deadline;
     bool is_out_of_time;
     Error not_visible; /* why `visible` stands for no device; else empty */
     ProgressBar bar;
@@ -42,7 +45,7 @@ static void on_result(const Work *work, const Result *result, void *context)
 static void on_changed(void *context)
 {
     Once *once = context;
-    once->loop->quit |= once->node->ready && !engine_is_working(once->engine);
+    once->is_idle |= once->node->ready && !engine_is_working(once->engine);
 }
 
 /* `visible` matches nothing until the devices are known, so no probe has started before this. */
@@ -102,41 +105,12 @@ static int on_ask_daemon(sd_event_source *source, uint64_t usec, void *context)
     Once *once = context;
     bool found;
     Error error;
-    if (daemon_holds_copy(&once->options->settings, once->node, once->end_usec, &found, &error))
+    if (daemon_holds_copy(once->options, once->node, once->end_usec, &found, &error))
         timer_start(source, ASK_DAEMON_USEC);
     else
         log_warning("%s", error.text);
     engine_poke(once->engine);
     return 0;
-}
-
-static bool run_probes(Once *once, Error *error)
-{
-    const Settings *settings = &once->options->settings;
-    sd_event *event = once->loop->event;
-    bool has_daemon;
-    if (!daemon_holds_copy(settings, once->node, once->end_usec, &has_daemon, error))
-        return false;
-    const EngineHooks hooks = {on_result, resolve_visible, on_changed, once};
-    once->engine = engine_new(event, settings, once->node, NULL, hooks, error);
-    if (!once->engine)
-        return false;
-
-    sd_event_source *redraw = timer_new(event, CLOCK_MONOTONIC, on_redraw, once);
-    if (once->bar.visible)
-        timer_start(redraw, 0);
-    sd_event_source *ask = timer_new(event, CLOCK_MONOTONIC, on_ask_daemon, once);
-    if (has_daemon)
-        timer_start(ask, ASK_DAEMON_USEC);
-    sd_event_source *deadline = timer_new(event, CLOCK_MONOTONIC, on_deadline, once);
-    timer_start_at(deadline, once->end_usec);
-    loop_run(once->loop);
-    sd_event_source_disable_unref(deadline);
-    sd_event_source_disable_unref(ask);
-    sd_event_source_disable_unref(redraw);
-    progress_erase(&once->bar);
-    engine_free(once->engine);
-    return true;
 }
 
 /* Naming a card names its MIG instances. */
@@ -218,29 +192,100 @@ static uint64_t find_end_usec(uint64_t deadline_usec)
                          : USEC_NEVER;
 }
 
-int once_run(Loop *loop, Options *options, Node *node)
+static void run_own_probes(Once *once)
 {
-    Once once = {loop, options, node, .end_usec = find_end_usec(options->deadline_usec),
-                 .bar = progress_new()};
-    const int r = options->output ? file_can_replace(options->output) : 0;
+    sd_event_source *redraw = timer_new(once->loop->event, CLOCK_MONOTONIC, on_redraw, once);
+    if (once->bar.visible)
+        timer_start(redraw, 0);
+    while (!once->loop->quit && !once->is_idle &&
+           !(once->cluster && cluster_has_left(once->cluster)))
+        loop_turn(once->loop);
+    sd_event_source_disable_unref(redraw);
+    progress_erase(&once->bar);
+}
+
+static void judge_own_probes(const Once *once)
+{
+    const Instant now = clock_now();
+    check_coverage(once, now);
+    note_skips(once, now);
+    log_warnings(once->options, once->node);
+    speed_judge_once(once->node, now);
+}
+
+static bool run_probes(Once *once, Result *ret_across_nodes, Error *error)
+{
+    sd_event *event = once->loop->event;
+    bool has_daemon;
+    if (!daemon_holds_copy(once->options, once->node, once->end_usec, &has_daemon, error))
+        return false;
+    const EngineHooks hooks = {on_result, resolve_visible, on_changed, once};
+    once->engine = engine_new(event, &once->options->settings, once->node, NULL, hooks, error);
+    if (!once->engine)
+        return false;
+
+    sd_event_source *ask = timer_new(event, CLOCK_MONOTONIC, on_ask_daemon, once);
+    if (has_daemon)
+        timer_start(ask, ASK_DAEMON_USEC);
+    run_own_probes(once);
+    if (once->cluster) {
+        judge_own_probes(once);
+        *ret_across_nodes = cluster_run(once->cluster, once->engine);
+    }
+    sd_event_source_disable_unref(ask);
+    timer_stop(once->deadline);
+    engine_free(once->engine);
+    if (once->loop->quit)
+        log_warning("%s, so the report is incomplete",
+                    once->loop->signal ? "interrupted" : "the deadline has come");
+    if (!once->cluster)
+        judge_own_probes(once);
+    return true;
+}
+
+/* It joins the schedule only now, so that it counts in the report and the engine never starts it.
+ */
+static void record_across_nodes(const Once *once, const Result *result)
+{
+    once->options->settings.policy.probes[probe_that_spans_nodes()].interval_usec = 0;
+    component_set_result(once->node->self, probe_that_spans_nodes(), result);
+}
+
+static int run_and_report(Once *once)
+{
+    const Options *options = once->options;
+    const bool prints = !once->cluster || cluster_prints_report(once->cluster);
+    const int r = prints && options->output ? file_can_replace(options->output) : 0;
     if (r < 0) {
         log_error("cannot write \"%s\": %s; choose another --output", options->output,
                   strerror(-r));
         return EX_USAGE;
     }
+    if (once->cluster && !cluster_join(once->cluster))
+        return DECISION_CANNOT_TELL;
+    AUTO_RESULT Result across_nodes = {0};
     Error error;
-    if (!run_probes(&once, &error)) {
+    if (!run_probes(once, &across_nodes, &error)) {
         log_error("%s", error.text);
         return DECISION_CANNOT_TELL;
     }
-    if (loop->signal || once.is_out_of_time)
-        log_warning("%s, so the report is incomplete",
-                    loop->signal ? "interrupted" : "the deadline has come");
+    if (once->cluster)
+        record_across_nodes(once, &across_nodes);
+    return prints ? once_output(options, once->node, clock_now()) : DECISION_CANNOT_TELL;
+}
 
-    const Instant now = clock_now();
-    check_coverage(&once, now);
-    note_skips(&once, now);
-    log_warnings(options, node);
-    speed_judge_once(node, now);
-    return once_output(options, node, now);
+int once_run(Loop *loop, Options *options, Node *node)
+{
+    Once once = {loop, options, node, .end_usec = find_end_usec(options->deadline_usec),
+                 .bar = progress_new()};
+    Error error;
+    if (options->is_rank && !(once.cluster = cluster_new(loop, node, &error))) {
+        log_error("%s", error.text);
+        return EX_USAGE;
+    }
+    once.deadline = timer_new(loop->event, CLOCK_MONOTONIC, on_deadline, &once);
+    timer_start_at(once.deadline, once.end_usec);
+    const int exit_code = run_and_report(&once);
+    sd_event_source_disable_unref(once.deadline);
+    return once.cluster ? cluster_end(once.cluster, exit_code) : exit_code;
 }

@@ -1,4 +1,5 @@
-/* gpuwatchd --once: runs the probes one time and reports. Opens no port and stores nothing. */
+/* gpuwatchd --once: runs the probes one time and reports. Stores nothing, and listens only as
+ * rank 0 of a run across nodes. */
 #pragma once
 
 #include "config/options.h"

@@ -4,7 +4,7 @@
 
 #include "base/library.h"
 #include "base/quantity.h"
-#include "worker/backend/session.h"
+#include "worker/backend/native.h"
 
 typedef struct Runtime Runtime;
 
@@ -65,7 +65,6 @@ extern const BackendOps backend_native;
 
 bool native_start(Session *session, const Runtime *runtime, int *ret_count);
 bool native_open(Session *session);
-bool native_select(Session *session);
 
 /* True if `status` is 0. Otherwise records that the runtime could not do `what`. */
 bool native_check(Session *session, const char *what, unsigned status);

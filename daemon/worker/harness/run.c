@@ -236,7 +236,7 @@ uint64_t run_fingerprint(const Run *run, uint64_t code_hash)
 
 void run_start(Run *run, const char *kernel_name)
 {
-    run->result.fingerprint = run_fingerprint(run, run->fingerprint);
+    run->result.fingerprint = run->facts ? run_fingerprint(run, run->fingerprint) : 0;
     json_put_text(run->result.values, "kernel", kernel_name);
     run_enter_stage(run, STAGE_RUN);
     run->started_usec = clock_usec(CLOCK_MONOTONIC);

@@ -14,7 +14,7 @@ typedef struct Run {
     size_t n_members;
     Roots roots;
     SensorThread *sensor_thread; /* NULL if the device has no sensors */
-    char *const *arguments;      /* of an external probe, up to a NULL */
+    char *const *arguments; /* an external probe's, or else a host probe's devices; up to a NULL */
 
     Session *session;
     Stage stage;

@@ -12,11 +12,14 @@ import time
 import pytest
 
 from catalog import PROBES, brief_settings
+from cluster import add_adapter, fake_perftest
 from cuda import use_cuda
 from engines import kernel_text
 from harness import BUILD, codes, gpu, wait_until
 from reloading import SOCKET, Running
 
+# test_probe_cluster.py has the faults of the one that only --once runs.
+IN_A_DAEMON = {name: probe for name, probe in PROBES.items() if probe.scope != "cluster"}
 TIMEOUT_SECONDS = 2
 REFUSED = -4  # CL_MEM_OBJECT_ALLOCATION_FAILURE
 
@@ -33,11 +36,15 @@ class Case:
         self.section = "[command.mine]\nrun = true\n" if probe.is_external else f"[probe.{self.name}]\n"
         self.is_of_node = probe.scope in ("all_devices", "host")
         self.inject(None)
+        if probe.name == "rdma":
+            add_adapter(machine, "mlx5_0")
+            fake_perftest(machine)
         if backend == "cuda":
             use_cuda(machine, n_devices)
         machine.env.update(LD_PRELOAD=str(BUILD / "tests/fakes/worker_preload.so"),
                            FAKE_SYSTEM=str(machine.folder))
-        unscheduled = {f"probe.{name}.interval": "off" for name in PROBES if not PROBES[name].is_external}
+        unscheduled = {f"probe.{name}.interval": "off" for name in IN_A_DAEMON
+                       if not PROBES[name].is_external}
         settings = {**brief_settings(machine.folder, probe.name), **unscheduled, "telemetry.interval": "off"}
         self.running = Running(machine, SOCKET + self.section, settings)
         self.daemon = self.running.daemon
@@ -217,7 +224,8 @@ def starved_host(case):
 # Each fault, and the probes that it can strike.
 TABLE = {
     # All that we know of a site's command is its exit status, which means nothing once it is signalled.
-    wrong_bit_just_before_a_stop: lambda probe: not probe.is_external,
+    # And perftest compares no data.
+    wrong_bit_just_before_a_stop: lambda probe: not probe.is_external and probe.name != "rdma",
     # A probe of the host opens no device, so it has neither kernels nor a driver.
     kernels_wrong_from_their_first_launch: lambda probe: probe.scope != "host",
     refused_allocation: lambda probe: True,
@@ -229,7 +237,7 @@ TABLE = {
 
 @pytest.mark.parametrize("probe, fault", [
     pytest.param(probe, fault, id=f"{probe.name}-{fault.__name__}")
-    for probe in PROBES.values() for fault, applies in TABLE.items() if applies(probe)])
+    for probe in IN_A_DAEMON.values() for fault, applies in TABLE.items() if applies(probe)])
 def test_a_fault_gets_its_verdict(machine, probe, fault):
     fault(Case(machine, probe, 2 if probe.scope == "all_devices" else 1))
 
@@ -239,7 +247,7 @@ def test_a_wrong_bit_on_a_peer_just_before_a_stop_counts_too(machine, name):
     wrong_bit_just_before_a_stop(Case(machine, PROBES[name], 2))
 
 
-ON_DEVICES = [probe for probe in PROBES.values() if probe.scope != "host"]
+ON_DEVICES = [probe for probe in IN_A_DAEMON.values() if probe.scope != "host"]
 
 
 @pytest.mark.cuda

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from cluster import add_adapter, fake_perftest
 from harness import PATIENCE, SLOW, children_of, codes, gpu, gpu_id, is_alive, strict_json, wait_until, within
 from nodes import h100s, nvml
 
@@ -40,12 +41,14 @@ def run(daemon, probes):
 
 def test_once_all_on_two_devices_ends_with_one_table_and_writes_csv(machine):
     machine.env["POCL_DEVICES"] = "pthread pthread"
+    add_adapter(machine, "mlx5_0")
+    fake_perftest(machine)
     settings = {**SMALL, "probe.storage.directory": machine.folder,
                 "command.mine.run": script(machine, 'echo "{\\"score\\": 7}"')}
     done = machine.run("--once", "all", "--output", "out.CSV", settings=settings)
     assert done.returncode == 0, done.stdout
     table = [line.split()[:3] for line in done.stdout.partition("FIGURES\n")[2].splitlines()]
-    asked = {"pocl-0": OF_DEVICES, "pocl-1": OF_DEVICES, "node": ["allreduce", "storage", "mine"]}
+    asked = {"pocl-0": OF_DEVICES, "pocl-1": OF_DEVICES, "node": ["allreduce", "rdma", "storage", "mine"]}
     assert table[:-2] == [[owner, probe, "pass"] for owner in asked for probe in asked[owner]]
     rows = {(row["device"], row["probe"], row["figure"], row["item"]): row["value"]
             for row in csv.DictReader((machine.folder / "out.CSV").open(newline=""))}
@@ -59,7 +62,7 @@ def test_unsupported_counts_only_when_asked_for_by_name(machine):
     assert (code, report["probes"]["storage"]["outcome"]) == (2, "unsupported")
     assert list(report["devices"][0]["probes"]) == ["bandwidth"]
     code, report = machine.once("all", settings=SMALL)
-    assert (code, [result["outcome"] for result in report["probes"].values()]) == (0, ["unsupported"] * 2)
+    assert (code, [result["outcome"] for result in report["probes"].values()]) == (0, ["unsupported"] * 3)
     assert machine.once("storage", settings={**SMALL, "probe.storage.directory": machine.folder})[0] == 0
     done = machine.run("--once", "hbm2")
     assert done.returncode == 64 and "bandwidth, transfer" in done.stderr
@@ -99,6 +102,8 @@ def numbers(values):
 
 def test_every_value_is_in_json_metrics_and_history_and_every_rate_has_a_baseline(machine):
     machine.env["POCL_DEVICES"] = "pthread pthread"
+    add_adapter(machine, "mlx5_0")
+    fake_perftest(machine)
     daemon = machine.start({**QUIET, "probe.storage.directory": machine.folder, "health.baseline_samples": 1,
                             "command.mine.run": "echo 42"})
     daemon.wait_node("healthy")
@@ -106,7 +111,7 @@ def test_every_value_is_in_json_metrics_and_history_and_every_rate_has_a_baselin
     listing, metrics = daemon.get("/v1/devices").json, daemon.metrics()
     owned = {"pocl-0": listing["devices"][0]["probes"], "node": listing["probes"]}
     assert [list(each) for each in owned.values()] == [
-        [*OF_DEVICES, "burn"], ["allreduce", "storage", "mine"]]
+        [*OF_DEVICES, "burn"], ["allreduce", "rdma", "storage", "mine"]]
     for owner, probes in owned.items():
         for probe, result in probes.items():
             values = result["values"]

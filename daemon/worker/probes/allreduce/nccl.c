@@ -1,11 +1,14 @@
-/* All-reduce by NCCL or RCCL, with every rank in this one process. The communicators end with the
- * process, since their teardown can hang. */
+/* All-reduce by NCCL or RCCL, with all of a node's ranks in this one process. The communicators end
+ * with the process, since their teardown can hang. */
 #include "base/clock.h"
 #include "base/library.h"
 #include "sysinfo/vendor_library.h"
 #include "worker/backend/native.h"
-#include "worker/probes/allreduce/nccl_abi.h"
+#include "worker/channel.h"
 #include "worker/probes/allreduce/reducer.h"
+
+#include <stdio.h>
+#include <string.h>
 
 typedef struct Nccl {
     NCCL_FUNCTIONS(LIBRARY_POINTER)
@@ -81,6 +84,43 @@ bool nccl_connect(Reducer *reducer)
         ordinals[i] = native_ordinal(&reducer->ranks[i].session);
     return check(reducer, "ncclCommInitAll",
                  nccl->ncclCommInitAll(nccl->comms, (int)count, ordinals));
+}
+
+bool nccl_share_id(Reducer *reducer, const char *address, NcclUniqueId *ret)
+{
+    const Nccl *nccl = reducer->state;
+    if (*address) {
+        if (strlen(address) != 2 * sizeof ret->bytes)
+            return session_fail(reducer->run->session, SESSION_INVALID_CALL,
+                                "the other node sent no id of NCCL's");
+        for (size_t i = 0; i < sizeof ret->bytes; i++)
+            ret->bytes[i] = (unsigned char)strtoul(
+                (const char[]){address[2 * i], address[2 * i + 1], '\0'}, NULL, 16);
+        return true;
+    }
+    if (!check(reducer, "ncclGetUniqueId", nccl->ncclGetUniqueId(ret)))
+        return false;
+    Message message = {.kind = MESSAGE_ADDRESS};
+    for (size_t i = 0; i < sizeof ret->bytes; i++)
+        snprintf(&message.address[2 * i], 3, "%02x", ret->bytes[i]);
+    channel_send(&message);
+    return true;
+}
+
+/* Each call takes the current device, and waits for every rank unless it is in a group. */
+bool nccl_join(Reducer *reducer, const NcclUniqueId *id, uint32_t first_rank, uint32_t n_ranks)
+{
+    Nccl *nccl = reducer->state;
+    if (!check(reducer, "ncclGroupStart", nccl->ncclGroupStart()))
+        return false;
+    unsigned status = 0;
+    for (uint32_t i = 0; i < reducer->run->n_members && status == 0; i++) {
+        if (!native_select(&reducer->ranks[i].session))
+            return reducer_ranks_are_ok(reducer);
+        status = nccl->ncclCommInitRank(&nccl->comms[i], (int)n_ranks, *id, (int)(first_rank + i));
+    }
+    const unsigned end_status = nccl->ncclGroupEnd();
+    return check(reducer, "ncclCommInitRank", status ? status : end_status);
 }
 
 bool nccl_load(Reducer *reducer)

@@ -11,6 +11,12 @@
 
 typedef struct ncclComm *NcclComm;
 
+#define NCCL_ID_BYTES 128
+
+typedef struct NcclUniqueId {
+    unsigned char bytes[NCCL_ID_BYTES];
+} NcclUniqueId;
+
 enum {
     NCCL_FLOAT32 = 7,
     NCCL_SUM = 0,
@@ -21,6 +27,8 @@ enum {
 #define NCCL_FUNCTIONS(X)                                                                          \
     X(ncclGetVersion, (int *))                                                                     \
     X(ncclCommInitAll, (NcclComm *, int, const int *))                                             \
+    X(ncclGetUniqueId, (NCCL_TYPE(NcclUniqueId, ncclUniqueId) *))                                  \
+    X(ncclCommInitRank, (NcclComm *, int, NCCL_TYPE(NcclUniqueId, ncclUniqueId), int))             \
     X(ncclCommAbort, (NcclComm))                                                                   \
     X(ncclCommGetAsyncError, (NcclComm, NCCL_TYPE(unsigned, ncclResult_t) *))                      \
     X(ncclGroupStart, (void))                                                                      \
