@@ -1,4 +1,4 @@
-"""A real slurmctld and three slurmds, running the files of etc/slurm."""
+"""A real slurmctld and its slurmds, and three nodes that run the files of etc/slurm."""
 
 import os
 import shutil
@@ -13,6 +13,7 @@ from nodes import address
 CONFIG = """
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
+SlurmctldPort={4}
 SlurmUser=root
 AuthInfo=socket={0}/munge.sock
 StateSaveLocation={0}/controller
@@ -27,7 +28,7 @@ SelectTypeParameters=CR_Core
 SlurmdParameters=config_overrides
 GresTypes=gpu
 MailProg=/bin/true
-NodeName=n[1-3] NodeHostname=localhost NodeAddr=127.0.0.1 Port=[17001-17003] CPUs=2 Gres=gpu:2
+NodeName=n[1-{1}] NodeHostname=localhost NodeAddr=127.0.0.1 Port=[{2}-{3}] CPUs=2 Gres=gpu:2
 PartitionName=all Nodes=ALL Default=YES
 PartitionName=again Nodes=ALL
 """
@@ -38,23 +39,21 @@ def replace(text, old, new):
     return text.replace(old, new)
 
 
-class Slurm(Fleet):
-    def __init__(self):
-        super().__init__()
-        folder = self.folder
+class SlurmServers:
+    """For a subclass of fleet.Servers."""
+
+    def configure(self, names, more=""):
+        """Clusters of different sizes take different ports, and so can run side by side."""
+        folder, port = self.folder, 17000 + 100 * len(names)
         self.env = {"PATH": "/usr/sbin:/usr/bin", "SLURM_CONF": str(folder / "slurm.conf")}
-        shipped = replace((SOURCE / "etc/slurm/gpuwatch.conf").read_text(), "/etc/slurm", str(folder))
-        shipped = replace(replace(shipped, "Interval=90", "Interval=1"), ",CYCLE", "")
-        shipped = replace(shipped, "=nohold", "=batch_sched_delay=0,nohold")
-        (folder / "slurm.conf").write_text(CONFIG.format(folder) + shipped)
+        (folder / "slurm.conf").write_text(
+            CONFIG.format(folder, len(names), port + 1, port + len(names), port) + more)
         for number in range(2):
             os.mknod(folder / f"nvidia{number}", stat.S_IFCHR | 0o666, os.makedev(1, 3))
         (folder / "gres.conf").write_text(f"Name=gpu File={folder}/nvidia[0-1]\n")
-        for machine in self.machines.values():  # the minors are not in PCI order, as on many real nodes
-            write_files(machine.procfs / "driver/nvidia/gpus", {
-                f"{address(n)}/information": f"Model: \t\t H100\nDevice Minor: \t {1 - n}" for n in range(2)})
-        self.set_flags("")
 
+    def start_servers(self, names):
+        folder = self.folder
         self.run("mungekey", "-c", "-k", folder / "munge.key")
         self.serve("munge", "munged", "-F", "-f", f"--key-file={folder}/munge.key",
                    f"--socket={folder}/munge.sock", f"--pid-file={folder}/munge.pid",
@@ -62,8 +61,34 @@ class Slurm(Fleet):
         self.wait(lambda: (folder / "munge.sock").exists(), "munge")
         self.controller = self.serve("controller", "slurmctld", "-D", env=self.env)
         self.slurmds = {name: self.serve(f"slurmd-{name}", "slurmd", "-D", "-N", name, env=self.env)
-                        for name in NAMES}
-        self.wait(lambda: self.run("sinfo", "-h", "-p", "all", "-o", "%D %T") == "3 idle", "the nodes")
+                        for name in names}
+        self.wait(lambda: self.run("sinfo", "-h", "-p", "all", "-o", "%D %T") == f"{len(names)} idle",
+                  "the nodes")
+
+    def attempt(self, *command):
+        return subprocess.run([str(word) for word in command], env=self.env, cwd=self.folder,
+                              stdout=subprocess.PIPE, text=True, timeout=PATIENCE)
+
+    def run(self, *command):
+        done = self.attempt(*command)
+        done.check_returncode()
+        return done.stdout.strip()
+
+    def wait(self, condition, what):
+        return wait_until(condition, lambda: f"{what}\n{self.logs()}")
+
+
+class Slurm(SlurmServers, Fleet):
+    def __init__(self):
+        super().__init__()
+        shipped = replace((SOURCE / "etc/slurm/gpuwatch.conf").read_text(), "/etc/slurm", str(self.folder))
+        shipped = replace(replace(shipped, "Interval=90", "Interval=1"), ",CYCLE", "")
+        self.configure(NAMES, replace(shipped, "=nohold", "=batch_sched_delay=0,nohold"))
+        for machine in self.machines.values():  # the minors are not in PCI order, as on many real nodes
+            write_files(machine.procfs / "driver/nvidia/gpus", {
+                f"{address(n)}/information": f"Model: \t\t H100\nDevice Minor: \t {1 - n}" for n in range(2)})
+        self.set_flags("")
+        self.start_servers(NAMES)
         self.wait_in_service()
 
     def set_flags(self, flags):
@@ -88,19 +113,12 @@ class Slurm(Fleet):
         super().fix_gpu(name)
         self.set_flags(self.flags)  # or a health check that saw the fault could drain after the resume
 
-    def run(self, *command):
-        return subprocess.run([str(word) for word in command], env=self.env, cwd=self.folder, check=True,
-                              stdout=subprocess.PIPE, text=True, timeout=PATIENCE).stdout.strip()
-
     def hook(self, step, name, *flags, **env):
         """By hand, with no more in its environment than Slurm gives."""
         command = self.machines[name].ctl_command("slurm", step, *flags)
         return subprocess.run(command,
                               env={"SLURM_CONF": self.env["SLURM_CONF"], "SLURMD_NODENAME": name, **env},
                               capture_output=True, text=True, timeout=PATIENCE)
-
-    def wait(self, condition, what):
-        return wait_until(condition, lambda: f"{what}\n{self.logs()}")
 
     def drains(self):
         lines = self.run("sinfo", "-h", "-N", "-p", "all", "-o", "%N|%T|%E").splitlines()

@@ -1,6 +1,7 @@
 """The files of etc/kubernetes under a real API server, scheduler and controller manager. With no
 kubelet, pods are placed and never start, so the sidecars run here, each with its pod's own token."""
 
+import contextlib
 import json
 import os
 import shlex
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from cluster import Cluster, finish, outcomes, report_of
 from control_plane import ControlPlane, node
 from fleet import NAMES, SLOW_MFLOPS, Fleet, gpus
 from harness import BUILD, PATIENCE, SOURCE, Daemon, gpu_id, wait_until, write_files
@@ -240,3 +242,26 @@ def test_three_nodes_failing_at_once_stop_at_the_budget(kube):
     kube.wait(lambda: kube.slots() == [second], "the garbage collector")
     kube.one_round(left, "--enforce", "--budget", "2")
     assert tainted() == sorted([second, left])
+
+
+def test_the_cluster_job_is_accepted_and_its_ranks_find_their_places(kube, tmp_path):
+    applied = kube.try_kubectl("apply", "--validate=strict", "-f", MANIFESTS / "examples/cluster-test.yaml")
+    assert (applied.returncode, applied.stderr) == (0, "")
+    job, service = (kube.get(kind, "gpuwatch-cluster") for kind in ("job", "service"))
+    spec, pod = job["spec"], job["spec"]["template"]
+    (container,) = pod["spec"]["containers"]
+    given = {variable["name"]: variable.get("value") for variable in container["env"]}
+    assert (spec["completionMode"], spec["backoffLimitPerIndex"]) == ("Indexed", 0)
+    assert spec["completions"] == spec["parallelism"] == int(given["WORLD_SIZE"])
+    assert service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
+    assert given["MASTER_ADDR"] == f"{job['metadata']['name']}-0.{pod['spec']['subdomain']}"
+    assert pod["spec"]["subdomain"] == service["metadata"]["name"]
+
+    # As the kubelets would start them, but for the name. This address makes rank 0 listen on all.
+    with contextlib.closing(Cluster(tmp_path, spec["completions"])) as cluster:
+        first, *others = [
+            cluster.start(index, *container["command"][1:], "--json", RANK=None, JOB_COMPLETION_INDEX=index,
+                          WORLD_SIZE=given["WORLD_SIZE"], MASTER_ADDR="192.0.2.1", MASTER_PORT=None)
+            for index in range(spec["completions"])]
+        code, report = report_of(first)
+        assert (code, outcomes(report), [finish(other)[0] for other in others]) == (0, ["pass"] * 4, [0] * 3)

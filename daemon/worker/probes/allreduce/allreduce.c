@@ -182,7 +182,9 @@ static bool compare(void *context, Finding *finding)
     TEXT_FORMAT(finding->message,
                 "%" PRIu64 " of %zu sums were wrong on %s; any of the %zu devices or a link "
                 "between them may be at fault",
-                finding->mismatches, sweep->words, rank->device->id, sweep->n_ranks);
+                finding->mismatches, sweep->words, rank->device->id, sweep->run->n_members);
+    if (sweep->n_ranks > sweep->run->n_members) /* this device may well be on a healthy node */
+        TEXT_FORMAT(finding->message, "%" PRIu64 " of %zu sums were wrong", finding->mismatches, sweep->words);
     json_put_text(finding_details(finding), "seen_on", rank->device->id);
     json_put_u64(finding_details(finding), "bytes", bytes);
     ranks_share_finding(finding, member_ids(sweep->run));
