@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, SOURCE, codes
+from harness import BUILD, SOURCE
 from virtual_machine import VirtualMachine
 
 SETTINGS = "[probe.rdma]\nsize = 4KiB\nduration = 1s\n[telemetry]\ninterval = 1s\n"

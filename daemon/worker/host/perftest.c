@@ -121,6 +121,8 @@ static TextList make_arguments(const Perftest *perftest, const PerftestPlan *pla
         text_list_add(&arguments, "--ipv6-addr");
     if (is_client)
         text_list_add(&arguments, plan->server_ip);
+    else if (plan->client && perftest->help && strstr(perftest->help, "--bind_source_ip"))
+        add_option(&arguments, "bind_source_ip", plan->server_ip);
     return arguments;
 }
 

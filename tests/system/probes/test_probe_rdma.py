@@ -3,10 +3,11 @@
 import pytest
 
 from cluster import add_adapter, fake_perftest
+from direct import amd_gpus
 from harness import BUILD, codes, write_files
 from nodes import address, h100s
 
-CUDA = ["use_cuda=", "use_cuda_bus_id=", "use_cuda_dmabuf"]
+CUDA = ["bind_source_ip=", "use_cuda=", "use_cuda_bus_id=", "use_cuda_dmabuf"]
 
 
 def rdma(machine, name="rdma", **settings):
@@ -50,7 +51,19 @@ def test_it_writes_from_the_nearest_gpu_where_perftest_and_the_driver_can(machin
     code, result = rdma(machine)
     assert (code, rows(result, "memory")) == (0, [("mlx5_0/1", "mlx5_0/1", memory)]), result
     assert f"--use_cuda_bus_id={address(1)}" in log.read_text() and address(0) not in log.read_text()
-    assert memory == "gpu" or "Couldn't allocate MR" in result["values"]["fallback"]
+    assert ("Couldn't allocate MR" in result["values"].get("fallback", "")) == (memory == "host")
+    assert ("GPUDirect failed" in result["message"]) == (memory == "host")
+    assert "--bind_source_ip=127.0.0.1" in log.read_text()
+
+
+def test_an_amd_gpu_is_named_by_its_number(machine):
+    amd_gpus(machine, 2)
+    for number in range(2):
+        machine.add_pci(address(number), 0x1002, driver="amdgpu", bridge=f"0000:00:0{number + 1}.0")
+    add_adapter(machine, "mlx5_0", pci="0000:40:00.0", bridge="0000:00:02.0")
+    log = fake_perftest(machine, offers=["use_rocm="])
+    assert rows(rdma(machine)[1], "memory") == [("mlx5_0/1", "mlx5_0/1", "gpu")]
+    assert all("--use_rocm=1" in line for line in log.read_text().splitlines())
 
 
 def test_it_leaves_an_excluded_gpu_alone(machine):

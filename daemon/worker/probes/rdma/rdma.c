@@ -109,15 +109,15 @@ static json_t *record(Rdma *rdma, const PerftestEnd *client, const PerftestEnd *
 /* Only trying shows whether the driver lets an adapter reach a GPU's memory. */
 static PerftestReport write_in_loopback(Rdma *rdma, PerftestEnd *end)
 {
-    for (end->memory = 0;; end->memory++) {
-        if (!perftest_offers(&rdma->perftest, end))
-            continue;
-        const PerftestReport report = write_between(rdma, end, end, 0);
-        if (report.outcome == OUTCOME_PASS || end->memory == MEMORY_HOST)
+    PerftestReport report = {0};
+    for (end->memory = 0; end->memory < MEMORY_HOST; end->memory++)
+        if (perftest_offers(&rdma->perftest, end) &&
+            (report = write_between(rdma, end, end, 0)).outcome == OUTCOME_PASS)
             return report;
+    if (report.outcome != OUTCOME_PASS)
         json_put(rdma->run->result.values, "fallback",
                  json_sprintf("%s: %s", end->port->id, report.cause.text));
-    }
+    return write_between(rdma, end, end, 0);
 }
 
 static void conclude_from_loopback(Run *run, const PortFacts *port, const PerftestReport *report)
@@ -211,6 +211,8 @@ static void conclude_as_pass(const Rdma *rdma)
     strbuf_add(&text, rdma->n_in_gpu_memory == rdma->n_ends ? ", from GPU memory"
                       : rdma->n_in_gpu_memory               ? ", partly from GPU memory"
                                                             : ", from host memory");
+    if (*json_get_text(values, "fallback"))
+        strbuf_add(&text, ", since GPUDirect failed; see gpuwatchctl doctor");
     if (rdma->n_pairs_failed)
         strbuf_printf(&text,
                       "; %zu of %zu pairs of adapters moved no data, so check their cables unless "
