@@ -17,6 +17,7 @@ libsupervisor_a_SOURCES += \
 	%D%/render/metric_writer.c %D%/render/metric_writer.h \
 	%D%/render/metrics.c %D%/render/metrics.h \
 	%D%/render/overview.c %D%/render/overview.h \
+	%D%/render/ports.c %D%/render/ports.h \
 	%D%/render/redact.c %D%/render/redact.h \
 	%D%/render/report.c %D%/render/report.h \
 	%D%/route/assets.h \

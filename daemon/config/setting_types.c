@@ -7,6 +7,7 @@
 #include "model/job.h"
 #include "model/llm_shape.h"
 #include "model/shapes.h"
+#include "model/telemetry/port.h"
 #include "model/tiling.h"
 
 #include <ctype.h>
@@ -176,6 +177,30 @@ bool as_selectors(const Setting *setting, const char *text, void *field, Error *
 {
     (void)setting;
     return selectors_parse_setting(text, field, error);
+}
+
+static bool could_name_port(const char *text)
+{
+    const size_t name_length = strspn(text, "abcdefghijklmnopqrstuvwxyz"
+                                            "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.");
+    PciAddress address;
+    return pci_parse(text, &address) ||
+           (isalpha((unsigned char)*text) && name_length < RDMA_DEVICE_SIZE &&
+            (!text[name_length] || (text[name_length] == '/' && port_id_is_valid(text))));
+}
+
+bool as_ports(const Setting *setting, const char *text, void *field, Error *error)
+{
+    (void)setting;
+    AUTO_TEXT_LIST TextList pieces = {0};
+    text_list_split(&pieces, text, ",");
+    for (size_t i = 0; i < pieces.count; i++)
+        if (!could_name_port(pieces.items[i]))
+            return FAIL(error, "use ports' ids such as mlx5_2/1, devices' names or PCI addresses, "
+                               "with commas between several");
+    for (size_t i = 0; i < pieces.count; i++)
+        text_list_add(field, pieces.items[i]);
+    return true;
 }
 
 bool as_addresses(const Setting *setting, const char *text, void *field, Error *error)

@@ -29,7 +29,7 @@ Parser as_window;            /* Window */
 Parser as_backend, as_log_level, as_types;
 
 /* TextList. These add to it. */
-Parser as_selectors, as_selectors_or_none, as_addresses, as_folders;
+Parser as_selectors, as_selectors_or_none, as_addresses, as_folders, as_ports;
 
 /* TextList. This replaces it. */
 Parser as_words;

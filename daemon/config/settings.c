@@ -1,6 +1,7 @@
 #include "config/settings.h"
 
 #include "config/setting_types.h"
+#include "model/telemetry/port_reading.h"
 
 #include <assert.h>
 #include <ctype.h>
@@ -32,6 +33,8 @@ static const Setting table[] = {
     {"devices.exclude",              as_selectors, AT(policy.exclude),          .initial = NULL},
     {"devices.expect",               as_count,     AT(policy.expect),           "off",    0, 4096, "off"},
     {"devices.rescan",               as_duration,  AT(rescan_usec),             "60s",    DURATION(BRIEF), "off"},
+    {"ports.expect",                 as_count,     AT(policy.expected_ports),   "off",    0, MAX_WATCHED_PORTS, "off"},
+    {"ports.exclude",                as_ports,     AT(policy.excluded_ports),   .initial = NULL},
     {"probes.startup_timeout",       as_duration,  AT(startup_timeout_usec),    "2m",     DURATION(BRIEF), NULL},
     {"probes.when_busy",             as_switch,    AT(policy.checks_when_busy), "skip",   .word = "correctness"},
     {"probes.when_exclusive",        as_switch,    AT(policy.runs_when_exclusive), "skip", .word = "run"},
@@ -110,6 +113,7 @@ static bool is_list(const Setting *setting)
 {
     return setting->parse == as_addresses || setting->parse == as_folders ||
            setting->parse == as_selectors || setting->parse == as_selectors_or_none ||
+           setting->parse == as_ports ||
            (setting->option && setting->option->type == OPTION_SHAPES);
 }
 

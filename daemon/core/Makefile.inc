@@ -15,6 +15,11 @@ libsupervisor_a_SOURCES += \
 	%D%/health/links.c %D%/health/links.h \
 	%D%/health/mismatch.c %D%/health/mismatch.h \
 	%D%/health/pcie.c %D%/health/pcie.h \
+	%D%/health/ports/changes.c %D%/health/ports/changes.h \
+	%D%/health/ports/log.c %D%/health/ports/log.h \
+	%D%/health/ports/ports.c %D%/health/ports/ports.h \
+	%D%/health/ports/record.c %D%/health/ports/record.h \
+	%D%/health/ports/siblings.c %D%/health/ports/siblings.h \
 	%D%/health/recovery.c %D%/health/recovery.h \
 	%D%/health/recurrence.c %D%/health/recurrence.h \
 	%D%/health/runtime.c %D%/health/runtime.h \
@@ -54,9 +59,11 @@ libsupervisor_a_SOURCES += \
 	%D%/state/device.c %D%/state/device.h \
 	%D%/state/device_set.c %D%/state/device_set.h \
 	%D%/state/fault.c %D%/state/fault.h \
+	%D%/state/flaps.c %D%/state/flaps.h \
 	%D%/state/kernel_line.c %D%/state/kernel_line.h \
 	%D%/state/kernel_rules/amdgpu.c \
 	%D%/state/kernel_rules/intel.c \
+	%D%/state/kernel_rules/mlx5.c \
 	%D%/state/kernel_rules/nvidia.c \
 	%D%/state/kernel_rules/pattern.c %D%/state/kernel_rules/pattern.h \
 	%D%/state/kernel_rules/pci.c \
@@ -65,6 +72,7 @@ libsupervisor_a_SOURCES += \
 	%D%/state/node.c %D%/state/node.h \
 	%D%/state/norms.h \
 	%D%/state/policy.h \
+	%D%/state/port.c %D%/state/port.h \
 	%D%/state/run_request.c %D%/state/run_request.h \
 	%D%/state/selector.c %D%/state/selector.h \
 	%D%/state/temperature_history.c %D%/state/temperature_history.h \

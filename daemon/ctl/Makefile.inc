@@ -9,6 +9,7 @@ libctl_a_SOURCES += \
 	%D%/command/devices.c \
 	%D%/command/events.c \
 	%D%/command/history.c \
+	%D%/command/ports.c \
 	%D%/command/report.c \
 	%D%/command/run.c \
 	%D%/command/status.c \

@@ -27,6 +27,7 @@ libcommon_a_SOURCES += \
 	%D%/telemetry/links.c %D%/telemetry/links.h \
 	%D%/telemetry/order.c %D%/telemetry/order.h \
 	%D%/telemetry/port.c %D%/telemetry/port.h \
+	%D%/telemetry/port_reading.c %D%/telemetry/port_reading.h \
 	%D%/telemetry/readings.c %D%/telemetry/readings.h \
 	%D%/tiling.c %D%/tiling.h \
 	%D%/values.c %D%/values.h

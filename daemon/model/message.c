@@ -7,9 +7,9 @@ const char *const stage_activities[N_STAGES] = {
     "opening the device", "building the kernels", "running the probe"};
 static const char *const stage_names[N_STAGES] = {"start",   "sense", "enumerate",
                                                   "context", "build", "run"};
-static const char *const kind_names[N_MESSAGE_KINDS] = {"stage",   "progress", "venture",
-                                                        "device",  "readings", "provisional",
-                                                        "address", "listed",   "result"};
+static const char *const kind_names[N_MESSAGE_KINDS] = {
+    "stage",       "progress", "venture", "device", "readings",
+    "provisional", "address",  "listed",  "result", "port"};
 
 static json_t *encode_body(const Message *message)
 {
@@ -29,6 +29,8 @@ static json_t *encode_body(const Message *message)
     }
     case MESSAGE_ADDRESS:
         return json_string(message->address);
+    case MESSAGE_PORT:
+        return port_reading_to_message(&message->port);
     case MESSAGE_LISTED: {
         json_t *json =
             json_pack("{s:b, s:s}", "ok", message->listed.ok, "text", message->listed.text);
@@ -68,6 +70,8 @@ static bool decode_body(const json_t *body, Message *message)
     case MESSAGE_ADDRESS:
         TEXT_COPY(message->address, json_is_string(body) ? json_string_value(body) : "");
         return json_is_string(body);
+    case MESSAGE_PORT:
+        return port_reading_from_message(body, &message->port);
     case MESSAGE_LISTED:
         message->listed.ok = json_get_bool(body, "ok");
         message->listed.runtime_fault = runtime_fault_get(body);

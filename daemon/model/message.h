@@ -4,6 +4,7 @@
 
 #include "model/facts.h"
 #include "model/result.h"
+#include "model/telemetry/port_reading.h"
 #include "model/telemetry/readings.h"
 
 #define WORKER_NAME "gpuwatch-worker" /* of the program, and of its process in the kernel */
@@ -50,6 +51,7 @@ typedef enum MessageKind {
     MESSAGE_ADDRESS,     /* where workers on other nodes can meet this one: see cluster/task.h */
     MESSAGE_LISTED,      /* ends a discovery */
     MESSAGE_RESULT,      /* ends a probe */
+    MESSAGE_PORT,        /* one for each RDMA port, and then MESSAGE_LISTED */
     N_MESSAGE_KINDS,
 } MessageKind;
 
@@ -68,6 +70,7 @@ typedef struct Message {
         DeviceFacts device;
         Readings readings;
         char address[ADDRESS_SIZE];
+        PortReading port;
         Listing listed;
         Result result;
     };

@@ -7,6 +7,7 @@ enum {
     PCI_VENDOR_AMD = 0x1002,
     PCI_VENDOR_NVIDIA = 0x10de,
     PCI_VENDOR_INTEL = 0x8086,
+    PCI_VENDOR_MELLANOX = 0x15b3,
 };
 
 typedef struct PciAddress {

@@ -6,6 +6,7 @@ libsupervisor_a_SOURCES += \
 	%D%/database.c %D%/database.h \
 	%D%/hold_record.c %D%/hold_record.h \
 	%D%/log_record.c %D%/log_record.h \
+	%D%/port_record.c %D%/port_record.h \
 	%D%/record.c %D%/record.h \
 	%D%/record_upgrade.c %D%/record_upgrade.h \
 	%D%/schema.c %D%/schema.h \

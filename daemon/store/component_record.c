@@ -5,7 +5,7 @@
 /* From FROM_DAEMON on. No command can have such a name. */
 static const char *const source_names[N_FAULT_SOURCES - N_PROBES] = {
     ":daemon", ":sensors", ":counters", ":load",     ":kernel_log", ":driver_start", ":unnamed_gpu",
-    ":pcie",   ":links",   ":inforom",  ":ecc_mode", ":fan",        ":card"};
+    ":pcie",   ":links",   ":inforom",  ":ecc_mode", ":fan",        ":card",         ":ports"};
 
 static const char *code_name(ReasonCode code)
 {
@@ -124,15 +124,27 @@ static void restore_probe(const Node *node, ProbeId probe, ProbeState *state, co
         state->due_usec = now.boot_usec + interval_usec - ago_usec;
 }
 
-void component_to_record(const Node *node, const Component *component, json_t *record)
+void faults_to_record(const Node *node, const Component *component, json_t *record)
 {
-    json_t *faults = json_array(), *baselines = json_array();
+    json_t *faults = json_array();
     for (size_t i = 0; i < component->n_faults; i++)
         if (reason_table[component->faults[i].code].standing)
             json_array_append_new(faults, fault_to_record(node, &component->faults[i]));
+    json_put(record, "faults", faults);
+}
+
+void faults_from_record(const Node *node, Component *component, const json_t *record)
+{
+    JSON_EACH (fault, json_object_get(record, "faults"))
+        restore_fault(node, component, fault);
+}
+
+void component_to_record(const Node *node, const Component *component, json_t *record)
+{
+    faults_to_record(node, component, record);
+    json_t *baselines = json_array();
     for (size_t i = 0; i < component->n_baselines; i++)
         json_array_append_new(baselines, baseline_to_record(&component->baselines[i]));
-    json_put(record, "faults", faults);
     json_put(record, "baselines", baselines);
     json_put(record, "proven", fingerprints_to_json(&component->qualified));
     put_probes(node, component, record);
@@ -141,8 +153,7 @@ void component_to_record(const Node *node, const Component *component, json_t *r
 void component_from_record(const Node *node, Component *component, const json_t *record,
                            Instant now)
 {
-    JSON_EACH (fault, json_object_get(record, "faults"))
-        restore_fault(node, component, fault);
+    faults_from_record(node, component, record);
     JSON_EACH (baseline, json_object_get(record, "baselines"))
         if (!baseline_from_record(baseline, baseline_add(component)))
             component->n_baselines--;

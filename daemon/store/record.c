@@ -1,5 +1,6 @@
 #include "store/record.h"
 
+#include "core/health/ports/ports.h"
 #include "core/health/recovery.h"
 #include "core/inventory/inventory.h"
 #include "core/inventory/presence.h"
@@ -8,6 +9,7 @@
 #include "store/component_record.h"
 #include "store/hold_record.h"
 #include "store/log_record.h"
+#include "store/port_record.h"
 #include "store/record_upgrade.h"
 #include "store/sensing_record.h"
 
@@ -80,6 +82,7 @@ json_t *records_renew(const Node *node, const Node *earlier, const json_t *earli
     json_put_text(own, "boot_id", node->boot_id);
     json_put(records, NODE_KEY, own);
     holds_to_records(node, records);
+    ports_to_records(node, records);
     kernel_log_to_records(&node->kernel_log, records);
     for (size_t i = 0; i < node->n_known; i++) {
         AUTO_FREE char *key = xasprintf(DEVICE_PREFIX "%s", node->devices[i]->base.id);
@@ -130,8 +133,10 @@ size_t records_restore(Node *node, json_t *records, Instant now)
     }
 
     component_from_record(node, node->self, own, now);
+    ports_from_records(node, records);
     kernel_log_from_records(&node->kernel_log, records);
     if (is_new_boot)
         recovery_new_boot(node);
+    ports_judge(node, now);
     return skipped;
 }

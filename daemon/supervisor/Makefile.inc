@@ -27,6 +27,7 @@ libsupervisor_a_SOURCES += \
 	%D%/once/daemon_holds.c %D%/once/daemon_holds.h \
 	%D%/once/once.c %D%/once/once.h \
 	%D%/once/output.c %D%/once/output.h \
+	%D%/port_workers.c %D%/port_workers.h \
 	%D%/publisher.c %D%/publisher.h \
 	%D%/reload.c %D%/reload.h \
 	%D%/sensor_workers.c %D%/sensor_workers.h \

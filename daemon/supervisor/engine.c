@@ -11,6 +11,7 @@
 #include "core/schedule/runs.h"
 #include "core/schedule/schedule.h"
 #include "supervisor/discovery.h"
+#include "supervisor/port_workers.h"
 #include "supervisor/sensor_workers.h"
 #include "supervisor/spawn.h"
 #include "supervisor/worker_arguments.h"
@@ -28,6 +29,7 @@ struct Engine {
     EngineHooks hooks;
     Discovery *discovery;
     SensorWorkers *sensor_workers;
+    PortWorkers *port_workers;
     Worker *workers; /* of probes */
     sd_event_source *wake;
     bool stopping;
@@ -226,6 +228,7 @@ Engine *engine_new(sd_event *event, const Settings *settings, Node *node, const 
     engine->discovery = discovery_start(&engine->launcher, settings, node, on_node_changed, engine);
     engine->sensor_workers =
         sensor_workers_new(&engine->launcher, node, engine->discovery, on_node_changed, engine);
+    engine->port_workers = port_workers_start(&engine->launcher, node, on_node_changed, engine);
     engine_poke(engine);
     return engine;
 }
@@ -234,6 +237,7 @@ void engine_reconfigure(Engine *engine, const Settings *settings)
 {
     engine->launcher.startup_timeout_usec = settings->startup_timeout_usec;
     discovery_reconfigure(engine->discovery);
+    port_workers_reconfigure(engine->port_workers);
     stop_unwanted_work(engine); /* at once, or readings on their way would outlast telemetry */
 }
 
@@ -243,6 +247,7 @@ bool engine_is_working(const Engine *engine)
         if (!worker->work->owner->stuck)
             return true;
     return sensor_workers_are_working(engine->sensor_workers) ||
+           port_workers_are_working(engine->port_workers) ||
            discovery_is_working(engine->discovery);
 }
 
@@ -255,6 +260,7 @@ void engine_free(Engine *engine)
     for (Worker *worker = engine->workers; worker; worker = worker->next)
         child_interrupt(worker->child);
     sensor_workers_cancel(engine->sensor_workers);
+    port_workers_cancel(engine->port_workers);
     const uint64_t limit_usec = clock_usec(CLOCK_MONOTONIC) + ENGINE_SHUTDOWN_USEC;
     for (uint64_t now_usec;
          engine_is_working(engine) && (now_usec = clock_usec(CLOCK_MONOTONIC)) < limit_usec;)
@@ -263,6 +269,7 @@ void engine_free(Engine *engine)
     while (engine->workers)
         on_gone(engine->workers);
     sensor_workers_free(engine->sensor_workers);
+    port_workers_free(engine->port_workers);
     discovery_free(engine->discovery);
     sd_event_source_disable_unref(engine->wake);
     free(engine->launcher.worker_path);

@@ -8,7 +8,6 @@
 #include <string.h>
 
 #define MAX_PORT_NUMBER 255
-#define MAX_RATE_GBPS 1e5
 #define VPD_BYTES 32768
 #define ROUTE_FILE_BYTES (64 * KIB)
 
@@ -37,11 +36,16 @@ static PortState read_state(const char *folder)
     return number >= 0 && number <= 5 ? states[(size_t)number] : PORT_UNKNOWN;
 }
 
-static void read_link(const char *sysfs, PortFacts *port)
+static LinkLayer read_link_layer(const char *sysfs, const PortFacts *port)
 {
     AUTO_FREE char *folder = rdma_port_folder(sysfs, port);
     const int layer = NAME_LOOKUP(link_layer_names, sysfs_text(folder, "link_layer").text);
-    port->link_layer = layer < 0 ? LINK_LAYER_UNKNOWN : (LinkLayer)layer;
+    return layer < 0 ? LINK_LAYER_UNKNOWN : (LinkLayer)layer;
+}
+
+void rdma_port_read_link(const char *sysfs, PortFacts *port)
+{
+    AUTO_FREE char *folder = rdma_port_folder(sysfs, port);
     port->state = read_state(folder);
     const Attribute physical = sysfs_text(folder, "phys_state");
     TEXT_COPY(port->physical_state, physical.text + strspn(physical.text, "0123456789: "));
@@ -71,24 +75,17 @@ static void add_device(PortList *list, const char *sysfs, const char *device)
             continue;
         port.number = (uint32_t)number;
         TEXT_FORMAT(port.id, "%s/%u", port.device, port.number);
-        read_link(sysfs, &port);
+        port.link_layer = read_link_layer(sysfs, &port);
         list->items = xreallocarray(list->items, list->count + 1, sizeof port);
         list->items[list->count++] = port;
     }
-}
-
-static bool is_same_card(const PortFacts *a, const PortFacts *b)
-{
-    PciAddress other = b->pci;
-    other.function = a->pci.function;
-    return a == b || pci_equal(a->pci, other);
 }
 
 static uint32_t count_infiniband_functions(const PortList *list, const PortFacts *port)
 {
     uint32_t functions = 0;
     for (const PortFacts *other = list->items; other < list->items + list->count; other++)
-        if (is_same_card(port, other) && other->role != PORT_VIRTUAL &&
+        if (ports_share_card(port, other) && other->role != PORT_VIRTUAL &&
             other->link_layer == LINK_LAYER_INFINIBAND)
             functions |= 1U << other->pci.function;
     return (uint32_t)__builtin_popcount(functions);
@@ -113,7 +110,7 @@ static void mark_switch_managers(PortList *list, const char *sysfs)
             !manages_switches(list, sysfs, port))
             continue;
         for (PortFacts *other = list->items; other < list->items + list->count; other++)
-            if (other->role == PORT_DATA && is_same_card(port, other))
+            if (other->role == PORT_DATA && ports_share_card(port, other))
                 other->role = PORT_MANAGEMENT;
     }
 }
@@ -181,7 +178,7 @@ static int compare_ids(const void *a, const void *b)
     return strverscmp(((const PortFacts *)a)->id, ((const PortFacts *)b)->id);
 }
 
-PortList rdma_ports_list(const char *sysfs, const char *procfs)
+PortList rdma_ports_find(const char *sysfs)
 {
     AUTO_FREE char *folder = device_folder(sysfs, "");
     AUTO_TEXT_LIST TextList devices = {0};
@@ -189,11 +186,25 @@ PortList rdma_ports_list(const char *sysfs, const char *procfs)
     PortList list = {0};
     for (size_t i = 0; i < devices.count; i++)
         add_device(&list, sysfs, devices.items[i]);
-    if (!list.count)
-        return list;
-    qsort(list.items, list.count, sizeof *list.items, compare_ids);
-    mark_switch_managers(&list, sysfs);
-    mark_front_end(&list, sysfs, procfs);
+    if (list.count)
+        qsort(list.items, list.count, sizeof *list.items, compare_ids);
+    return list;
+}
+
+void rdma_ports_mark_management(PortList *list, const char *sysfs, const char *procfs)
+{
+    if (!list->count)
+        return;
+    mark_switch_managers(list, sysfs);
+    mark_front_end(list, sysfs, procfs);
+}
+
+PortList rdma_ports_list(const char *sysfs, const char *procfs)
+{
+    PortList list = rdma_ports_find(sysfs);
+    rdma_ports_mark_management(&list, sysfs, procfs);
+    for (size_t i = 0; i < list.count; i++)
+        rdma_port_read_link(sysfs, &list.items[i]);
     return list;
 }
 

@@ -106,6 +106,7 @@ libworker_a_SOURCES += \
 	%D%/telemetry/nvml/sensors.c \
 	%D%/telemetry/nvml/users.c \
 	%D%/telemetry/pcie.c \
+	%D%/telemetry/ports.c %D%/telemetry/ports.h \
 	%D%/telemetry/query.c %D%/telemetry/query.h \
 	%D%/telemetry/query_guard.c %D%/telemetry/query_guard.h \
 	%D%/telemetry/sense.c %D%/telemetry/sense.h \

@@ -2,6 +2,7 @@
  *
  *     gpuwatch-worker SYSFS PROCFS discover SOURCE
  *     gpuwatch-worker SYSFS PROCFS sense DEVICE_JSON...
+ *     gpuwatch-worker SYSFS PROCFS ports ORDER_JSON
  *     gpuwatch-worker SYSFS PROCFS probe DEVICE_JSON JOB_JSON [PEER_JSON]...
  *     gpuwatch-worker SYSFS PROCFS host JOB_JSON [DEVICE_JSON... | ARGUMENT...] */
 #include "worker/backend/cuda/enumerate.h"
@@ -11,6 +12,7 @@
 #include "worker/stop.h"
 #include "worker/telemetry/confidential.h"
 #include "worker/telemetry/nvml.h"
+#include "worker/telemetry/ports.h"
 #include "worker/telemetry/sense.h"
 
 #include <fcntl.h>
@@ -248,6 +250,8 @@ static bool work(int argc, char *const argv[])
     }
     if (text_equal(argv[3], "sense"))
         return sense_devices(roots, &argv[4]);
+    if (text_equal(argv[3], "ports"))
+        return ports_read(roots, argv[4]);
     if (text_equal(argv[3], "host"))
         return work_on_host(roots, argv[4], &argv[5]);
     return argc > 5 && work_on_devices(roots, argv);

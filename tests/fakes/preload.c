@@ -50,7 +50,9 @@ static bool is_reader_with_threads(void)
     const ssize_t length = read(fd, words, sizeof words);
     close(fd);
     struct stat threads; /* a folder has two links, and one for each of its folders */
-    return length > 0 && memmem(words, (size_t)length, "\0sense", sizeof "\0sense") &&
+    return length > 0 &&
+           (memmem(words, (size_t)length, "\0sense", sizeof "\0sense") ||
+            memmem(words, (size_t)length, "\0ports", sizeof "\0ports")) &&
            stat("/proc/self/task", &threads) == 0 && threads.st_nlink > 3;
 }
 

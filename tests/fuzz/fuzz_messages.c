@@ -63,6 +63,12 @@ static void check_message(const Message *message)
     case MESSAGE_LISTED:
         REQUIRE(is_clean(message->listed.text));
         break;
+    case MESSAGE_PORT: {
+        const PortFacts *port = &message->port.facts;
+        REQUIRE(is_clean(port->id) && is_clean(port->physical_state) && is_clean(port->firmware));
+        REQUIRE(port->state < N_PORT_STATES && port->rate_gbps >= 0);
+        break;
+    }
     default:
         check_result(&message->result);
     }

@@ -19,7 +19,7 @@ exec unshare --mount --cgroup --pid --fork --mount-proc --kill-child sh -c '
         --resolv-conf=off --timezone=off --console=pipe --volatile=overlay --boot "$@"' sh "$@"
 """
 ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "DEBIAN_FRONTEND": "noninteractive"}
-PCI_BUS = Path("/sys/bus/pci/devices")
+HARDWARE = [Path("/sys/bus/pci/devices"), Path("/sys/class/infiniband")]  # the host's, which is hidden
 
 
 def own_cgroup():
@@ -34,10 +34,10 @@ class Container:
         self.cgroup = Path(tempfile.mkdtemp(prefix="gpuwatch-test-", dir=own_cgroup()))
         self.log_path = log_path
         self.pid = None
-        no_gpus = [f"--tmpfs={PCI_BUS}"] if PCI_BUS.exists() else []
+        hidden = [f"--tmpfs={folder}" for folder in HARDWARE if folder.exists()]
         with log_path.open("w") as log:
             self.process = subprocess.Popen(
-                ["sh", "-c", BOOT, "sh", self.cgroup, f"--directory={root}", *no_gpus, *flags, "--",
+                ["sh", "-c", BOOT, "sh", self.cgroup, f"--directory={root}", *hidden, *flags, "--",
                  "systemd.unit=multi-user.target", "systemd.mask=console-getty.service"],
                 env={**ENVIRONMENT, "SYSTEMD_NSPAWN_UNIFIED_HIERARCHY": "1"},
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log)

@@ -20,6 +20,7 @@ int main(void)
         model_tests(),
         multi_device_tests(),
         pattern_tests(),
+        port_tests(),
         preflight_tests(),
         query_guard_tests(),
         rdma_port_tests(),

@@ -24,6 +24,7 @@ TCase *speed_tests(void);
 TCase *hardware_tests(void);
 TCase *kernel_line_tests(void);
 TCase *kernel_log_tests(void);
+TCase *port_tests(void);
 TCase *preflight_tests(void);
 TCase *between_jobs_tests(void);
 TCase *redact_tests(void);

@@ -33,7 +33,7 @@ void write_sample(Writer *writer, double value, const char *const *labels)
     bool first = true;
     strbuf_add(out, metric->name);
     if (metric->scope != PER_NODE)
-        add_label(out, &first, "device", writer->component->id);
+        add_label(out, &first, writer->port ? "port" : "device", writer->component->id);
     if (metric->scope == PER_PROBE)
         add_label(out, &first, "probe", node_probe_name(writer->node, writer->probe));
     for (; labels && *labels; labels += 2)

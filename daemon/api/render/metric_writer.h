@@ -8,6 +8,7 @@ typedef enum Scope {
     PER_NODE,
     PER_DEVICE, /* adds the label `device` */
     PER_PROBE,  /* adds `device` and `probe` */
+    PER_PORT,   /* adds `port` */
 } Scope;
 
 typedef struct Writer Writer;
@@ -29,6 +30,7 @@ struct Writer {
     const Node *node;
     const Component *component; /* NULL for PER_NODE */
     const Device *device;       /* the same, if it is one */
+    const Port *port;           /* likewise */
     ProbeId probe;
     const ProbeState *state;
 };

@@ -3,6 +3,7 @@
 #include "api/render/documents.h"
 #include "api/render/kernel_metrics.h"
 #include "api/render/link_metrics.h"
+#include "api/render/ports.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "core/state/warning.h"
@@ -257,7 +258,7 @@ static const Metric metrics[] = {
      PER_NODE, write_expected, {NULL}},
     {"gpuwatch_source_up", "gauge", "Whether a source of facts answered when last asked.",
      PER_NODE, write_sources, {NULL}},
-    {"gpuwatch_kernel_events_total", "counter", "Lines of the kernel log about GPUs.",
+    {"gpuwatch_kernel_events_total", "counter", "Lines of the kernel log about GPUs and RDMA ports.",
      PER_NODE, write_kernel_counts, {NULL}},
     {"gpuwatch_kernel_lines_total", "counter", "The same, of all codes together, starting at 0.",
      PER_NODE, write_kernel_sums, {NULL}},
@@ -360,6 +361,23 @@ static const Metric metrics[] = {
     {"gpuwatch_link_bit_error_rate", "gauge", "Of its worst link, after correction.",
      PER_DEVICE, write_link_error_rate, {NULL}},
 
+    {"gpuwatch_ports_expected", "gauge", "The ports.expect setting.",
+     PER_NODE, write_ports_expected, {NULL}},
+    {"gpuwatch_port_info", "gauge", "An RDMA port's identity.",
+     PER_PORT, write_port_info, {NULL}},
+    {"gpuwatch_port_up", "gauge", "1 if it is active.",
+     PER_PORT, write_port_up, {NULL}},
+    {"gpuwatch_port_expected", "gauge", "1 if it should be.",
+     PER_PORT, write_port_expected, {NULL}},
+    {"gpuwatch_port_reason", "gauge", "1 for each reason for the port's status.",
+     PER_PORT, write_reasons, {NULL}},
+    {"gpuwatch_port_rate_bytes_per_second", "gauge", "Its link's rate, while it is up.",
+     PER_PORT, write_port_rate, {NULL}},
+    {"gpuwatch_port_errors_total", "counter", "Its error counters, by the kernel's names.",
+     PER_PORT, write_port_errors, {NULL}},
+    {"gpuwatch_port_counter_saturated", "gauge", "1 for each counter that is stuck at its maximum.",
+     PER_PORT, write_port_saturated, {NULL}},
+
     {"gpuwatch_probe_runs_total", "counter", "Probe runs, by outcome.",
      PER_PROBE, write_runs, {NULL}},
     {"gpuwatch_probe_mismatches_total", "counter", "Outputs that were wrong.",
@@ -417,7 +435,13 @@ void metrics_render(const Node *node, StrBuf *out)
         Writer writer = {.out = out, .metric = metric, .node = node};
         if (metric->scope == PER_NODE)
             metric->write(&writer);
-        for (size_t i = 0; metric->scope != PER_NODE && i <= node->n_listed; i++) {
+        for (size_t i = 0; metric->scope == PER_PORT && i < node->ports.count; i++) {
+            writer.port = node->ports.items[i];
+            writer.component = &writer.port->base;
+            metric->write(&writer);
+        }
+        const bool is_of_devices = metric->scope == PER_DEVICE || metric->scope == PER_PROBE;
+        for (size_t i = 0; is_of_devices && i <= node->n_listed; i++) {
             writer.component = node_component(node, i);
             writer.device = device_of(writer.component);
             if (metric->scope == PER_PROBE)

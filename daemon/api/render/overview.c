@@ -39,6 +39,24 @@ static void add_other_probes(const Node *node, Instant now, StrBuf *out)
     table_flush(&table, "", out);
 }
 
+static void add_ports(const Node *node, StrBuf *out)
+{
+    if (!node->ports.count)
+        return;
+    Table table = table_new("PORT\tSTATE\tRATE\tSTATUS");
+    EACH_PORT (port, node) {
+        table_add(&table, "%s", port->base.id);
+        table_add(&table, "%s", port->is_gone ? "gone" : port_state_names[port->facts.state]);
+        if (port->facts.rate_gbps > 0)
+            table_add(&table, "%g Gb/s", port->facts.rate_gbps);
+        else
+            table_add(&table, "-");
+        table_add(&table, "%s", status_names[port_status(port, node->policy)]);
+    }
+    strbuf_add(out, "\n");
+    table_flush(&table, "", out);
+}
+
 static void add_reasons(const Component *component, StrBuf *out)
 {
     EACH_REASON (reason, component) {
@@ -86,6 +104,7 @@ void overview_render(const Node *node, Instant now, StrBuf *out)
     }
     table_flush(&table, "", out);
     add_other_probes(node, now, out);
+    add_ports(node, out);
 
     add_reasons(node->self, out);
     for (size_t i = 0; i < node->n_listed; i++)

@@ -2,6 +2,7 @@
 
 #include "api/render/cluster_report.h"
 #include "api/render/documents.h"
+#include "api/render/ports.h"
 #include "base/table.h"
 #include "core/state/decision.h"
 
@@ -85,6 +86,8 @@ json_t *report_to_json(const Node *node, json_t *host, Instant now)
     json_put(json, "reasons", document_reasons(node->self, now));
     json_put(json, "system", document_system(node, host));
     json_put(json, "devices", devices);
+    if (node->ports.count)
+        json_put(json, "ports", document_ports(node, now));
     json_put(json, "probes", document_node_probes(node, now));
     return json;
 }

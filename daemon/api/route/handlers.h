@@ -16,6 +16,7 @@ void get_health(const Request *request);
 void get_devices(const Request *request);
 void get_device(const Request *request);
 void get_temperatures(const Request *request);
+void get_ports(const Request *request);
 void get_system(const Request *request);
 
 /* history.c: the store */
@@ -25,6 +26,7 @@ void get_report(const Request *request);
 
 /* commands.c */
 void clear_or_forget(const Request *request);
+void clear_or_forget_port(const Request *request);
 
 /* drill.c */
 void start_or_end_drill(const Request *request);

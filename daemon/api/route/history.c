@@ -1,6 +1,7 @@
 /* Routes that ask the store. */
 #include "api/http/parameters.h"
 #include "api/render/documents.h"
+#include "api/render/ports.h"
 #include "api/render/redact.h"
 #include "api/route/handlers.h"
 #include "base/clock.h"
@@ -69,6 +70,7 @@ static void on_report_events(const char *rows, const char *error, void *context)
     json_put_text(shared, "generated_at", format_time(now.wall_usec).text);
     json_put_bool(shared, "ready", node->ready);
     json_put(shared, "devices", document_devices(node, now));
+    json_put(shared, "ports", document_ports(node, now));
     json_put(shared, "probes", document_node_probes(node, now));
     json_put(shared, "system", document_system(node, request->context->host));
     json_put_text(shared, "events_error", rows ? "" : error);

@@ -2,6 +2,7 @@
 #include "api/http/parameters.h"
 #include "api/render/documents.h"
 #include "api/render/metrics.h"
+#include "api/render/ports.h"
 #include "api/route/handlers.h"
 
 static void render_metrics(const Node *node, Instant now, StrBuf *out)
@@ -57,6 +58,12 @@ void get_device(const Request *request)
 void get_temperatures(const Request *request)
 {
     request_reply(request, HTTP_OK, document_temperatures(request->device, request->now));
+}
+
+void get_ports(const Request *request)
+{
+    request_reply(request, HTTP_OK,
+                  json_pack("{s:o}", "ports", document_ports(request->node, request->now)));
 }
 
 void get_system(const Request *request)

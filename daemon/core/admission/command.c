@@ -1,5 +1,6 @@
 #include "core/admission/command.h"
 
+#include "core/health/ports/ports.h"
 #include "core/health/recurrence.h"
 #include "core/health/telemetry.h"
 #include "core/inventory/inventory.h"
@@ -53,6 +54,54 @@ static json_t *clear_device(const Node *node, Device *device, bool relearn_basel
     return drop_standing(&device->base, keep);
 }
 
+/* A port that is still down keeps its reason, unless that is accepted. */
+static json_t *clear_port(Port *port, bool accepts)
+{
+    port_start_afresh(port);
+    if (accepts)
+        port_accept(port);
+    const bool was_slow = reason_stands(&port->base, REASON_LINK_DEGRADED);
+    json_t *dropped =
+        drop_standing(&port->base, (const bool[N_REASONS]){[REASON_LINK_DOWN] = !accepts});
+    if (accepts && was_slow) {
+        reason_drop(&port->base, REASON_LINK_DEGRADED);
+        json_array_append_new(dropped, json_string(reason_table[REASON_LINK_DEGRADED].code));
+    }
+    return dropped;
+}
+
+/* Its ports' reasons are among its own, and only ports give it link_down. */
+static json_t *clear_node(Node *node, bool relearn_baseline)
+{
+    if (relearn_baseline)
+        forget_baselines(node, node->self);
+    EACH_PORT (port, node)
+        json_decref(clear_port(port, false));
+    return drop_standing(node->self, (const bool[N_REASONS]){[REASON_LINK_DOWN] = true});
+}
+
+static CommandStatus check_device(const Node *node, const Device *device, CommandKind kind)
+{
+    if (!device)
+        return COMMAND_NO_DEVICE;
+    return kind == COMMAND_FORGET &&
+                   (!node->ready || device->paused || device->present ||
+                    (device->card.pci.known && device->card.access != CARD_DENIED) ||
+                    device->base.work)
+               ? COMMAND_STILL_PRESENT
+               : COMMAND_APPLIED;
+}
+
+static CommandStatus check_port(const Port *port, CommandKind kind)
+{
+    if (!port)
+        return COMMAND_NO_DEVICE;
+    return kind == COMMAND_FORGET_PORT && port->facts.state != PORT_DOWN &&
+                   port->facts.state != PORT_INIT
+               ? COMMAND_STILL_PRESENT
+               : COMMAND_APPLIED;
+}
+
 void command_note(Node *node, const char *code, const char *device, const char *caller,
                   const char *reason, Instant now)
 {
@@ -70,12 +119,14 @@ void command_note(Node *node, const char *code, const char *device, const char *
 CommandStatus command_apply(Node *node, const Command *command, Instant now, json_t **ret_answer)
 {
     Device *device = node_find(node, command->device);
-    if (!device && command->kind != COMMAND_CLEAR_NODE)
-        return COMMAND_NO_DEVICE;
-    if (command->kind == COMMAND_FORGET &&
-        (!node->ready || device->paused || device->present ||
-         (device->card.pci.known && device->card.access != CARD_DENIED) || device->base.work))
-        return COMMAND_STILL_PRESENT;
+    Port *port = ports_find(&node->ports, command->device);
+    const bool is_of_port = command->kind >= COMMAND_CLEAR_PORT;
+    const bool forgets = command->kind == COMMAND_FORGET || command->kind == COMMAND_FORGET_PORT;
+    const CommandStatus status = command->kind == COMMAND_CLEAR_NODE ? COMMAND_APPLIED
+                                 : is_of_port ? check_port(port, command->kind)
+                                              : check_device(node, device, command->kind);
+    if (status != COMMAND_APPLIED)
+        return status;
 
     json_t *answer = json_object();
     json_put_text(answer, "device", command->device);
@@ -84,20 +135,25 @@ CommandStatus command_apply(Node *node, const Command *command, Instant now, jso
         json_put(answer, "cleared", clear_device(node, device, command->relearn_baseline, now));
         break;
     case COMMAND_CLEAR_NODE:
-        if (command->relearn_baseline)
-            forget_baselines(node, node->self);
-        json_put(answer, "cleared", drop_standing(node->self, (const bool[N_REASONS]){0}));
+        json_put(answer, "cleared", clear_node(node, command->relearn_baseline));
         break;
     case COMMAND_FORGET:
         node_remove(node, device);
         inventory_settle(node, now);
         json_put_bool(answer, "forgotten", true);
         break;
+    case COMMAND_CLEAR_PORT:
+        json_put(answer, "cleared", clear_port(port, command->relearn_baseline));
+        break;
+    case COMMAND_FORGET_PORT:
+        json_decref(clear_port(port, true));
+        json_put_bool(answer, "forgotten", true);
+        break;
     }
+    ports_judge(node, now);
     *ret_answer = answer;
     AUTO_FREE char *caller = xasprintf("%s%s", command->caller,
                                        command->relearn_baseline ? ", with a new baseline" : "");
-    command_note(node, command->kind == COMMAND_FORGET ? "forget" : "clear", command->device,
-                 caller, command->reason, now);
+    command_note(node, forgets ? "forget" : "clear", command->device, caller, command->reason, now);
     return COMMAND_APPLIED;
 }

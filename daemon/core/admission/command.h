@@ -7,11 +7,13 @@ typedef enum CommandKind {
     COMMAND_CLEAR_DEVICE,
     COMMAND_CLEAR_NODE,
     COMMAND_FORGET,
+    COMMAND_CLEAR_PORT,
+    COMMAND_FORGET_PORT,
 } CommandKind;
 
 typedef struct Command {
     CommandKind kind;
-    char device[DEVICE_ID_SIZE];
+    char device[DEVICE_ID_SIZE]; /* or port */
     bool relearn_baseline;
     char reason[OPERATOR_REASON_MAX + 1];
     char caller[32];

@@ -2,6 +2,7 @@
 
 #include "core/health/driver_start.h"
 #include "core/health/kernel_fault.h"
+#include "core/health/ports/log.h"
 #include "model/message.h"
 
 #include <inttypes.h>
@@ -127,12 +128,42 @@ static void keep_unplaced(KernelLog *log, const LoggedLine *entry)
     log->unplaced[log->n_unplaced++] = *entry;
 }
 
+static bool awaits_ports(const Node *node)
+{
+    return !node->ports.is_read && node->policy->telemetry_usec != USEC_NEVER;
+}
+
+/* Returns whether it is about any port that is watched. */
+static bool count_and_apply_to_ports(Node *node, const LoggedLine *entry, Instant now)
+{
+    bool is_counted = false;
+    for (size_t i = 0; i < node->ports.count; i++) {
+        Port *port = node->ports.items[i];
+        if (!port_log_concerns(node, &entry->line, port))
+            continue;
+        count_line(node, port->base.id, entry, now);
+        port_log_apply(port, entry);
+        is_counted = true;
+    }
+    return is_counted;
+}
+
+/* Returns whether there is no more to do with it. */
+static bool place(Node *node, const LoggedLine *entry)
+{
+    if (entry->line.vendor_id != PCI_VENDOR_MELLANOX)
+        return kernel_fault_apply(node, entry) || !is_worth_keeping(node, &entry->line);
+    if (awaits_ports(node))
+        return false;
+    count_and_apply_to_ports(node, entry, entry->logged);
+    return true;
+}
+
 static void place_unplaced(Node *node)
 {
     KernelLog *log = &node->kernel_log;
     for (size_t i = 0; i < log->n_unplaced;)
-        if (kernel_fault_apply(node, &log->unplaced[i]) ||
-            !is_worth_keeping(node, &log->unplaced[i].line))
+        if (place(node, &log->unplaced[i]))
             remove_unplaced(log, i);
         else
             i++;
@@ -140,7 +171,7 @@ static void place_unplaced(Node *node)
 
 static void apply(Node *node, const LoggedLine *entry)
 {
-    if (!kernel_fault_apply(node, entry) && is_worth_keeping(node, &entry->line))
+    if (!place(node, entry))
         keep_unplaced(&node->kernel_log, entry);
 }
 
@@ -213,6 +244,11 @@ bool kernel_log_record_old(Node *node, const char *text, uint64_t age_usec, Inst
                 text);
     place_unplaced(node); /* they are older */
 
+    if (line.vendor_id == PCI_VENDOR_MELLANOX) {
+        if (awaits_ports(node) && line.class > LINE_INFO)
+            keep_unplaced(log, &entry);
+        return !awaits_ports(node) && count_and_apply_to_ports(node, &entry, now);
+    }
     if (line.flags & RULE_STARTED) {
         forget_totals(log, line.pci);
         apply(node, &entry);

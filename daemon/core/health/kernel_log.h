@@ -1,4 +1,5 @@
-/* Counts the kernel's lines about GPUs, makes their events, and hands them to kernel_fault.h. */
+/* Counts the kernel's lines about GPUs and RDMA adapters, makes their events, and hands them to
+ * kernel_fault.h or ports/log.h. */
 #pragma once
 
 #include "core/state/node.h"

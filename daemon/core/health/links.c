@@ -4,13 +4,10 @@
 #include "core/health/fabric.h"
 
 #include <math.h>
-#include <string.h>
 
 /* The limits of DCGM's health watch. Any growth of the other counters is too much. */
 #define CRC_ERRORS_PER_SECOND 100
 #define MAX_BIT_ERROR_RATE 1e-12f
-
-#define FLAP_WINDOW_USEC USEC_PER_DAY
 
 static const char *const kind_titles[N_LINK_KINDS] = {"NVLink", "xGMI link"};
 
@@ -125,13 +122,7 @@ static void judge_flaps(Device *device, const Links *before, const Links *links,
     const uint64_t returned = watch->lost & links_in_state(links, LINK_UP);
     const uint64_t not_up = links_in_state(links, LINK_INACTIVE) | links_in_state(links, LINK_DOWN);
     watch->lost = (watch->lost & ~returned) | (links_in_state(before, LINK_UP) & not_up);
-    if (!returned)
-        return;
-    memmove(&watch->return_usec[1], watch->return_usec,
-            (FLAPS_TO_RAISE - 1) * sizeof *watch->return_usec);
-    watch->return_usec[0] = now.boot_usec;
-    const uint64_t oldest_usec = watch->return_usec[FLAPS_TO_RAISE - 1];
-    if (!oldest_usec || now.boot_usec - oldest_usec > FLAP_WINDOW_USEC)
+    if (!returned || !flaps_note_return(&watch->flaps, now.boot_usec))
         return;
     AUTO_FREE char *names = name_links(links->kind, returned);
     fault_warn(&device->base, REASON_LINK_FLAPPING, FROM_LINKS, now,

@@ -67,6 +67,10 @@ void recovery_new_boot(Node *node)
 {
     node->kernel_log.position = (LogPosition){0};
     note_reboot(node->self);
+    EACH_PORT (port, node) { /* its state will show whether its adapter works again */
+        note_reboot(&port->base);
+        reason_drop(&port->base, REASON_REBOOT_REQUIRED);
+    }
     for (size_t i = 0; i < node->n_known; i++) {
         Device *device = node->devices[i];
         recurrence_new_boot(device);

@@ -4,6 +4,7 @@
 #include "core/health/job_errors.h"
 #include "core/health/kernel_log.h"
 #include "core/health/mismatch.h"
+#include "core/health/ports/ports.h"
 #include "core/health/recovery.h"
 #include "core/health/recurrence.h"
 #include "core/health/runtime.h"
@@ -311,7 +312,8 @@ uint64_t verdict_tick(Node *node, Instant now)
     const uint64_t warning_usec = warnings_expire(node, now);
     const uint64_t log_usec = kernel_log_tick(node, now);
     uint64_t next_usec = MIN(MIN(hold_usec, gather_usec), MIN(warning_usec, log_usec));
-    next_usec = MIN(next_usec, window_usec);
+    const uint64_t port_usec = ports_tick(node, now);
+    next_usec = MIN(next_usec, MIN(window_usec, port_usec));
     for (size_t i = 0; i <= node->n_listed; i++) {
         Component *component = node_component(node, i);
         Device *device = device_of(component);

@@ -1,5 +1,6 @@
 #include "core/inventory/reconfigure.h"
 
+#include "core/health/ports/ports.h"
 #include <string.h>
 
 #define GONE N_PROBES
@@ -105,6 +106,7 @@ void reconfigure_node(Node *node, const Policy *before, Instant now)
     const Policy *policy = node->policy;
     reconfigure_commands(node, &before->commands);
     follow_intervals(policy, before, node->self, now);
+    ports_judge(node, now);
     for (size_t i = 0; i < node->n_known; i++) {
         Device *device = node->devices[i];
         follow_intervals(policy, before, &device->base, now);

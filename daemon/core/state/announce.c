@@ -47,4 +47,8 @@ void announce_changes(Node *node, Instant now, EventSink sink, void *context)
         announce_reasons(node, &node->devices[i]->base, event, sink, context);
         announce_status(node->devices[i], event, sink, context);
     }
+    for (size_t i = 0; i < node->ports.count; i++) {
+        TEXT_COPY(event.device, node->ports.items[i]->base.id);
+        announce_reasons(node, &node->ports.items[i]->base, event, sink, context);
+    }
 }

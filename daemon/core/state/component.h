@@ -1,4 +1,4 @@
-/* A component is anything that can be probed and have faults: a device, or the node itself. */
+/* A component is anything that can have faults: a device, an RDMA port, or the node itself. */
 #pragma once
 
 #include "core/state/policy.h"
@@ -7,6 +7,7 @@
 typedef enum ComponentKind {
     COMPONENT_NODE,
     COMPONENT_DEVICE, /* it is the first member of a Device */
+    COMPONENT_PORT,   /* or of a Port */
 } ComponentKind;
 
 typedef enum SpeedRule {
@@ -84,7 +85,8 @@ enum {
     FROM_INFOROM,
     FROM_ECC_MODE,
     FROM_FAN,
-    FROM_CARD, /* a MIG instance shows its card's */
+    FROM_CARD,  /* a MIG instance shows its card's */
+    FROM_PORTS, /* the node shows its ports' */
     N_FAULT_SOURCES,
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/state/fault.h"
+#include "core/state/flaps.h"
 #include "core/state/norms.h"
 #include "core/state/temperature_history.h"
 #include "model/card.h"
@@ -35,13 +36,11 @@ typedef struct Bucket {
     uint64_t usec;
 } Bucket;
 
-#define FLAPS_TO_RAISE 3
-
 /* See health/links.h. The masks have a bit for each link. */
 typedef struct LinkWatch {
-    uint64_t down;                        /* those that should be up, and are not */
-    uint64_t lost;                        /* those that went down while we watched */
-    uint64_t return_usec[FLAPS_TO_RAISE]; /* when such a one came back, newest first */
+    uint64_t down;                /* those that should be up, and are not */
+    uint64_t lost;                /* those that went down while we watched */
+    Flaps flaps;                  /* when such a one came back */
     uint64_t training_until_usec; /* a reading from before then is not judged; 0 with a link up */
     uint64_t counted_usec;        /* when the counters in `totals` were read */
 } LinkWatch;

@@ -138,7 +138,9 @@ static KernelLine read_device_line(const Captures *head, const char *text)
 {
     static const RuleSet *const sets[] = {&amdgpu_rules, &i915_rules, &xe_rules, &aer_rules,
                                           &pci_rules};
-    KernelLine line = {0};
+    KernelLine line = text_starts_with(head->word, "mlx5_core")
+                          ? apply_rules(&mlx5_rules, head->pci, text)
+                          : (KernelLine){0};
     for (size_t i = 0; i < ARRAY_SIZE(sets) && !line.source; i++)
         if (!sets[i]->vendor_id || (strlen(sets[i]->source) == head->word_length &&
                                     text_starts_with(head->word, sets[i]->source)))
@@ -156,6 +158,8 @@ KernelLine kernel_line_read(const char *text, const XidOverrides *overrides)
         return read_xid(rest, overrides);
     if (pattern_skip("nvidia-nvswitch#: SXid (", &rest, &head))
         return read_sxid(rest);
+    if (pattern_skip("mlx5_core & $:", &rest, &head)) /* with its network interface */
+        return apply_rules(&mlx5_rules, head.pci, rest);
     if (pattern_skip("$ &:", &rest, &head))
         return read_device_line(&head, rest);
     for (size_t i = 0; i < ARRAY_SIZE(other_starts); i++)

@@ -1,5 +1,5 @@
-/* Reads what the GPU drivers and the PCI core write to the kernel log. Lines are matched from their
- * start, because process names inside them are anyone's to choose. */
+/* Reads what the GPU drivers, mlx5 and the PCI core write to the kernel log. Lines are matched from
+ * their start, because process names inside them are anyone's to choose. */
 #pragma once
 
 #include "core/state/kernel_rules/rule.h"

@@ -26,6 +26,7 @@ Node *node_copy(const Node *node, const Node *earlier)
     for (size_t i = 0; i < node->n_known; i++)
         copy->devices[i] = device_share(
             node->devices[i], earlier && i < earlier->n_known ? earlier->devices[i] : NULL);
+    copy->ports = ports_copy(&node->ports);
     copy->sources = xmemdup(node->sources, node->n_sources, sizeof(Source));
     copy->kernel_log.counts =
         xmemdup(node->kernel_log.counts, node->kernel_log.n_counts, sizeof(KernelCount));
@@ -49,6 +50,7 @@ void node_free(Node *node)
     for (size_t i = 0; i < node->n_known; i++)
         device_free(node->devices[i]);
     component_free(node->self);
+    ports_clear(&node->ports);
     for (size_t i = 0; i < node->n_holds; i++)
         device_set_clear(&node->holds[i].devices);
     free(node->holds);
@@ -247,11 +249,20 @@ static bool is_pass_old(const Node *node, const Device *device, uint64_t age_use
             age_usec > node->policy->probes[PROBE_CORRECTNESS].interval_usec);
 }
 
+/* The id of a port that has this reason of the node's. */
+static const char *find_culprit(const Node *node, ReasonCode code)
+{
+    for (size_t i = 0; i < node->ports.count; i++)
+        if (reason_stands(&node->ports.items[i]->base, code))
+            return node->ports.items[i]->base.id;
+    return NODE_ID;
+}
+
 void node_summary(const Node *node, Instant now, char *out, size_t size)
 {
     size_t monitored = 0, healthy = 0, cpus = 0;
     ReasonCode worst = reason_worst(node->self);
-    const char *culprit = "node";
+    const char *culprit = find_culprit(node, worst);
     bool is_busy = false;
     for (size_t i = 0; i < node->n_listed; i++) {
         const Device *device = node->devices[i];

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/rng.h"
+#include "core/state/port.h"
 #include "core/state/run_request.h"
 #include "core/state/work.h"
 #include "model/event.h"
@@ -110,6 +111,7 @@ typedef struct Node {
     size_t n_listed, n_known;
     Source *sources; /* those of discovery */
     size_t n_sources;
+    Ports ports;
     KernelLog kernel_log;
     Component *self;               /* it has the node-wide probes, and the node's own faults */
     uint64_t gathering_since_usec; /* see schedule/multi_device.h; 0 if no job is */

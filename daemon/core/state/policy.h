@@ -41,6 +41,8 @@ typedef struct Policy {
     BackendChoice backend;
     TextList include, exclude; /* selectors */
     uint32_t expect;           /* 0: not set */
+    uint32_t expected_ports;   /* likewise */
+    TextList excluded_ports;   /* see port_has_name() */
     ProbePolicy probes[N_PROBES];
     TextList commands;     /* the names of the probes from PROBE_COMMAND on */
     bool checks_when_busy; /* correctness runs beside a job */

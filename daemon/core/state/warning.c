@@ -31,6 +31,31 @@ static void add_unmatched(Warnings *warnings, const Node *node, const char *sett
                 "%s: no device matches \"%.380s\"; gpuwatchctl devices lists them", setting, names);
 }
 
+static void add_unmatched_ports(Warnings *warnings, const Node *node)
+{
+    const TextList *excluded = &node->policy->excluded_ports;
+    AUTO_TEXT_LIST TextList unmatched = {0};
+    for (size_t i = 0; node->ports.is_read && i < excluded->count; i++) {
+        bool matches = false;
+        for (size_t j = 0; j < node->ports.count; j++)
+            matches |= port_has_name(&node->ports.items[j]->facts, excluded->items[i]);
+        if (!matches)
+            text_list_add(&unmatched, excluded->items[i]);
+    }
+    AUTO_FREE char *names = text_list_join(&unmatched, "\", \"");
+    if (unmatched.count) {
+        Warning *warning = add(warnings, WARNING_SETTING_UNUSED);
+        TEXT_FORMAT(warning->message,
+                    "ports.exclude: no port matches \"%.380s\"; gpuwatchctl ports lists them",
+                    names);
+    }
+    if (node->policy->expected_ports && node->policy->telemetry_usec == USEC_NEVER) {
+        Warning *warning = add(warnings, WARNING_SETTING_UNUSED);
+        TEXT_COPY(warning->message,
+                  "ports.expect is set, but no port is read while telemetry.interval is off");
+    }
+}
+
 /* Of a probe that the node runs itself. Such a result raises no fault, and tests nothing. */
 static bool shows_nothing(const Node *node, ProbeId probe)
 {
@@ -68,6 +93,7 @@ Warnings warnings_list(const Node *node)
     add_checks_not_running(&warnings, node);
     add_unmatched(&warnings, node, "devices.include", &policy->include);
     add_unmatched(&warnings, node, "devices.exclude", &policy->exclude);
+    add_unmatched_ports(&warnings, node);
     for (size_t i = 0; i < policy->commands.count; i++) {
         AUTO_FREE char *setting = xasprintf("command.%s.devices", policy->commands.items[i]);
         add_unmatched(&warnings, node, setting, &policy->probes[PROBE_COMMAND + i].devices);

@@ -3,6 +3,7 @@
 #include "ctl/command/commands.h"
 #include "ctl/common/detail.h"
 #include "ctl/common/output.h"
+#include "model/telemetry/port.h"
 
 static const Flag take_flags[] = {{FLAG_DEVICES}, {FLAG_TTL}, {FLAG_REASON}, {0}};
 static const Flag release_flags[] = {
@@ -103,6 +104,10 @@ static int run_resume(Ctl *ctl)
 static int run_clear(Ctl *ctl)
 {
     const char *selector = ctl_operand(ctl, 0);
+    if (selector && port_id_is_valid(selector))
+        return print_change(ctl,
+                            ctl_call_on(ctl, "POST", "ports", selector, "/clear", ctl->parameters),
+                            "cleared", "cleared");
     if (selector)
         return print_change(
             ctl, ctl_call_on(ctl, "POST", "devices", selector, "/clear", ctl->parameters),
@@ -113,9 +118,10 @@ static int run_clear(Ctl *ctl)
 
 static int run_forget(Ctl *ctl)
 {
-    return print_change(
-        ctl, ctl_call_on(ctl, "DELETE", "devices", ctl_operand(ctl, 0), "", ctl->parameters),
-        "forgot", "device");
+    const char *selector = ctl_operand(ctl, 0);
+    const char *collection = port_id_is_valid(selector) ? "ports" : "devices";
+    return print_change(ctl, ctl_call_on(ctl, "DELETE", collection, selector, "", ctl->parameters),
+                        "forgot", "device");
 }
 
 static int run_drill(Ctl *ctl)
@@ -140,11 +146,15 @@ const Subcommand command_pause = {
 const Subcommand command_resume = {
     "resume",     "",        0, 0, "end a pause, find the devices again and probe them",
     resume_flags, run_resume};
-const Subcommand command_clear = {
-    "clear",     "[SELECTOR]", 0, 1, "drop a device's standing faults, or the node's own",
-    clear_flags, run_clear};
+const Subcommand command_clear = {"clear",
+                                  "[SELECTOR|PORT]",
+                                  0,
+                                  1,
+                                  "drop a device's or a port's standing faults, or the node's own",
+                                  clear_flags,
+                                  run_clear};
 const Subcommand command_forget = {
-    "forget",     "SELECTOR", 1, 1, "forget a device that was removed on purpose",
+    "forget",     "SELECTOR|PORT", 1, 1, "forget a device or a port that was removed on purpose",
     forget_flags, run_forget};
 const Subcommand command_drill = {
     "drill",     "",       0, 0, "pretend a fault for a while, to test alerts; jobs still start",

@@ -52,6 +52,12 @@ static void print_report(const json_t *report)
         fputs("\n== ", stdout);
         print_device(device);
     }
+    JSON_EACH (port, json_object_get(report, "ports"))
+        if (json_array_size(json_object_get(port, "reasons"))) {
+            say("\n== Port %s", json_get_text(port, "id"));
+            print_fields(port, "  ");
+            print_fields(json_get_object(port, "counters"), "    ");
+        }
     puts("\n== Events");
     print_events(json_object_get(report, "events"));
     if (*json_get_text(report, "events_error"))

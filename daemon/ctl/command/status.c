@@ -49,10 +49,11 @@ static void print_reasons(const char *owner, const json_t *reasons)
 {
     JSON_EACH (reason, reasons) {
         const char *action = json_get_text(reason, "action");
-        say("\n%s: %s, for %s", owner, json_get_text(reason, "code"),
-            output_since(reason, "since").text);
-        say("  %s", json_get_text(reason, "message"));
-        if (!text_equal(action, action_names[ACTION_NONE]))
+        print_owners_reason(owner, reason);
+        /* The node has these only from its ports, and the usual steps are for a GPU. */
+        if (text_equal(owner, "node") && text_starts_with(json_get_text(reason, "code"), "link_"))
+            say("  next: gpuwatchctl ports");
+        else if (!text_equal(action, action_names[ACTION_NONE]))
             say("  next: %s", output_next_step(action));
     }
 }

@@ -144,3 +144,10 @@ void print_events(const json_t *events)
     }
     output_table(&table, "");
 }
+
+void print_owners_reason(const char *owner, const json_t *reason)
+{
+    say("\n%s: %s, for %s", owner, json_get_text(reason, "code"),
+        output_since(reason, "since").text);
+    say("  %s", json_get_text(reason, "message"));
+}

@@ -18,3 +18,6 @@ void print_holds(const json_t *holds, const json_t *devices);
 
 /* Oldest first, from the route's newest first. */
 void print_events(const json_t *events);
+
+/* A blank line, its code and age, and then its message. */
+void print_owners_reason(const char *owner, const json_t *reason);

@@ -1,12 +1,12 @@
 /* An RDMA port, as sysfs describes it: InfiniBand, RoCE or EFA. */
 #pragma once
 
+#include "base/json.h"
 #include "model/pci.h"
-
-#include <stddef.h>
 
 #define RDMA_DEVICE_SIZE 64 /* the kernel's IB_DEVICE_NAME_MAX */
 #define PORT_ID_SIZE (RDMA_DEVICE_SIZE + 8)
+#define MAX_RATE_GBPS 1e5
 
 typedef enum LinkLayer {
     LINK_LAYER_UNKNOWN, /* as EFA says */
@@ -58,3 +58,17 @@ typedef struct PortList {
 #define AUTO_PORT_LIST __attribute__((cleanup(port_list_clear)))
 
 void port_list_clear(PortList *list);
+
+/* Whether they are of one adapter: the same device, or functions of one PCI slot. */
+bool ports_share_card(const PortFacts *a, const PortFacts *b);
+
+/* Whether it has the form NAME/NUMBER, which no selector of a GPU has. */
+bool port_id_is_valid(const char *text);
+
+/* Whether `name` is the port's id, its device's name or its PCI address. */
+bool port_has_name(const PortFacts *port, const char *name);
+bool port_is_among(const PortFacts *port, const TextList *names);
+
+/* Reading leaves out what makes no sense, and fails if there is no id. */
+json_t *port_facts_to_json(const PortFacts *port);
+bool port_facts_from_json(const json_t *json, PortFacts *ret);

@@ -9,6 +9,7 @@ from jsonschema import Draft202012Validator, ValidationError
 
 from harness import FLIP, SLOW, SOURCE, TINY_THROUGHPUT, gpu, write_secret
 from nodes import h100s
+from ports import Adapter
 
 DOCUMENT = json.loads((SOURCE / "daemon/api/openapi.json").read_text())
 SCHEMAS = DOCUMENT["components"]["schemas"]
@@ -121,6 +122,7 @@ def test_its_lists_of_codes_are_those_of_the_source():
         ("activity_names", "Device", "activity"), ("occupancy_names", "Device", "occupancy"),
         ("device_type_names", "Device", "type"), ("decision_names", "Preflight", "verdict"),
         ("decision_names", "Run", "verdict"), ("run_request_state_names", "Run", "state"),
+        ("link_layer_names", "Port", "link_layer"), ("port_state_names", "Port", "state"),
     ]:
         assert enum(*place) == table(name), name
     assert set(SCHEMAS["Warnings"]["items"]["properties"]["code"]["enum"]) == table("warning_names")
@@ -151,6 +153,7 @@ def read_everything(call, status):
         call("GET /v1/devices/{selector}", selector=device["id"])
         call("GET /v1/devices/{selector}/history", selector=device["id"], since="1h", limit=5)
     assert call("GET /v1/system")["sources"]
+    assert call("GET /v1/ports")["ports"]
     assert call("GET /v1/events", after=0)["events"]
     assert call("GET /v1/report")["events"]
 
@@ -204,10 +207,16 @@ def use_a_failing_node(call):
     call("POST /v1/clear", reason="mended")
     call("DELETE /v1/devices/{selector}", 409, selector="0")
     call("DELETE /v1/devices/{selector}", selector="1")
+    call("DELETE /v1/ports/{port}", 409, port="mlx5_0/1")
+    call("DELETE /v1/ports/{port}", port="mlx5_1/1")
+    call("POST /v1/ports/{port}/clear", port="mlx5_0/1", baseline=True)
+    call("POST /v1/ports/{port}/clear", 404, port="mlx5_7/1")
 
 
 def test_every_operation_answers_as_described_on_a_healthy_and_a_failing_node(machine):
     cards = h100s(machine, 2)
+    Adapter(machine, "mlx5_0", "0000:40:00.0")
+    Adapter(machine, "mlx5_1").go_down()
     daemon = machine.start({**SLOW, **TINY_THROUGHPUT, "command.site.run": "echo 42",
                             "command.slow.run": "tail -f /dev/null", "command.slow.devices": "none"})
     daemon.wait_node("healthy")

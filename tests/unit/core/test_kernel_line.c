@@ -111,7 +111,7 @@ static void look_for_rule(const char *text, char *const *row, void *context)
 START_TEST(every_rule_decides_a_line_of_the_table)
 {
     const RuleSet *const sets[] = {&nvrm_rules, &sxid_rules, &amdgpu_rules, &i915_rules,
-                                   &xe_rules,   &aer_rules,  &pci_rules};
+                                   &xe_rules,   &aer_rules,  &pci_rules,    &mlx5_rules};
     for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
         for (size_t j = 0; j < sets[i]->n_rules; j++) {
             RuleSearch search = {&sets[i]->rules[j], false};

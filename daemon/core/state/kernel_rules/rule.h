@@ -21,13 +21,15 @@ typedef enum LineClass {
 typedef enum RuleFlags {
     RULE_NODE_WIDE = 1 << 0, /* the fault is the node's, whatever address the line has */
     RULE_CORRECTED = 1 << 1, /* it reports one corrected error, or the pattern's count of them */
-    RULE_RUNNING_TOTAL = 1 << 2, /* that count is all so far, for the pattern's last word */
-    RULE_MUST_REPEAT = 1 << 3,   /* a few of them mean nothing */
-    RULE_THROTTLED = 1 << 4,     /* the reason is `throttled` */
-    RULE_START_FAILED = 1 << 5,  /* the driver could not start the card; a pass clears it */
-    RULE_STARTED = 1 << 6,       /* the driver has started the card afresh */
-    RULE_AER_STATUS = 1 << 7,    /* a corrected error, unless a RULE_AER_SEVERITY line follows */
-    RULE_AER_SEVERITY = 1 << 8,  /* which errors are fatal */
+    RULE_RUNNING_TOTAL = 1 << 2,  /* that count is all so far, for the pattern's last word */
+    RULE_MUST_REPEAT = 1 << 3,    /* a few of them mean nothing */
+    RULE_THROTTLED = 1 << 4,      /* the reason is `throttled` */
+    RULE_START_FAILED = 1 << 5,   /* the driver could not start the card; a pass clears it */
+    RULE_STARTED = 1 << 6,        /* the driver has started the card afresh */
+    RULE_AER_STATUS = 1 << 7,     /* a corrected error, unless a RULE_AER_SEVERITY line follows */
+    RULE_AER_SEVERITY = 1 << 8,   /* which errors are fatal */
+    RULE_LINK_DROP = 1 << 9,      /* an RDMA port has lost its link */
+    RULE_QUERY_REFUSED = 1 << 10, /* an adapter's firmware would not let a register be read */
 } RuleFlags;
 
 typedef struct Rule {
@@ -52,7 +54,7 @@ typedef struct RuleSet {
 #define RULES(array) array, ARRAY_SIZE(array)
 
 extern const RuleSet nvrm_rules, sxid_rules, amdgpu_rules, i915_rules, xe_rules, aer_rules,
-    pci_rules;
+    pci_rules, mlx5_rules;
 
 typedef struct XidRule {
     uint16_t first, last;
