@@ -23,6 +23,12 @@ static inline double rng_unit(Rng *rng)
     return ((double)(rng_next(rng) >> 12) + 0.5) * 0x1p-52;
 }
 
+/* Both ends are included. */
+static inline int rng_between(Rng *rng, int least, int most)
+{
+    return least + (int)(rng_next(rng) % (uint64_t)(most - least + 1));
+}
+
 /* An independent generator for one use of a seed. */
 static inline Rng rng_stream(uint64_t seed, uint64_t stream)
 {

@@ -239,6 +239,18 @@ static json_t *parse_tiling(const char *text, Error *error)
     return NULL;
 }
 
+static json_t *parse_choice(const char *const *choices, const char *text, Error *error)
+{
+    AUTO_STRBUF StrBuf names = {0};
+    for (; *choices; choices++) {
+        if (strcasecmp(text, *choices) == 0)
+            return json_string(*choices);
+        strbuf_printf(&names, "%s%s", names.length ? ", " : "", *choices);
+    }
+    (void)FAIL(error, "use one of %s", strbuf_text(&names));
+    return NULL;
+}
+
 static json_t *parse_more_shapes(const char *earlier, const char *text, Error *error)
 {
     AUTO_FREE char *all = xasprintf("%s%s%s", earlier, *earlier ? ", " : "", text);
@@ -263,6 +275,8 @@ static json_t *parse_option(const Setting *setting, const char *earlier, const c
         return parse_llm_shape(text, &number, error) ? json_integer((json_int_t)number) : NULL;
     case OPTION_TILING:
         return parse_tiling(text, error);
+    case OPTION_CHOICE:
+        return parse_choice(setting->option->choices, text, error);
     case OPTION_SHAPES:
         return parse_more_shapes(earlier, text, error);
     case OPTION_PATH:

@@ -39,6 +39,7 @@ static const Setting table[] = {
     {"probes.when_busy",             as_switch,    AT(policy.checks_when_busy), "skip",   .word = "correctness"},
     {"probes.when_exclusive",        as_switch,    AT(policy.runs_when_exclusive), "skip", .word = "run"},
     {"probes.unit_ids",              as_switch,    AT(policy.omits_unit_ids),   "on",     .word = "off"},
+    {"probes.after_job",             as_duration,  AT(policy.after_job_usec),   "200ms",  10 * USEC_PER_MSEC, 5 * USEC_PER_SEC, "off"},
     {"preflight.max_age",            as_duration,  AT(policy.max_age_usec),     "1h",     DURATION(BRIEF), NULL},
     {"preflight.ttl",                as_duration,  AT(policy.hold_ttl_usec),    "24h",    DURATION(BRIEF), NULL},
     {"health.baseline_samples",      as_count,     AT(policy.baseline_samples), "30",     1, BASELINE_MAX_SAMPLES, NULL},

@@ -7,7 +7,7 @@
 
 #include "base/json.h"
 
-#define MAX_FINGERPRINTS 64
+#define MAX_FINGERPRINTS 96
 
 /* Starts zeroed. The newest is last. */
 typedef struct FingerprintSet {

@@ -51,6 +51,7 @@ json_t *job_to_json(const Job *job)
     json_put_bool(json, "tiling_is_pinned", job->tiling_is_pinned);
     json_put_u64(json, "tuning_usec", job->tuning_usec);
     json_put_bool(json, "omits_unit_ids", job->omits_unit_ids);
+    json_put_bool(json, "keeps_to_qualified", job->keeps_to_qualified);
     json_put_bool(json, "checks_runtime", job->checks_runtime);
     json_put(json, "proven", fingerprints_to_json(&job->qualified));
     json_put(json, "barred", fingerprints_to_json(&job->disabled));
@@ -73,6 +74,7 @@ bool job_from_json(const json_t *json, Job *ret)
     ret->size_is_pinned = json_get_bool(json, "size_is_pinned");
     ret->tiling_is_pinned = json_get_bool(json, "tiling_is_pinned");
     ret->omits_unit_ids = json_get_bool(json, "omits_unit_ids");
+    ret->keeps_to_qualified = json_get_bool(json, "keeps_to_qualified");
     ret->checks_runtime = json_get_bool(json, "checks_runtime");
     ret->qualified = fingerprints_from_json(json_object_get(json, "proven"));
     ret->disabled = fingerprints_from_json(json_object_get(json, "barred"));

@@ -26,6 +26,7 @@ typedef struct Job {
     uint64_t tuning_usec;  /* 0: do not tune */
 
     bool omits_unit_ids;
+    bool keeps_to_qualified; /* it leaves out any part that has not passed before */
     bool
         checks_runtime; /* first opens the device with the vendor's own runtime, which had failed */
     FingerprintSet qualified; /* on this device, or on an identical sibling */

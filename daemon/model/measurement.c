@@ -39,6 +39,9 @@ MeasuredRates rates_read(ProbeId probe, const Result *result, bool has_every_pee
         /* An item may have an engine and a size of its own. */
         rate->size = json_get_u64(item, "size") ? json_get_u64(item, "size") : measurement.size;
         TEXT_FORMAT(rate->kernel, "%s %s", json_get_text(item, "engine"), measurement.kernel);
+        if (declared->condition && json_object_get(values, declared->condition))
+            TEXT_FORMAT(rate->kernel, "%s %s", rate->kernel,
+                        json_get_text(values, declared->condition));
         if (result->backend != BACKEND_OPENCL) /* whose stored baselines name no back end */
             TEXT_FORMAT(rate->kernel, "%s: %s", backend_names[result->backend], rate->kernel);
     }
@@ -70,6 +73,7 @@ uint64_t result_count_mismatches(const Result *result)
 Mismatch mismatch_read(const json_t *evidence)
 {
     return (Mismatch){
+        .seed = json_get_u64_string(evidence, "seed"),
         .size = json_get_u64(evidence, "size"),
         .launch = json_get_u32(evidence, "launch"),
         .tiling = tiling_named(json_get_text(evidence, "kernel")),

@@ -6,7 +6,7 @@
 #include "model/result.h"
 #include "model/tiling.h"
 
-#define KERNEL_NAME_SIZE 48
+#define KERNEL_NAME_SIZE 64
 
 /* Two speeds can be compared only if their kernel and size are the same. The kernel's name
  * includes the back end. */
@@ -34,7 +34,7 @@ uint64_t result_count_mismatches(const Result *result);
 
 /* Where and how a probe's output was wrong. */
 typedef struct Mismatch {
-    uint64_t size;
+    uint64_t seed, size;
     uint32_t launch;
     const Tiling *tiling;  /* may be NULL */
     bool is_systematic;    /* wrong everywhere, from the first launch */

@@ -11,10 +11,12 @@
 #define ITERATIONS {"iterations", OPTION_COUNT, "auto", 1, 1000000, "auto"}
 #define TILING {"tiling", OPTION_TILING, "auto", .word = "auto"}
 #define DURATION(initial) {"duration", OPTION_DURATION, initial, 10 * USEC_PER_MSEC, 7 * USEC_PER_DAY}
-#define FORMAT_RATE(format) {format "_gflops", "formats", format, "gflops"}
+#define FORMAT_RATE(format) {format "_gflops", "formats", format, "gflops", "inputs"}
 #define LINK_ADVICE "check the links, and what else is using them"
 
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
+const char *const burn_load_names[N_BURN_LOADS + 1] = {"mixed", "fp32", "matrix", "pulse"};
 
 static const ProbeSpec catalog[PROBE_COMMAND + 1] = {
     [PROBE_CORRECTNESS] = {
@@ -22,7 +24,8 @@ static const ProbeSpec catalog[PROBE_COMMAND + 1] = {
         .summary = "fp32 matrix products, with every bit checked",
         .flags = PROBE_IS_DEFAULT | PROBE_IS_LIGHT | PROBE_IS_TILED,
         .interval = "5m", .timeout = "1m",
-        .options = {MATRIX_SIZE, TILING},
+        .options = {MATRIX_SIZE, TILING, ITERATIONS,
+                    {"duration", OPTION_DURATION, "off", 10 * USEC_PER_MSEC, 10 * USEC_PER_SEC, "off"}},
     },
     [PROBE_THROUGHPUT] = {
         .name = "throughput",
@@ -88,7 +91,7 @@ static const ProbeSpec catalog[PROBE_COMMAND + 1] = {
         .interval = "off", .timeout = "10m",
         .options = {SIZE(OPTION_COUNT, 1, MAX_SHAPE_LENGTH), ITERATIONS,
                     {"shapes", OPTION_SHAPES, "auto", .word = "auto"}},
-        .rates = {{"gflops"}, {"library_gflops"}},
+        .rates = {{"gflops", .condition = "inputs"}, {"library_gflops", .condition = "inputs"}},
         .lists = {{"shapes", {"shape"}}},
     },
     [PROBE_ATTENTION] = {
@@ -114,8 +117,8 @@ static const ProbeSpec catalog[PROBE_COMMAND + 1] = {
         .flags = PROBE_IS_NOT_IN_ALL | PROBE_IS_TILED | PROBE_FILLS_DURATION | PROBE_STARTS_TOGETHER,
         .interval = "off", .timeout = "2m",
         .options = {MATRIX_SIZE, {"iterations", OPTION_COUNT, "auto", 1, UINT32_MAX, "auto"}, TILING,
-                    DURATION("10m")},
-        .rates = {{"gflops"}},
+                    DURATION("10m"), {"load", OPTION_CHOICE, "mixed", .choices = burn_load_names}},
+        .rates = {{"gflops", .condition = "load"}, {"matrix_gflops", .condition = "load"}},
     },
     [PROBE_ALLREDUCE] = {
         .name = "allreduce", .aliases = {"rccl", "nccl"},

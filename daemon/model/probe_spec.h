@@ -80,6 +80,7 @@ typedef enum OptionType {
     OPTION_SHAPES,
     OPTION_LLM_SHAPE,
     OPTION_PATH,
+    OPTION_CHOICE,
 } OptionType;
 
 /* The setting probe.NAME.KEY. Job says how its value reaches the worker. */
@@ -88,7 +89,8 @@ typedef struct OptionSpec {
     OptionType type;
     const char *initial; /* as the settings spell it; NULL if it has no default */
     uint64_t min, max;
-    const char *word; /* for "not set", such as "auto"; NULL if it must have a value */
+    const char *word;           /* for "not set", such as "auto"; NULL if it must have a value */
+    const char *const *choices; /* up to a NULL */
 } OptionSpec;
 
 /* A speed that has a baseline. The ending of its name gives its unit: see probe_unit(). */
@@ -97,6 +99,8 @@ typedef struct RateSpec {
     /* For a rate that is not a top-level value: `field` of the entry `item` of `list`. With no
      * item, it is the slowest entry's, and is compared only if every peer took part. */
     const char *list, *item, *field;
+    const char
+        *condition; /* a text among the values; each has a baseline of its own. May be NULL */
 } RateSpec;
 
 /* A value that is a list of objects, whose numbers become metrics and CSV rows. */
@@ -118,6 +122,16 @@ typedef struct ProbeSpec {
     ListSpec lists[MAX_LISTS + 1];
     const char *slow_advice; /* NULL: to check the device's cooling, power limit and clocks */
 } ProbeSpec;
+
+typedef enum BurnLoad {
+    BURN_MIXED,
+    BURN_FP32,
+    BURN_MATRIX,
+    BURN_PULSE,
+    N_BURN_LOADS,
+} BurnLoad;
+
+extern const char *const burn_load_names[N_BURN_LOADS + 1];
 
 /* All commands share one. */
 const ProbeSpec *probe_spec(ProbeId probe);

@@ -18,11 +18,13 @@ libworker_a_SOURCES += \
 	%D%/backend/session.c %D%/backend/session.h \
 	%D%/channel.c %D%/channel.h \
 	%D%/gemm/build.c %D%/gemm/build.h \
+	%D%/gemm/format_test.c %D%/gemm/format_test.h \
 	%D%/gemm/fp32.c %D%/gemm/fp32.h \
 	%D%/gemm/gemm.c %D%/gemm/gemm.h \
 	%D%/gemm/matrix_engine.c %D%/gemm/matrix_engine.h \
 	%D%/gemm/matrix_pattern.c \
 	%D%/gemm/pattern.c %D%/gemm/pattern.h \
+	%D%/gemm/queue.c %D%/gemm/queue.h \
 	%D%/gemm/series.c %D%/gemm/series.h \
 	%D%/gemm/tuner.c %D%/gemm/tuner.h \
 	%D%/harness/compute_units.c %D%/harness/compute_units.h \
@@ -36,6 +38,14 @@ libworker_a_SOURCES += \
 	%D%/host/perftest.c %D%/host/perftest.h \
 	%D%/host/printed.c %D%/host/printed.h \
 	%D%/host/program.c %D%/host/program.h \
+	%D%/instructions/approximate.c \
+	%D%/instructions/arithmetic.c \
+	%D%/instructions/check.c %D%/instructions/check.h \
+	%D%/instructions/exchange.c \
+	%D%/instructions/launch.c %D%/instructions/launch.h \
+	%D%/instructions/storage.c \
+	%D%/instructions/suite.c %D%/instructions/suite.h \
+	%D%/instructions/test.c %D%/instructions/test.h \
 	%D%/job_devices.c %D%/job_devices.h \
 	%D%/peers/payload.c %D%/peers/payload.h \
 	%D%/peers/ranks.c %D%/peers/ranks.h \
@@ -51,7 +61,9 @@ libworker_a_SOURCES += \
 	%D%/probes/bandwidth/stream.c %D%/probes/bandwidth/stream.h \
 	%D%/probes/burn/burn.c \
 	%D%/probes/cluster/cluster.c \
+	%D%/probes/burn/windows.c %D%/probes/burn/windows.h \
 	%D%/probes/command/command.c \
+	%D%/probes/correctness/beyond_fp32.c %D%/probes/correctness/beyond_fp32.h \
 	%D%/probes/correctness/correctness.c \
 	%D%/probes/gemm/clblast.c \
 	%D%/probes/gemm/clblast_abi.h \
@@ -63,14 +75,7 @@ libworker_a_SOURCES += \
 	%D%/probes/gemm/operands.c %D%/probes/gemm/operands.h \
 	%D%/probes/gemm/own.c \
 	%D%/probes/gemm/timed_run.c %D%/probes/gemm/timed_run.h \
-	%D%/probes/instructions/approximate.c \
-	%D%/probes/instructions/arithmetic.c \
-	%D%/probes/instructions/check.c %D%/probes/instructions/check.h \
-	%D%/probes/instructions/exchange.c \
 	%D%/probes/instructions/instructions.c \
-	%D%/probes/instructions/launch.c %D%/probes/instructions/launch.h \
-	%D%/probes/instructions/storage.c \
-	%D%/probes/instructions/test.c %D%/probes/instructions/test.h \
 	%D%/probes/llm/decoder.c %D%/probes/llm/decoder.h \
 	%D%/probes/llm/float64.c \
 	%D%/probes/llm/llm.c \
@@ -78,7 +83,6 @@ libworker_a_SOURCES += \
 	%D%/probes/llm/reference.c %D%/probes/llm/reference.h \
 	%D%/probes/memory/march.c %D%/probes/memory/march.h \
 	%D%/probes/memory/memory.c \
-	%D%/probes/precision/format_test.c %D%/probes/precision/format_test.h \
 	%D%/probes/precision/precision.c \
 	%D%/probes/rdma/rdma.c \
 	%D%/probes/storage/fio.c %D%/probes/storage/fio.h \

@@ -25,7 +25,8 @@ BELOW = {
 ORDER = {
     "core": ["state", "schedule", "health", "inventory", "admission"],
     "api": ["render", "http", "route"],
-    "worker": ["channel.h", "stop.h", "backend", "telemetry", "harness", "verify", "gemm", "peers", "host",
+    "worker": ["channel.h", "stop.h", "backend", "telemetry", "harness", "verify", "gemm", "instructions",
+               "peers", "host",
                "probes", "."],
     "ctl": ["client", "common", "enforce", "command", "doctor", "slurm", "kubernetes", "."],
 }

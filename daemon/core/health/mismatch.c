@@ -41,8 +41,11 @@ static Job replay_job(const Job *job, const Result *result)
     if (job->probe != PROBE_CORRECTNESS) {
         replay.size = mismatch.size;
         replay.size_is_pinned = true;
-        replay.iterations = mismatch.launch + 1;
     }
+    if (job->probe != PROBE_CORRECTNESS || job->duration_usec)
+        replay.iterations = mismatch.launch + 1;
+    if (probe_has(job->probe, PROBE_FILLS_DURATION)) /* it takes a new seed every few seconds */
+        replay.seed = mismatch.seed;
     if (probe_has(job->probe, PROBE_IS_TILED)) {
         replay.tiling = mismatch.tiling;
         replay.tiling_is_pinned = replay.tiling != NULL;

@@ -63,6 +63,18 @@ void after_job_note_occupancy(const Node *node, Device *device, Occupancy occupa
         !node->policy->once && node_schedules(node, &device->base, PROBE_CORRECTNESS);
 }
 
+/* Code that has qualified has been built before, so it neither keeps the next job waiting for a
+ * compiler, nor can it cost the verdict by a compiler's bug. */
+void after_job_extend_check(const Node *node, const Device *device, Job *job)
+{
+    const uint64_t usec = node->policy->after_job_usec;
+    if (!device->after_job.is_owed || usec == USEC_NEVER || job->duration_usec ||
+        !probe_yields(node, PROBE_CORRECTNESS))
+        return;
+    job->duration_usec = usec;
+    job->keeps_to_qualified = true;
+}
+
 void after_job_record(Device *device, const Work *work, const Result *result)
 {
     AfterJob *state = &device->after_job;

@@ -17,6 +17,9 @@ void after_job_note_occupancy(const Node *node, Device *device, Occupancy occupa
 /* Takes the result of a `correctness` probe that ended by itself, once it has been judged. */
 void after_job_record(Device *device, const Work *work, const Result *result);
 
+/* If this correctness job is the check after a job, gives it probes.after_job as its duration. */
+void after_job_extend_check(const Node *node, const Device *device, Job *job);
+
 /* Whether the process that uses the device may be the last job's, and about to exit. */
 bool after_job_is_lingering(const Device *device, Instant now);
 

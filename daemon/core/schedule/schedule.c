@@ -45,6 +45,8 @@ static Job fresh_job(Node *node, const Component *owner, ProbeId probe)
         policy->timeout_usec + (probe_has(probe, PROBE_FILLS_DURATION) ? job.duration_usec : 0);
     if (probe_has(probe, PROBE_HAS_LONG_TEST) && device_of(owner)->is_owed_long_test)
         job.iterations = LONG_TEST_ITERATIONS;
+    if (probe == PROBE_CORRECTNESS)
+        after_job_extend_check(node, device_of(owner), &job);
     variant_choose(node, owner, &job);
     return job;
 }

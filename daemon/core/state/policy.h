@@ -55,7 +55,8 @@ typedef struct Policy {
     double slow_percent, peer_percent;
     double min_gflops;                    /* 0: not set */
     uint64_t max_age_usec, hold_ttl_usec; /* for requests that name none */
-    uint64_t max_unchecked_usec;          /* USEC_NEVER is off */
+    uint64_t after_job_usec;     /* of the device, for more than fp32 in the check after a job */
+    uint64_t max_unchecked_usec; /* USEC_NEVER is off */
 
     bool once;          /* run each probe that is not off one time, and judge on that alone */
     ProbeChoice choice; /* with `once` */

@@ -13,6 +13,14 @@ GemmVariant run_gemm_variant(const Run *run)
     return variant;
 }
 
+void run_init_units(const Run *run, ComputeUnits *units)
+{
+    const GemmVariant variant = run_gemm_variant(run);
+    units_init(units, run->session, variant.units);
+    if (variant.why_no_ids)
+        units_give_up(units, variant.why_no_ids);
+}
+
 static void release_gemm(void *gemm)
 {
     gemm_free(gemm);
@@ -32,15 +40,24 @@ Gemm *run_build_gemm(Run *run)
     return gemm;
 }
 
-static bool compile_matrix(Run *run, Gemm *gemm, const char *check)
+typedef struct MatrixBuild {
+    Run *run;
+    Gemm *gemm;
+    const char *check;
+} MatrixBuild;
+
+static bool compile_matrix(void *context)
 {
+    const MatrixBuild *build = context;
+    Run *run = build->run;
+    Gemm *gemm = build->gemm;
     AUTO_FREE char *parts = xasprintf("%s%s%s", kernel_source_matrix_layout,
                                       kernel_source_matrix_instruction, kernel_source_matrix);
     AUTO_FREE char *source = units_source(parts);
     AUTO_FREE char *options =
         xasprintf("%s %s", gemm->engine.options, unit_options(gemm->units.kind));
     gemm->variant.units = gemm->units.kind;
-    gemm->fingerprint = FINGERPRINT_OF(run, source, options, check);
+    gemm->fingerprint = FINGERPRINT_OF(run, source, options, build->check);
     if (!qualification_begin(run, gemm->fingerprint))
         return false;
     run_add_code(run, source, options);
@@ -58,13 +75,7 @@ Gemm *gemm_new_matrix(Run *run, Session *session, const MatrixEngine *engine, co
     gemm->group = (Extent){1, engine->group};
     TEXT_COPY(gemm->name, engine->name);
 
-    bool ok = compile_matrix(run, gemm, check);
-    if (!ok && gemm->units.kind != UNIT_NONE && !session_lacks_memory(session)) {
-        session_forget_error(session);
-        units_give_up(&gemm->units, "the kernel does not build or run with them");
-        ok = compile_matrix(run, gemm, check);
-    }
-    if (ok)
+    if (units_build(&gemm->units, compile_matrix, &(MatrixBuild){run, gemm, check}))
         return gemm;
     gemm_free(gemm);
     return NULL;

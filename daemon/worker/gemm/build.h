@@ -7,6 +7,9 @@
 /* The fp32 kernel, with the job's tiling and unit ids. */
 GemmVariant run_gemm_variant(const Run *run);
 
+/* With the same ids, for any other kernel. */
+void run_init_units(const Run *run, ComputeUnits *units);
+
 /* Has the run free the Gemm, and returns it. It may be NULL. */
 Gemm *run_own_gemm(Run *run, Gemm *gemm);
 

@@ -1,6 +1,7 @@
 #include "worker/gemm/fp32.h"
 
 #include "worker/gemm/build.h"
+#include "worker/gemm/queue.h"
 #include "worker/harness/headroom.h"
 #include "worker/harness/qualification.h"
 #include "worker/harness/sources.h"
@@ -63,7 +64,7 @@ bool fp32_begin(Series *series, PatternKind kind, Shape shape, double max_launch
 {
     Run *run = series->run;
     if (series_fits(series, FORMAT_FP32, shape, MAX_MEMORY_SHARE))
-        return series_begin(series, pattern_new(kind, run->job->seed, 0, shape.k), shape,
+        return series_begin(series, pattern_new(kind, run->seed, 0, shape.k), shape,
                             max_launch_flops);
     run_conclude(run, OUTCOME_UNSUPPORTED, "a %ux%ux%u product does not fit the memory; %s",
                  shape.m, shape.n, shape.k, run_memory_advice(run).text);
@@ -116,12 +117,15 @@ static bool falls_back_to_plain_kernel(Series *series)
     return true;
 }
 
+static bool verify_launch(void *series)
+{
+    const Check check = series_check(series);
+    return verify(((Series *)series)->run, &check, NULL) == CHECK_RIGHT;
+}
+
 static bool launch_and_verify(Series *series, Timings *timings)
 {
-    if (!series_launch(series, timings))
-        return false;
-    const Check check = series_check(series);
-    return verify(series->run, &check, NULL) == CHECK_RIGHT;
+    return series_launch(series, timings) && verify_launch(series);
 }
 
 bool fp32_launch(Series *series, Timings *timings)
@@ -133,4 +137,13 @@ bool fp32_launch(Series *series, Timings *timings)
         return false;
     qualification_grant(series->run, fp32_variant_fingerprint(series));
     return true;
+}
+
+uint32_t fp32_queue(Series *series, uint32_t room, Timings *timings)
+{
+    const uint32_t count = queue_length(series, room), before = series->launches;
+    if (count == 1)
+        return fp32_launch(series, timings);
+    return queue_launches(series, count, timings, verify_launch, series) ? series->launches - before
+                                                                         : 0;
 }

@@ -89,5 +89,5 @@ uint64_t gemm_work_groups(const Gemm *gemm, Shape shape);
 /* Runs one product, packing included, waits for it and adds its time. `timings` may be NULL. */
 bool gemm_multiply(Gemm *gemm, const GemmProblem *problem, Timings *timings);
 
-/* Only queues it. For a kernel without unit ids. */
+/* Only queues it. A kernel with unit ids needs units_prepare() first. */
 bool gemm_enqueue(Gemm *gemm, const GemmProblem *problem, Batch *batch);

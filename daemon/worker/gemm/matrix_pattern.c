@@ -12,16 +12,27 @@ static double draw_full_mantissa(Rng *rng)
     return ldexp(choice & 1 ? -1 - rng_unit(rng) : 1 + rng_unit(rng), (int)(choice / 2 % 3) - 1);
 }
 
-static uint8_t *draw_lines(const Pattern *pattern, uint32_t count, Drawing *how)
+/* The power of two for one line. Inputs, products and sums all stay normal numbers. */
+static int draw_band(MatrixInputs inputs, Rng *rng)
 {
-    const size_t line_bytes = matrix_line_bytes(pattern->format, pattern->period.k);
-    const uint64_t choices = 2 * (uint64_t)how->range + 1;
+    const int widest = inputs.format == FORMAT_FP64 ? 450 : 50;
+    const int least = inputs.range ? 0 : -1, most = inputs.range ? ilogb(inputs.range) : 2;
+    return rng_between(rng, MAX(format_least_exponent(inputs.format) - least, -widest),
+                       MIN(format_most_exponent(inputs.format) - most, widest));
+}
+
+static uint8_t *draw_lines(MatrixInputs inputs, uint32_t count, Rng *rng, double (*draw)(Rng *rng))
+{
+    const size_t line_bytes = matrix_line_bytes(inputs.format, inputs.period.k);
+    const uint64_t choices = 2 * (uint64_t)inputs.range + 1;
     uint8_t *lines = xcalloc(count, line_bytes);
-    for (size_t i = 0; i < count; i++)
-        for (size_t x = 0; x < pattern->period.k; x++)
-            format_store(pattern->format, lines + i * line_bytes, x,
-                         how->range ? (double)(rng_next(&how->rng) % choices) - how->range
-                                    : how->draw(&how->rng));
+    for (size_t i = 0; i < count; i++) {
+        const double scale = inputs.has_bands ? ldexp(1, draw_band(inputs, rng)) : 1;
+        for (size_t x = 0; x < inputs.period.k; x++)
+            format_store(inputs.format, lines + i * line_bytes, x,
+                         scale * (inputs.range ? (double)(rng_next(rng) % choices) - inputs.range
+                                               : draw(rng)));
+    }
     return lines;
 }
 
@@ -41,57 +52,74 @@ static double *decode_lines(const Pattern *pattern, const uint8_t *lines, uint32
     return values;
 }
 
-/* For each entry of the product, the sum of its terms or of their magnitudes. */
-static double *sum_terms(const Pattern *pattern, bool of_magnitudes)
+/* In four chains, for speed. Integers sum exactly in any order, and the rest only sets a bound. */
+static double dot(const double *a, const double *b, size_t k)
 {
-    const Shape period = pattern->period;
-    AUTO_FREE double *rows = decode_lines(pattern, pattern->rows, period.m);
-    AUTO_FREE double *columns = decode_lines(pattern, pattern->columns, period.n);
-    double *sums = xcalloc((size_t)period.m * period.n, sizeof *sums);
-    for (size_t i = 0; i < period.m; i++)
-        for (size_t j = 0; j < period.n; j++) {
-            double sum = 0;
-            for (size_t x = 0; x < period.k; x++) {
-                const double term = rows[i * period.k + x] * columns[j * period.k + x];
-                sum += of_magnitudes ? fabs(term) : term;
-            }
-            sums[i * period.n + j] = sum;
+    double sums[4] = {0};
+    size_t x = 0;
+    for (; x + ARRAY_SIZE(sums) <= k; x += ARRAY_SIZE(sums))
+        for (size_t chain = 0; chain < ARRAY_SIZE(sums); chain++)
+            sums[chain] += a[x + chain] * b[x + chain];
+    for (; x < k; x++)
+        sums[0] += a[x] * b[x];
+    return sums[0] + sums[1] + sums[2] + sums[3];
+}
+
+/* As a share of the product of the two lines' norms, which is at least the sum of the terms'
+ * magnitudes. These are far above any engine's rounding: they only keep nonsense from passing. */
+static double tolerance(Format format)
+{
+    return format == FORMAT_FP64 ? 0x1p-40 : format_bytes(format) == 1 ? 0x1p-3 : 0x1p-10;
+}
+
+/* `bounds` may be NULL. */
+static void *multiply_with_bounds(const Pattern *pattern, double *bounds)
+{
+    const Format format = pattern->format;
+    const size_t m = pattern->period.m, n = pattern->period.n, k = pattern->period.k;
+    AUTO_FREE double *rows = decode_lines(pattern, pattern->rows, pattern->period.m);
+    AUTO_FREE double *columns = decode_lines(pattern, pattern->columns, pattern->period.n);
+    AUTO_FREE double *column_norms = xcalloc(n, sizeof *column_norms);
+    for (size_t j = 0; j < n; j++)
+        column_norms[j] = sqrt(dot(columns + j * k, columns + j * k, k));
+    void *product = xcalloc(m * n, format_sum_bytes(format));
+    for (size_t i = 0; i < m; i++) {
+        const double *row = rows + i * k, row_norm = sqrt(dot(row, row, k));
+        for (size_t j = 0; j < n; j++) {
+            format_store_sum(format, product, i * n + j,
+                             format_encode_sum(format, dot(row, columns + j * k, k)));
+            if (bounds)
+                bounds[i * n + j] = tolerance(format) * row_norm * column_norms[j];
         }
-    return sums;
+    }
+    return product;
 }
 
 static void *multiply(const Pattern *pattern)
 {
-    const Format format = pattern->format;
-    const size_t entries = (size_t)pattern->period.m * pattern->period.n;
-    AUTO_FREE double *sums = sum_terms(pattern, false);
-    void *product = xcalloc(entries, format_sum_bytes(format));
-    for (size_t entry = 0; entry < entries; entry++)
-        format_store_sum(format, product, entry, format_encode_sum(format, sums[entry]));
-    return product;
+    return multiply_with_bounds(pattern, NULL);
 }
 
-Pattern *pattern_draw(Format format, Shape period, Drawing how)
+Pattern *pattern_draw(MatrixInputs inputs, Rng rng, double (*draw)(Rng *rng))
 {
-    Pattern pattern = {.format = format, .period = period, .multiply = multiply};
-    pattern.rows = draw_lines(&pattern, period.m, &how);
-    pattern.columns = draw_lines(&pattern, period.n, &how);
-    pattern.product = how.range ? multiply(&pattern) : NULL;
+    const size_t entries = (size_t)inputs.period.m * inputs.period.n;
+    Pattern pattern = {.format = inputs.format, .period = inputs.period, .multiply = multiply};
+    pattern.rows = draw_lines(inputs, inputs.period.m, &rng, draw);
+    pattern.columns = draw_lines(inputs, inputs.period.n, &rng, draw);
+    if (inputs.range == 0) {
+        pattern.voted = xcalloc(entries, format_sum_bytes(inputs.format));
+        pattern.bounds = xcalloc(entries, sizeof *pattern.bounds);
+    }
+    pattern.product = multiply_with_bounds(&pattern, pattern.bounds);
     return xmemdup(&pattern, 1, sizeof pattern);
 }
 
-Pattern *pattern_new_matrix(const char *name, Format format, Shape period, uint32_t range,
-                            uint64_t seed)
+Pattern *pattern_new_matrix(const char *name, MatrixInputs inputs, uint64_t seed)
 {
     Rng weights = {seed};
-    const Drawing how = {{rng_next(&weights)}, range, draw_full_mantissa};
-    Pattern *pattern = pattern_draw(format, period, how);
+    Pattern *pattern = pattern_draw(inputs, (Rng){rng_next(&weights)}, draw_full_mantissa);
     pattern->name = name;
     pattern->weights = weights;
-    if (range == 0) {
-        pattern->product = multiply(pattern);
-        pattern->voted = xcalloc((size_t)period.m * period.n, format_sum_bytes(format));
-    }
     return pattern;
 }
 
@@ -110,23 +138,15 @@ static uint64_t commonest_copy(const Pattern *pattern, const void *output, uint3
     return leader;
 }
 
-/* As a share of the sum of the terms' magnitudes. These are far above any engine's rounding over a
- * few hundred terms: they only keep copies that agree on nonsense from passing. */
-static double tolerance(Format format)
-{
-    return format == FORMAT_FP64 ? 0x1p-40 : format_bytes(format) == 1 ? 0x1p-3 : 0x1p-10;
-}
-
 void pattern_vote(Pattern *pattern, const void *output, uint32_t m, uint32_t n)
 {
     const Format format = pattern->format;
-    AUTO_FREE double *magnitudes = sum_terms(pattern, true);
     for (size_t entry = 0; entry < (size_t)pattern->period.m * pattern->period.n; entry++) {
         const uint64_t ours = format_load_sum(format, pattern->product, entry);
         const uint64_t theirs = commonest_copy(pattern, output, m, n, entry);
         const double error =
             fabs(format_decode_sum(format, theirs) - format_decode_sum(format, ours));
         format_store_sum(format, pattern->voted, entry,
-                         error <= tolerance(format) * magnitudes[entry] ? theirs : ours);
+                         error <= pattern->bounds[entry] ? theirs : ours);
     }
 }

@@ -9,7 +9,7 @@
 _Static_assert(PATTERN_WRAP >= HOST_PRODUCT_LANES, "the wrapped columns are the padding");
 
 static const char *const names[N_PATTERNS] = {"full_mantissa", "cancelling_pairs", "small_integers",
-                                              "normal"};
+                                              "normal", "exponent_bands"};
 
 /* Magnitudes from 0.5 to 2 keep every partial sum far from both denormals and overflow. */
 static float full_mantissa(Rng *rng)
@@ -50,6 +50,32 @@ static void draw_inputs(Pattern *pattern, Rng *rng)
     }
 }
 
+/* A partial sum is a multiple of 2^-48 and at most 4 k, times its row's scale and its column's, so
+ * it stays normal up to k = 512. A factor that A and B share at each k cancels, and takes the
+ * inputs over the rest of the range. */
+static void scale_lines(Pattern *pattern, Rng *rng)
+{
+    enum {
+        LEAST = -39,
+        MOST = 58,
+        MOST_SHARED = 68
+    };
+    const Shape period = pattern->period;
+    int down[PATTERN_ROWS], across[PATTERN_COLUMNS];
+    for (size_t i = 0; i < PATTERN_ROWS; i++)
+        down[i] = rng_between(rng, LEAST, MOST);
+    for (size_t j = 0; j < PATTERN_COLUMNS; j++)
+        across[j] = rng_between(rng, LEAST, MOST);
+    float *rows = pattern->rows, *b = pattern->columns;
+    for (size_t x = 0; x < period.k; x++) {
+        const int shared = rng_between(rng, -MOST_SHARED, MOST_SHARED);
+        for (size_t i = 0; i < PATTERN_ROWS; i++)
+            rows[i * period.k + x] = ldexpf(rows[i * period.k + x], down[i] + shared);
+        for (size_t j = 0; j < PATTERN_COLUMNS + PATTERN_WRAP; j++, b++)
+            *b = ldexpf(*b, across[j % PATTERN_COLUMNS] - shared);
+    }
+}
+
 static Factors factors_of(const Pattern *pattern)
 {
     return (Factors){pattern->period, pattern->rows, pattern->columns,
@@ -74,6 +100,8 @@ Pattern *pattern_new(PatternKind kind, uint64_t seed, uint32_t round, uint32_t k
     pattern.weights = (Rng){rng_next(&rng)};
     pattern.first_offset = (uint32_t)(rng_next(&rng) % PATTERN_OFFSETS);
     draw_inputs(&pattern, &rng);
+    if (kind == PATTERN_EXPONENT_BANDS)
+        scale_lines(&pattern, &rng);
     pattern.product = multiply(&pattern);
     return xmemdup(&pattern, 1, sizeof pattern);
 }
@@ -86,6 +114,7 @@ void pattern_free(Pattern *pattern)
     free(pattern->columns);
     free(pattern->product);
     free(pattern->voted);
+    free(pattern->bounds);
     free(pattern);
 }
 
@@ -93,12 +122,15 @@ ExpectedProduct pattern_expected(const Pattern *pattern, Shape shape, uint32_t s
 {
     const Shape period = pattern->period;
     const uint32_t position = pattern->first_offset + step;
+    /* The vote knows only the entries that the first product had. */
+    const bool moves = !pattern->voted || (shape.m >= period.m && shape.n >= period.n);
+    const Offsets offsets = {position % period.m, position % period.n};
     return (ExpectedProduct){pattern->format,
                              shape,
                              period.m,
                              period.n,
                              .period = pattern->voted ? pattern->voted : pattern->product,
-                             .offsets = {position % period.m, position % period.n}};
+                             .offsets = moves ? offsets : (Offsets){0}};
 }
 
 void pattern_weights(const Pattern *pattern, size_t count, uint64_t *out)

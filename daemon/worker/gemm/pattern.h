@@ -19,6 +19,7 @@ typedef enum PatternKind {
     PATTERN_CANCELLING_PAIRS, /* leaves only rounding residue, which lays bare the low bits */
     PATTERN_SMALL_INTEGERS,   /* exact in any order, so it tells rounding from lost terms */
     PATTERN_NORMAL,           /* N(0, 1), with no repetition at its own size */
+    PATTERN_EXPONENT_BANDS,   /* full mantissas, with each line scaled by a power of two */
     N_PATTERNS,
 } PatternKind;
 
@@ -37,7 +38,11 @@ struct Pattern {
 
     PatternKind kind; /* in fp32 */
     uint64_t seed;
-    void *voted; /* for full mantissas in another format; it stands in for `product` */
+
+    /* For inputs whose sums are not exact, and else NULL. `voted` stands in for `product`, from
+     * which rounding can take each entry no further than its bound. */
+    void *voted;
+    double *bounds;
 };
 
 /* In fp32. `round` picks one of the seed's independent patterns. */
@@ -46,18 +51,17 @@ void pattern_free(Pattern *pattern);
 
 /* In any other format. The inputs are integers from -range to range, whose product the host knows
  * exactly. With 0 they have full mantissas, which each engine rounds in a way of its own. */
-Pattern *pattern_new_matrix(const char *name, Format format, Shape period, uint32_t range,
-                            uint64_t seed);
-
-/* Integers from -range to range, or with a range of 0, what `draw` gives. */
-typedef struct Drawing {
-    Rng rng;
+typedef struct MatrixInputs {
+    Format format;
+    Shape period;
     uint32_t range;
-    double (*draw)(Rng *rng);
-} Drawing;
+    bool has_bands; /* each line is scaled by a power of two, which scales its sums exactly */
+} MatrixInputs;
 
-/* The first step of that, in any format: the lines, and for integers their product. */
-Pattern *pattern_draw(Format format, Shape period, Drawing how);
+Pattern *pattern_new_matrix(const char *name, MatrixInputs inputs, uint64_t seed);
+
+/* The first step of that, in any format. `draw` gives the inputs if there is no range. */
+Pattern *pattern_draw(MatrixInputs inputs, Rng rng, double (*draw)(Rng *rng));
 
 /* Sets each entry of `voted` to what most of its copies in `output` say, unless rounding cannot
  * explain that. `output` is the first `m` rows of C, at step 0. */

@@ -4,11 +4,17 @@
 
 #include <inttypes.h>
 
+#define MAX_TIMED_ALONE 32
+
 static void series_free(void *object)
 {
     Series *series = object;
     pattern_free(series->pattern);
     free(series->weights);
+    timings_clear(&series->queue.alone);
+    scratch_clear(&series->queue.c);
+    scratch_clear(&series->queue.units);
+    session_unpin(series->run->session, &series->queue.digests);
     free(series);
 }
 
@@ -24,7 +30,7 @@ static size_t line_bytes(Format format, uint32_t k)
     return format == FORMAT_FP32 ? k * sizeof(float) : matrix_line_bytes(format, k);
 }
 
-static size_t c_row_bytes(const Series *series)
+size_t series_row_bytes(const Series *series)
 {
     return series->shape.n * format_sum_bytes(series->pattern->format);
 }
@@ -47,7 +53,7 @@ static bool load(Series *series, Pattern *pattern)
 {
     pattern_free(series->pattern);
     series->pattern = pattern;
-    const size_t words = words_in(c_row_bytes(series));
+    const size_t words = words_in(series_row_bytes(series));
     series->weights = xreallocarray(series->weights, words, sizeof *series->weights);
     pattern_weights(pattern, words, series->weights);
 
@@ -60,16 +66,17 @@ static bool load(Series *series, Pattern *pattern)
     } buffers[N_ROW_BUFFERS] = {
         [BUFFER_A] = {shape.m * line, NULL},
         [BUFFER_B] = {shape.n * line, NULL},
-        [BUFFER_C] = {shape.m * c_row_bytes(series), NULL},
+        [BUFFER_C] = {shape.m * series_row_bytes(series), NULL},
         [BUFFER_LINES_OF_A] = {pattern->period.m * line, pattern->rows},
         [BUFFER_LINES_OF_B] = {(pattern->period.n + wrap) * line, pattern->columns},
         [BUFFER_WEIGHTS] = {words * sizeof(uint64_t), series->weights},
         [BUFFER_DIGESTS] = {shape.m * sizeof(uint64_t), NULL},
     };
-    uint64_t total = 0;
+    uint64_t total = series->queue.c.bytes;
     for (RowBuffer i = 0; i < N_ROW_BUFFERS; i++)
         total += MAX(buffers[i].bytes, series->rows->buffers[i].bytes);
-    sensor_thread_expect_memory(series->run->sensor_thread, total);
+    run_expect_more_memory(series->run, total - series->announced_bytes);
+    series->announced_bytes = total;
 
     bool ok = true;
     for (RowBuffer i = 0; ok && i < N_ROW_BUFFERS; i++)
@@ -82,10 +89,19 @@ bool series_begin(Series *series, Pattern *pattern, Shape shape, double max_laun
     series->shape = shape;
     series->max_launch_flops = max_launch_flops;
     series->launches = 0;
+    series->is_redrawn = false;
+    timings_clear(&series->queue.alone);
     return load(series, pattern);
 }
 
-static bool fill(Series *series)
+bool series_redraw(Series *series, Pattern *pattern)
+{
+    series->launches = 0;
+    series->is_redrawn = true;
+    return load(series, pattern);
+}
+
+static bool fill(Series *series, DeviceEvent *ret_event)
 {
     const ExpectedProduct *product = &series->expected;
     const Shape shape = series->shape;
@@ -94,12 +110,11 @@ static bool fill(Series *series)
     Repetition b = {shape.n, words, product->period_columns, product->offsets.column, false};
     if (product->format == FORMAT_FP32)
         b = (Repetition){shape.k, shape.n, b.period, b.offset, .is_across = true};
-    return rows_fill_product(series->rows, a, b, words_in(c_row_bytes(series)));
+    return rows_fill_product(series->rows, a, b, words_in(series_row_bytes(series)), ret_event);
 }
 
-bool series_launch(Series *series, Timings *timings)
+bool series_fill_next(Series *series, DeviceEvent *ret_event, GemmProblem *ret)
 {
-    stop_if_asked();
     /* A burn outlasts the offsets, so in fp32 new data is drawn before they repeat. */
     const Pattern *last = series->pattern;
     const uint32_t round = series->launches / PATTERN_OFFSETS;
@@ -110,27 +125,50 @@ bool series_launch(Series *series, Timings *timings)
 
     series->expected = pattern_expected(series->pattern, series->shape, step);
     const Scratch *buffers = series->rows->buffers;
-    const GemmProblem problem = {series->shape,
-                                 buffers[BUFFER_A].memory,
-                                 buffers[BUFFER_B].memory,
-                                 buffers[BUFFER_C].memory,
-                                 series->max_launch_flops,
-                                 .has_integers = !series->pattern->voted};
-    return fill(series) && gemm_multiply(series->gemm, &problem, timings);
+    *ret = (GemmProblem){series->shape,
+                         buffers[BUFFER_A].memory,
+                         buffers[BUFFER_B].memory,
+                         buffers[BUFFER_C].memory,
+                         series->max_launch_flops,
+                         .has_integers = !series->pattern->voted};
+    return fill(series, ret_event);
 }
 
-/* Holds the pattern's vote, if it needs one, on the first rows of C. */
+/* It waits for the inputs, so that the host's clock sees the product alone. */
+bool series_launch(Series *series, Timings *timings)
+{
+    stop_if_asked();
+    DeviceEvent filled;
+    GemmProblem problem;
+    AUTO_TIMINGS Timings one = {0};
+    if (!series_fill_next(series, &filled, &problem) ||
+        !session_finish(series->run->session, filled) ||
+        !gemm_multiply(series->gemm, &problem, &one))
+        return false;
+    if (timings)
+        timings_add(timings, *one.device_seconds, *one.host_seconds);
+    if (series->queue.alone.count < MAX_TIMED_ALONE)
+        timings_add(&series->queue.alone, *one.device_seconds, *one.host_seconds);
+    return true;
+}
+
+bool series_vote(Pattern *pattern, Session *session, DeviceBuffer c, Shape shape, size_t count)
+{
+    const size_t row_bytes = shape.n * format_sum_bytes(pattern->format);
+    count = MIN(MAX(count, pattern->period.m), shape.m);
+    AUTO_FREE void *rows = xcalloc(count, row_bytes);
+    if (!session_read(session, c, rows, count * row_bytes))
+        return false;
+    pattern_vote(pattern, rows, (uint32_t)count, shape.n);
+    return true;
+}
+
+/* The later launches are held to the first one's vote. */
 static bool vote(Series *series, size_t count)
 {
-    if (!series->pattern->voted)
-        return true;
-    count = MIN(MAX(count, series->pattern->period.m), series->shape.m);
-    AUTO_FREE void *rows = xcalloc(count, c_row_bytes(series));
-    if (!session_read(series->run->session, series->rows->buffers[BUFFER_C].memory, rows,
-                      count * c_row_bytes(series)))
-        return false;
-    pattern_vote(series->pattern, rows, (uint32_t)count, series->shape.n);
-    return true;
+    return !series->pattern->voted || series->launches > 1 ||
+           series_vote(series->pattern, series->run->session,
+                       series->rows->buffers[BUFFER_C].memory, series->shape, count);
 }
 
 static void describe_digests(const Series *series, Finding *finding, const char *read_back)
@@ -145,23 +183,24 @@ static bool compare(void *context, Finding *finding)
     Series *series = context;
     const ExpectedProduct *product = &series->expected;
     const uint32_t m = series->shape.m;
-    AUTO_FREE uint64_t *actual = xcalloc(m, sizeof *actual);
+    AUTO_FREE uint64_t *read = series->digests ? NULL : xcalloc(m, sizeof *read);
     AUTO_FREE uint64_t *expected = xcalloc(product->period_rows, sizeof *expected);
-    if (!rows_digest(series->rows, BUFFER_C, m, words_in(c_row_bytes(series))) ||
-        !rows_read_digests(series->rows, m, actual) || !vote(series, 0))
+    if (read && (!rows_digest(series->rows, BUFFER_C, m, words_in(series_row_bytes(series))) ||
+                 !rows_read_digests(series->rows, m, read) || !vote(series, 0)))
         return false;
 
     product_digests(product, series->weights, expected);
-    finding_compare_digests(finding, actual, m, expected, product->period_rows,
-                            product->offsets.row);
-    if (!finding->mismatches)
-        return units_collect(&series->gemm->units);
+    finding_compare_digests(finding, read ? read : series->digests, m, expected,
+                            product->period_rows, product->offsets.row);
+    if (!finding->mismatches) /* reading the ids would wait for a launch that is queued behind */
+        return series->digests || units_collect(&series->gemm->units);
 
     describe_digests(series, finding, "could not be read back");
     json_t *details = finding_details(finding);
     json_put_text(details, "pattern", series->pattern->name);
     json_put_u64(details, "depth", series->shape.k);
     json_put(details, "offsets", json_pack("[ii]", product->offsets.row, product->offsets.column));
+    json_put_bool(details, "queued", series->digests != NULL);
     json_put_u64(details, "wrong_rows", finding->mismatches);
     json_put(details, "wrong_outputs", NULL);
     return true;
@@ -183,7 +222,7 @@ static void examine(void *context, Finding *finding)
     product.units = units_collect(&series->gemm->units) ? &series->gemm->units : NULL;
     AUTO_FINDING Finding outputs = {0};
     AUTO_FREE ProductScan *scan = product_scan_new(&product);
-    if (!vote(series, STAGING_BYTES / c_row_bytes(series)) ||
+    if (!vote(series, STAGING_BYTES / series_row_bytes(series)) ||
         !product_scan_read(scan, series->run->session, series->rows->buffers[BUFFER_C].memory, true,
                            &outputs)) {
         finding->spread = (Spread){0};
@@ -214,5 +253,5 @@ Check series_check(Series *series)
                    .outputs = (uint64_t)series->shape.m * series->shape.n,
                    .size = series->shape.m,
                    .launch = series->launches - 1,
-                   .is_first_launch = series->launches == 1};
+                   .is_first_launch = series->launches == 1 && !series->is_redrawn};
 }

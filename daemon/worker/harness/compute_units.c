@@ -84,6 +84,17 @@ void units_give_up(ComputeUnits *units, const char *why)
     units->n_covered = 0;
 }
 
+bool units_build(ComputeUnits *units, bool (*compile)(void *context), void *context)
+{
+    if (compile(context))
+        return true;
+    if (units->kind == UNIT_NONE || session_lacks_memory(units->session))
+        return false;
+    session_forget_error(units->session);
+    units_give_up(units, "the kernel does not build or run with them");
+    return compile(context);
+}
+
 bool units_prepare(ComputeUnits *units, size_t n_groups)
 {
     const size_t bytes = n_groups * sizeof(UnitRecord);

@@ -2,8 +2,7 @@
  * of them a wrong output came from.
  *
  *     units_init(&units, session, kind);
- *     build units_source(kernel) with unit_options(units.kind); if that fails, units_give_up()
- *         and build again
+ *     units_build(), which compiles units_source(kernel) with unit_options(units.kind)
  *     for each launch: units_prepare(); launch with `units.buffer.memory`; units_collect()
  *     on a pass: units_report()
  *     on a mismatch: units_blame() for each wrong output; units_explain()
@@ -59,6 +58,9 @@ void units_clear(ComputeUnits *units);
 
 /* Makes the kind UNIT_NONE. `why` is static, and completes "there are no unit ids, as ...". */
 void units_give_up(ComputeUnits *units, const char *why);
+
+/* Calls `compile`, and if that fails with ids, gives them up and calls it again. */
+bool units_build(ComputeUnits *units, bool (*compile)(void *context), void *context);
 
 /* Before and after a launch whose work-groups number themselves from 0. Both wait for the queue,
  * so keep them out of what is timed. False if the device reported an error. */

@@ -21,11 +21,14 @@ static bool iterate(const MeasurePlan *plan, Measurement *measurement)
     stop_if_asked();
     if (measurement->iterations == 0)
         measurement_clear(measurement);
+    const uint32_t most = plan->iterations ? plan->iterations : plan->max_iterations;
+    measurement->room = most ? most - measurement->iterations : UINT32_MAX;
+    measurement->made = 1;
     const uint64_t start_usec = clock_usec(CLOCK_MONOTONIC);
     if (!plan->iterate(plan->context, measurement))
         return false;
     measurement->last_seconds = clock_seconds_since(start_usec);
-    measurement->launches++;
+    measurement->launches += measurement->made;
     return true;
 }
 
@@ -77,7 +80,7 @@ bool measure(Run *run, const MeasurePlan *plan, Measurement *measurement)
             break;
         if (!iterate(plan, measurement))
             return false;
-        measurement->iterations++;
+        measurement->iterations += measurement->made;
         measurement->seconds = clock_seconds_since(timed_usec);
         advance(plan, measurement);
     }

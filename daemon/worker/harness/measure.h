@@ -14,6 +14,9 @@
 typedef struct Measurement {
     Timings timers[MAX_TIMERS]; /* one for each rate; the warm-up's durations are dropped */
     bool is_warming_up;
+    /* An iteration that queues several launches may make `room` of them, and sets `made`. Each then
+     * counts as an iteration. */
+    uint32_t room, made;
     uint32_t launches;   /* all iterations, so this numbers the next one for a replay */
     uint32_t iterations; /* the timed ones */
     double seconds;      /* of the timed ones, checks included */

@@ -69,7 +69,7 @@ void qualification_announce(const Run *run, uint64_t fingerprint)
 bool qualification_begin(const Run *run, uint64_t fingerprint)
 {
     if (qualification_excuses(run, fingerprint, true) &&
-        fingerprints_contain(&run->job->disabled, fingerprint))
+        (run->job->keeps_to_qualified || fingerprints_contain(&run->job->disabled, fingerprint)))
         return false;
     qualification_announce(run, fingerprint);
     return true;

@@ -20,7 +20,8 @@ const char *qualification_mismatch_text(const Run *run);
 uint64_t qualification_fingerprint(const Run *run, const char *const *texts);
 
 /* Put these around any work of a part. If it has not qualified and the worker then crashes or
- * hangs, the daemon disables the part and does not blame the device. False if it is disabled. */
+ * hangs, the daemon disables the part and does not blame the device. False if it is disabled,
+ * or if the job keeps to code that has qualified. */
 bool qualification_begin(const Run *run, uint64_t fingerprint);
 void qualification_end(void);
 

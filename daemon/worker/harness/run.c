@@ -150,6 +150,12 @@ uint64_t run_memory_bytes(const Run *run)
     return MIN(on_device, on_host);
 }
 
+void run_expect_more_memory(Run *run, uint64_t bytes)
+{
+    run->expected_bytes += bytes;
+    sensor_thread_expect_memory(run->sensor_thread, run->expected_bytes);
+}
+
 static void own(Run *run, Owned item)
 {
     item.next = run->owned;
@@ -260,6 +266,7 @@ void run_execute(const Run *inputs, void (*probe)(Run *run))
     run.session = &session;
     run.stage = run.n_members ? STAGE_ENUMERATE : STAGE_START;
     run.fingerprint = HASH_START;
+    run.seed = run.job->seed;
     run.result.values = json_object();
     run.result.has_backend = run.facts != NULL;
     run.result.backend = run.facts ? run.facts->backend : BACKEND_OPENCL;

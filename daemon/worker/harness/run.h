@@ -23,6 +23,8 @@ typedef struct Run {
     bool is_qualifying;    /* see qualification_start_probe() */
     Owned *owned;
 
+    uint64_t seed; /* of the inputs now in use: the job's, unless the probe draws others */
+    uint64_t expected_bytes; /* see run_expect_more_memory() */
     uint64_t elements_checked;
     Result result; /* a pass until something says otherwise; `values` is there to be filled */
 } Run;
@@ -71,6 +73,9 @@ double run_launch_flops(const Run *run);
 /* The most that the probe's buffers may take. Ask before allocating any, and tell
  * sensor_thread_expect_memory() how much they will. */
 uint64_t run_memory_bytes(const Run *run);
+
+/* sensor_thread_expect_memory(), for a probe whose parts each allocate for themselves. */
+void run_expect_more_memory(Run *run, uint64_t bytes);
 
 /* The most that the probe may take of the host's memory, for staging or for a reference. On a
  * device that shares the host's memory, the two allowances are the same bytes. */

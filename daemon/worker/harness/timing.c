@@ -39,7 +39,7 @@ void timings_add_waited(Timings *timings, double device_seconds, double waited_s
 
 /* Profiling events leave out the host's latency, but some runtimes fill them with dummies. Believe
  * them if they account for what the host saw, give or take that latency. */
-static bool events_are_credible(const Timings *timings)
+bool timings_events_are_credible(const Timings *timings)
 {
     const double device = stats_median(timings->device_seconds, timings->count);
     const double host = stats_median(timings->host_seconds, timings->count);
@@ -50,13 +50,13 @@ static bool events_are_credible(const Timings *timings)
 double timings_rate(const Timings *timings, double work)
 {
     const double *seconds =
-        events_are_credible(timings) ? timings->device_seconds : timings->host_seconds;
+        timings_events_are_credible(timings) ? timings->device_seconds : timings->host_seconds;
     return work / stats_quantile(seconds, timings->count, 0.25);
 }
 
 const char *timings_timer(const Timings *timings)
 {
-    return events_are_credible(timings) ? "device" : "host";
+    return timings_events_are_credible(timings) ? "device" : "host";
 }
 
 double timings_shortest(const Timings *timings)

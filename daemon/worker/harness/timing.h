@@ -25,6 +25,7 @@ void timings_add_waited(Timings *timings, double device_seconds, double waited_s
  * since interruptions only ever slow a launch down. The timer is "device" or "host". */
 double timings_rate(const Timings *timings, double work);
 const char *timings_timer(const Timings *timings);
+bool timings_events_are_credible(const Timings *timings);
 
 /* The shortest launch by the host's clock, for planning a larger one. */
 double timings_shortest(const Timings *timings);

@@ -21,7 +21,7 @@ typedef struct Encoding {
 } Encoding;
 
 static const Encoding encodings[N_FORMATS] = {
-    [FORMAT_FP64] = {8, CAPABILITY_FP64, 53, .mantissa_bits = 52},
+    [FORMAT_FP64] = {8, CAPABILITY_FP64, 53, .mantissa_bits = 52, .bias = 1023},
     [FORMAT_FP32] = {4, N_CAPABILITIES, 24, 23, 8, 127, 0, 0x7f7fffff, 0x7f800000, 0x7fc00000},
     [FORMAT_TF32] = {4, CAPABILITY_TF32, 24, 10, 8, 127, 13, 0x3fbff, 0x3fc00, 0x3fe00},
     [FORMAT_FP16] = {2, CAPABILITY_FP16, 24, 10, 5, 15, 0, 0x7bff, 0x7c00, 0x7e00},
@@ -57,6 +57,16 @@ uint32_t format_exact_range(Format format, uint32_t k)
     uint64_t range = (uint64_t)sqrt((double)largest_product);
     range -= range * range > largest_product;
     return (uint32_t)MIN(range, format_largest_integer(format));
+}
+
+int format_least_exponent(Format format)
+{
+    return 1 - encodings[format].bias;
+}
+
+int format_most_exponent(Format format)
+{
+    return format == FORMAT_FP8_FNUZ ? 7 : encodings[format].bias;
 }
 
 static uint32_t sign_bit(const Encoding *encoding)

@@ -37,6 +37,10 @@ uint64_t format_largest_integer(Format format);
  * FP8 it allows for Ada's and Hopper's accumulators, which keep 14 bits. */
 uint32_t format_exact_range(Format format, uint32_t k);
 
+/* The exponents of a float format's binades that hold only normal numbers. */
+int format_least_exponent(Format format);
+int format_most_exponent(Format format);
+
 /* Rounds to nearest, ties to even. What is too large becomes infinity, or NaN in FP8, which has
  * none; int8 saturates, and takes NaN as 0. */
 uint64_t format_encode(Format format, double value);

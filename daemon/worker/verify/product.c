@@ -2,6 +2,7 @@
 
 #include "worker/stop.h"
 
+#include <math.h>
 #include <string.h>
 
 struct ProductScan {
@@ -59,6 +60,15 @@ ProductScan *product_scan_new(const ExpectedProduct *product)
     return scan;
 }
 
+static bool is_allowed(const ExpectedProduct *product, size_t entry, uint64_t expected,
+                       uint64_t actual)
+{
+    const double difference = fabs(format_decode_sum(product->format, actual) -
+                                   format_decode_sum(product->format, expected));
+    return product->bounds ? difference <= product->bounds[entry]
+                           : product->allows_minus_zero && difference == 0 && expected == 0;
+}
+
 static void scan_output(ProductScan *scan, const void *row, uint32_t j, Finding *finding)
 {
     const ExpectedProduct *product = scan->product;
@@ -67,8 +77,7 @@ static void scan_output(ProductScan *scan, const void *row, uint32_t j, Finding 
     const size_t entry = product_entry(product, i, j);
     const uint64_t expected = format_load_sum(format, product->period, entry);
     const uint64_t actual = format_load_sum(format, row, j);
-    const bool is_right = actual == expected || (product->allows_minus_zero && expected == 0 &&
-                                                 format_decode_sum(format, actual) == 0);
+    const bool is_right = actual == expected || is_allowed(product, entry, expected, actual);
     const uint64_t error = is_right ? 0 : actual ^ expected;
     const bool is_first = i < product->period_rows && j < product->period_columns;
     if (is_first)

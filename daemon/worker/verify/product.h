@@ -31,6 +31,7 @@ typedef struct ExpectedProduct {
     const void *period; /* row-major, format_sum_bytes() each, as C is */
     Offsets offsets;
     bool allows_minus_zero; /* for +0, as a library may give */
+    const double *bounds; /* on each entry's error, if the order of summation is unknown; or NULL */
 
     ComputeUnits
         *units; /* on which to blame wrong outputs; NULL if the work-groups are not known */

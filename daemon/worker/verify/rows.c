@@ -63,13 +63,12 @@ bool rows_fill_a(Rows *rows, Repetition a)
            session_finish(rows->session, filled);
 }
 
-bool rows_fill_product(Rows *rows, Repetition a, Repetition b, uint32_t c_words)
+bool rows_fill_product(Rows *rows, Repetition a, Repetition b, uint32_t c_words,
+                       DeviceEvent *ret_event)
 {
-    DeviceEvent filled;
     return rows_poison(rows, BUFFER_C, a.rows, c_words) &&
            fill(rows, BUFFER_A, BUFFER_LINES_OF_A, a, NULL) &&
-           fill(rows, BUFFER_B, BUFFER_LINES_OF_B, b, &filled) &&
-           session_finish(rows->session, filled);
+           fill(rows, BUFFER_B, BUFFER_LINES_OF_B, b, ret_event);
 }
 
 bool rows_digest(Rows *rows, RowBuffer matrix, uint32_t count, uint32_t words)

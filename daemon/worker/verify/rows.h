@@ -39,10 +39,13 @@ bool rows_load(Rows *rows, RowBuffer buffer, const void *data, size_t bytes);
 /* Poisons the matrix and the digests, and does not wait. */
 bool rows_poison(Rows *rows, RowBuffer matrix, uint32_t count, uint32_t words);
 
-/* These wait for the device, so that the host's clock then sees the next launch alone. The second
- * also poisons C, which has A's rows and `c_words` in each. */
+/* Waits for the device, so that the host's clock then sees the next launch alone. */
 bool rows_fill_a(Rows *rows, Repetition a);
-bool rows_fill_product(Rows *rows, Repetition a, Repetition b, uint32_t c_words);
+
+/* Also poisons C, which has A's rows and `c_words` in each. Does not wait; `ret_event` may be NULL.
+ */
+bool rows_fill_product(Rows *rows, Repetition a, Repetition b, uint32_t c_words,
+                       DeviceEvent *ret_event);
 
 /* The first queues the digests of `count` rows, and the second waits for them. */
 bool rows_digest(Rows *rows, RowBuffer matrix, uint32_t count, uint32_t words);

@@ -54,15 +54,16 @@ static bool is_untried(const Run *run, const Check *check)
 
 static bool is_excused(const Run *run, const Check *check, const Finding *finding)
 {
-    return check->part &&
-           qualification_excuses(run, check->part,
-                                 is_systematic(check, finding) || is_untried(run, check));
+    return (check->never_qualifies && is_systematic(check, finding)) ||
+           (check->part &&
+            qualification_excuses(run, check->part,
+                                  is_systematic(check, finding) || is_untried(run, check)));
 }
 
 static void report_failure(Run *run, const Check *check, const Finding *finding)
 {
     AUTO_JSON json_t *evidence = json_object();
-    json_put_u64_string(evidence, "seed", run->job->seed);
+    json_put_u64_string(evidence, "seed", run->seed);
     json_put_u64(evidence, "size", check->size);
     json_put_u64(evidence, "launch", check->launch);
     json_put_shared(evidence, "kernel", json_object_get(run->result.values, "kernel"));

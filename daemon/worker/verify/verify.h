@@ -36,6 +36,8 @@ typedef struct Check {
     /* The fingerprint of the part of the probe that ran, which may be excused here. With 0 the
      * daemon decides, from the result's fingerprint and `systematic`. */
     uint64_t part;
+    /* A systematic mismatch of the part is excused even after a pass. */
+    bool never_qualifies;
     /* By default the run keeps its first failure. */
     bool replaces_failure;
 } Check;

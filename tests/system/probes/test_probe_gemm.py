@@ -47,7 +47,7 @@ def test_each_library_runs_beside_our_kernel_with_every_value(machine, library, 
     assert 0 < first["mean_abs_error"] < first["max_abs_error"] < 1e-4
     assert (values["size"], values["gflops"], values["library_gflops"]) == (
         131, first["gflops"], first["library_gflops"])
-    assert values["elements_checked"] == 2 * 2 * (131 * 141 + 1 + 3 * 200)
+    assert values["elements_checked"] == 2 * 2 * 2 * (131 * 141 + 1 + 3 * 200)
     assert {"units", "units_covered", "no_unit_ids"} <= set(values)
 
 
@@ -151,6 +151,22 @@ def test_one_wrong_bit_from_our_kernel_is_put_down_to_its_work_group(machine):
     evidence = failure(machine, "gemm", **SMALL)["evidence"]
     assert evidence["kernel"].startswith("gpu-") and evidence["wrong_work_groups"] == 1
     assert [(wrong["row"], wrong["column"]) for wrong in evidence["first"]] == [divmod(300, 92)]
+
+
+def test_a_wrong_bit_in_our_timed_fractions_is_outvoted(machine):
+    # It spares the calibration, whose C is smaller, and the two exact launches.
+    flip = {"on": "read", "min_bytes": 200 * 204 * 4, "do": "xor", "word": 300, "mask": 1, "after": 2}
+    use_library(machine, "cuBLASLt", {"fault": flip})
+    evidence = run_probe(machine, "gemm", shapes="200x204x8", iterations=2)[1]["evidence"]
+    assert (evidence["pattern"], evidence["launch"]) == ("fractions", 0)
+    assert [(wrong["row"], wrong["column"]) for wrong in evidence["first"]] == [divmod(300, 204)]
+
+
+def test_the_librarys_timed_fractions_are_held_to_a_bound(machine):
+    # The calibration's two launches and the two exact ones come first.
+    use_library(machine, "cuBLASLt", fault={"in": "Matmul", "do": "scale", "after": 4})
+    entry, = entries(machine)
+    assert entry["outcome"] == "unsupported" and entry["library_gflops"] is None
 
 
 def test_a_wrong_bit_in_a_calibration_alone_fails(machine):

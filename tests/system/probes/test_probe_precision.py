@@ -41,7 +41,7 @@ def test_a_device_without_an_engine_passes_with_every_value(machine):
     assert all((entry["outcome"], entry["iterations"], entry["units_covered"]) == ("pass", 2, 4)
                and entry["gflops"] > 0 for entry in values["formats"])
     assert (code, values["size"], values["mismatches"], values["kernel"]) == (0, 70, 0, "matrix")
-    assert values["elements_checked"] == 3 * 2 * (384 * 384 + 70 * 70)
+    assert values["elements_checked"] == 3 * (3 * 384 * 384 + 2 * 2 * 70 * 70)
     assert "4 of 4 SMs took part" in result["message"]
 
 
@@ -114,12 +114,17 @@ def test_what_is_excused_at_first_condemns_once_the_kernel_has_passed(machine):
     daemon.wait_reason("wrong_result")
 
 
-@pytest.mark.parametrize("launch", [0, 1, 2, 3])
-def test_one_wrong_bit_in_any_launch_is_found_and_replays(machine, launch):
-    machine.fake(fp64_only(fault={**FLIP_OUTPUT, "word": 131, "after": launch}))
-    result = failure(machine, "precision", **SMALL)
-    (first,) = result["evidence"]["first"]
-    assert (result["evidence"]["launch"], first["row"], first["column"]) == (launch, 0, 65)
+@pytest.mark.parametrize("after, pattern, launch", [
+    (0, "same_tile_integers", 0), (1, "same_tile_full_mantissa", 1), (2, "same_tile_exponent_bands", 0),
+    (3, "small_integers", 2), (4, "small_integers", 3), (5, "full_mantissa", 0), (6, "full_mantissa", 1)])
+def test_one_wrong_bit_in_any_launch_is_found_and_replays(machine, after, pattern, launch):
+    machine.fake(fp64_only(fault={**FLIP_OUTPUT, "word": 131, "after": after}))
+    # A replay makes other numbers of exact launches, and this fault goes by counting them.
+    run = failure if after < 5 else lambda *arguments, **settings: run_probe(*arguments, **settings)[1]
+    result = run(machine, "precision", size=210, iterations=2)
+    evidence = result["evidence"]
+    (first,) = evidence["first"]
+    assert (evidence["pattern"], evidence["launch"], first["row"], first["column"]) == (pattern, launch, 0, 65)
     assert int(first["expected"], 16) ^ int(first["actual"], 16) == 1 << 32
     assert "came from work-group 1 (there are no unit ids" in result["message"]
 
@@ -129,7 +134,7 @@ def test_a_failure_before_the_size_is_chosen_replays(machine):
     assert failure(machine, "precision")["evidence"]["launch"] == 1
 
 
-@pytest.mark.parametrize("kernel, after", [("matrix_product", 3), ("fill_a", 6), ("digest", 3)])
+@pytest.mark.parametrize("kernel, after", [("matrix_product", 4), ("fill_a", 8), ("digest", 4)])
 def test_a_launch_that_does_nothing_fails_though_the_last_was_right(machine, kernel, after):
     machine.fake(fp64_only(fault={"do": "skip", "kernel": kernel, "after": after}))
     assert failure(machine, "precision", **SMALL)["evidence"]["launch"] == 3

@@ -4,6 +4,7 @@
 #include "worker/gemm/pattern.h"
 
 #include <math.h>
+#include <string.h>
 
 static const Shape shape = {130, 140, 51};
 
@@ -53,6 +54,56 @@ START_TEST(digests_are_those_of_the_dense_product)
         ck_assert_uint_eq(sum, digests[(i + offsets.row) % pattern->period.m]);
         ck_assert(weights[i] & 1);
     }
+    pattern_free(pattern);
+}
+
+/* Widens the span to take in a number that is not 0. */
+static void widen(int span[2], double number)
+{
+    if (number == 0)
+        return;
+    span[0] = MIN(span[0], ilogb(number));
+    span[1] = MAX(span[1], ilogb(number));
+}
+
+START_TEST(the_fp32_bands_span_most_exponents_and_stay_normal)
+{
+    Pattern *pattern = pattern_new(PATTERN_EXPONENT_BANDS, (uint64_t)_i, 0, 512);
+    int inputs[2] = {0}, outputs[2] = {0};
+    for (size_t i = 0; i < (size_t)PATTERN_ROWS * 512; i++)
+        widen(inputs, ((const float *)pattern->rows)[i]);
+    for (size_t i = 0; i < (size_t)PATTERN_OFFSETS; i++)
+        widen(outputs, ((const float *)pattern->product)[i]);
+    ck_assert(inputs[0] >= -126 && inputs[0] < -90 && inputs[1] > 110 && inputs[1] <= 127);
+    ck_assert(outputs[0] >= -126 && outputs[0] < -55 && outputs[1] > 100 && outputs[1] <= 127);
+    pattern_free(pattern);
+}
+
+START_TEST(each_format_s_bands_are_normal_numbers_and_sum_exactly_in_fp32)
+{
+    const Format format = (Format)_i;
+    const Shape period = {128, 16, 256};
+    const MatrixInputs inputs = {format, period, format_exact_range(format, period.k),
+                                 format != FORMAT_INT8};
+    Pattern *pattern = pattern_new_matrix("bands", inputs, 1);
+    const size_t bytes = format_bytes(format);
+    int span[2] = {0};
+    for (size_t i = 0; inputs.has_bands && i < period.m; i++) {
+        double sum = 0;
+        for (size_t x = 0; x < period.k; x++) {
+            uint64_t a = 0, b = 0;
+            memcpy(&a, (const uint8_t *)pattern->rows + (i * period.k + x) * bytes, bytes);
+            memcpy(&b, (const uint8_t *)pattern->columns + x * bytes, bytes);
+            widen(span, format_decode(format, a));
+            sum += format_decode(format, a) * format_decode(format, b);
+            sum = format == FORMAT_FP64 ? sum : (float)sum;
+        }
+        ck_assert(sum == 0 || isnormal(sum));
+        ck_assert(sum == format_decode_sum(
+                             format, format_load_sum(format, pattern->product, i * period.n)));
+    }
+    ck_assert(!inputs.has_bands || (span[0] >= format_least_exponent(format) && span[0] <= -6 &&
+                                    span[1] <= format_most_exponent(format) && span[1] >= 7));
     pattern_free(pattern);
 }
 
@@ -123,6 +174,16 @@ START_TEST(a_fault_in_one_place_is_not_uniform_and_one_everywhere_is)
     pattern_free(pattern);
 }
 
+START_TEST(a_product_smaller_than_the_period_keeps_to_the_entries_that_were_voted_on)
+{
+    const MatrixInputs inputs = {FORMAT_BF16, .period = {PATTERN_ROWS, PATTERN_COLUMNS, 8}};
+    Pattern *pattern = pattern_new_matrix("voted", inputs, 1);
+    const Offsets small = pattern_expected(pattern, (Shape){64, 64, 8}, 5).offsets;
+    const Offsets large = pattern_expected(pattern, (Shape){64, 67, 8}, 5).offsets;
+    ck_assert(small.row == 0 && small.column == 0 && large.row == 5 && large.column == 5);
+    pattern_free(pattern);
+}
+
 START_TEST(a_damaged_reference_is_noticed)
 {
     Pattern *pattern = pattern_new(PATTERN_FULL_MANTISSA, 1, 0, 8);
@@ -136,10 +197,15 @@ TCase *pattern_tests(void)
 {
     TCase *tests = tcase_create("pattern");
     tcase_add_loop_test(tests, digests_are_those_of_the_dense_product, 0, N_PATTERNS);
+    tcase_add_loop_test(tests, the_fp32_bands_span_most_exponents_and_stay_normal, 0, 8);
+    tcase_add_loop_test(tests, each_format_s_bands_are_normal_numbers_and_sum_exactly_in_fp32, 0,
+                        N_FORMATS);
     tcase_add_loop_test(tests, the_float64_product_is_the_plain_sum, 0, N_PATTERNS);
     tcase_add_test(tests, offsets_do_not_repeat_before_the_reseed);
     tcase_add_test(tests, cancelling_pairs_leave_only_rounding_residue);
     tcase_add_test(tests, a_fault_in_one_place_is_not_uniform_and_one_everywhere_is);
+    tcase_add_test(tests,
+                   a_product_smaller_than_the_period_keeps_to_the_entries_that_were_voted_on);
     tcase_add_test(tests, a_damaged_reference_is_noticed);
     return tests;
 }

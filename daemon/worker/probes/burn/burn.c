@@ -1,166 +1,261 @@
-/* The burn probe: verified GEMM for a set time, with speed and sensors window by window. */
+/* The burn probe: checked work at full load for a set time.
+ *
+ * It goes in turns of a few seconds, each with a seed of its own. Within a turn, short queues of
+ * fp32 products and of matrix products alternate, with one instruction test after each pair. The
+ * evidence has the turn's seed, and a job with iterations is a single turn, so a replay is short.
+ */
+#include "base/clock.h"
 #include "base/quantity.h"
 #include "base/strbuf.h"
+#include "worker/gemm/format_test.h"
 #include "worker/gemm/tuner.h"
-#include "worker/harness/measure.h"
+#include "worker/instructions/suite.h"
+#include "worker/probes/burn/windows.h"
+#include "worker/stop.h"
 
 #include <math.h>
+#include <unistd.h>
 
-#define LARGEST_CHOSEN_SIZE 8192 /* so that the fastest GPU is seldom idle between launches */
-#define MAX_WINDOWS 60
-#define MIN_WINDOW_SECONDS 0.5
-#define SAMPLE_SECONDS 0.1 /* between samples of the sensors */
-
-typedef struct Mean {
-    double sum;
-    uint64_t count;
-} Mean;
-
-/* Sums only, since a window can last for hours. */
-typedef struct Window {
-    Mean device_seconds, host_seconds, watts, hertz;
-    double hottest_celsius;
-    bool knows_throttle;
-    uint32_t throttle;
-} Window;
+#define LARGEST_CHOSEN_SIZE 8192 /* so that filling and checking are a small part of the time */
+#define TURN_SECONDS 4
+#define MATRIX_WEIGHT 2 /* its time, over that of fp32: it draws the most power */
+#define TEST_LAUNCH_SECONDS 0.01
+#define PULSE_USEC USEC_PER_SEC /* loaded for the first half, and idle for the second */
+#define NAP_USEC (20 * USEC_PER_MSEC)
 
 typedef struct Burn {
     Run *run;
-    Series *series;
-    Measurement measurement;
-    double next_sample_seconds;
-    uint32_t n_windows, window_index;
-    Window window;
-    json_t *samples; /* the result's, once the warm-up is over */
+    BurnLoad load;
+    Series *fp32;
+    FormatTest matrix; /* a pass for as long as it takes part */
+    Suite *suite;      /* NULL if the load has none */
 
-    /* Of the windows that are closed. */
-    uint64_t launches;
-    double seconds_per_gflop; /* summed over their launches */
-    double min_gflops, hottest_celsius;
-    uint32_t throttle;
+    uint32_t turn, next_test;
+    uint32_t last_made; /* launches of the latest iteration */
+    uint64_t turn_start_usec;
+    double seconds[N_ENGINES]; /* that each has had */
+    Measurement measurement;
+    Windows windows; /* once the warm-up is over */
 } Burn;
 
-static void mean_add(Mean *mean, double value)
+static bool has_matrix(const Burn *burn)
 {
-    if (isnan(value))
-        return;
-    mean->sum += value;
-    mean->count++;
+    return burn->load != BURN_FP32 && burn->matrix.part.outcome == OUTCOME_PASS;
 }
 
-static double mean_of(Mean mean)
+/* A matrix kernel that the software has got wrong just drops out, unless it is the whole load. */
+static bool goes_on(Burn *burn)
 {
-    return mean.count ? mean.sum / (double)mean.count : NAN;
+    Run *run = burn->run;
+    if (run->result.outcome != OUTCOME_PASS || !session_ok(run->session))
+        return false;
+    if (burn->load == BURN_MATRIX && !has_matrix(burn))
+        run_conclude(run, OUTCOME_UNSUPPORTED,
+                     "the matrix engine cannot be loaded: %s; set probe.burn.load to mixed",
+                     burn->matrix.part.message);
+    return run->result.outcome == OUTCOME_PASS;
 }
 
-static void sample_sensors(Burn *burn)
+/* Every engine that we can reach has bf16, and training uses it most. */
+static bool build_matrix(Burn *burn)
 {
-    Window *window = &burn->window;
-    const Readings readings = sensor_thread_latest(burn->run->sensor_thread);
-    window->hottest_celsius =
-        fmax(window->hottest_celsius, readings_get(&readings, GAUGE_TEMPERATURE));
-    mean_add(&window->watts, readings_get(&readings, GAUGE_POWER));
-    mean_add(&window->hertz, readings_get(&readings, GAUGE_CLOCK));
-    window->knows_throttle |= readings.knows_throttle;
-    window->throttle |= readings.throttle;
-    burn->next_sample_seconds = burn->measurement.seconds + SAMPLE_SECONDS;
+    Run *run = burn->run;
+    FormatTest *test = &burn->matrix;
+    MatrixEngine engine;
+    *test = (FormatTest){FORMAT_BF16, .is_partial = true};
+    if (!matrix_engine_choose(run->session, run->facts, test->format, &engine) ||
+        text_starts_with(engine.name, "vector")) {
+        part_conclude(&test->part, OUTCOME_UNSUPPORTED, "we can reach none on this device");
+        return true;
+    }
+    test->series = series_build(run, run_memory_bytes(run));
+    return test->series && format_test_build(test);
 }
 
-/* The mean, where other probes take a quartile: a stall is what a burn is there to show. */
-static double window_gflops(const Burn *burn)
+static bool start(Burn *burn)
 {
-    AUTO_TIMINGS Timings mean = {0};
-    timings_add(&mean, mean_of(burn->window.device_seconds), mean_of(burn->window.host_seconds));
-    return timings_rate(&mean, shape_flops(burn->series->shape)) / 1e9;
+    Run *run = burn->run;
+    const bool has_tests = burn->load == BURN_MIXED || burn->load == BURN_PULSE;
+    if ((burn->load != BURN_FP32 && !build_matrix(burn)) ||
+        (has_tests && !(burn->suite = suite_build(run, SUITE_USUAL_SIZE))) ||
+        !(burn->fp32 = tuner_prepare(run, LARGEST_CHOSEN_SIZE)) || !fp32_launch(burn->fp32, NULL))
+        return false;
+    const uint32_t size = burn->matrix.size = burn->fp32->shape.m;
+    json_put_u64(run->result.values, "size", size);
+    json_put_text(run->result.values, "load", burn_load_names[burn->load]);
+    if (has_matrix(burn) && format_test_screen(&burn->matrix) && format_test_draw(&burn->matrix))
+        qualification_grant(run, burn->matrix.gemm->fingerprint);
+    if (burn->suite)
+        burn->suite->space.replay_size = size;
+    burn->turn_start_usec = clock_usec(CLOCK_MONOTONIC);
+    return goes_on(burn) && (!burn->suite || suite_begin(burn->suite));
 }
 
-static void close_window(Burn *burn)
+/* Returns how many launches it made, or 0 for a failure. */
+static uint32_t load_engine(Burn *burn, Engine engine, uint32_t room)
 {
-    const Window *window = &burn->window;
-    const uint64_t launches = window->host_seconds.count;
-    if (!launches)
-        return;
-    sample_sensors(burn);
-    const double gflops = window_gflops(burn);
-    json_t *sample = json_object();
-    json_put_real(sample, "seconds", round(burn->measurement.seconds * 1e3) / 1e3);
-    json_put_real(sample, "gflops", gflops);
-    json_put_real(sample, "temperature_celsius", window->hottest_celsius);
-    json_put_real(sample, "power_watts", round(mean_of(window->watts) * 10) / 10);
-    json_put_real(sample, "clock_hertz", round(mean_of(window->hertz)));
-    json_put(sample, "throttle_reasons",
-             window->knows_throttle ? throttle_to_json(window->throttle) : NULL);
-    json_array_append_new(burn->samples, sample);
-
-    burn->launches += launches;
-    burn->seconds_per_gflop += (double)launches / gflops;
-    burn->min_gflops = fmin(burn->min_gflops, gflops);
-    burn->hottest_celsius = fmax(burn->hottest_celsius, window->hottest_celsius);
-    burn->throttle |= window->throttle;
-    burn->window = (Window){.hottest_celsius = NAN};
+    const uint64_t start_usec = clock_usec(CLOCK_MONOTONIC);
+    AUTO_TIMINGS Timings timings = {0};
+    const uint32_t made = engine == ENGINE_FP32 ? fp32_queue(burn->fp32, room, &timings)
+                                                : format_test_queue(&burn->matrix, room, &timings);
+    if (!burn->measurement.is_warming_up) {
+        const Series *series = engine == ENGINE_FP32 ? burn->fp32 : burn->matrix.series;
+        windows_add(&burn->windows, engine, &timings, shape_flops(series->shape));
+        burn->seconds[engine] += clock_seconds_since(start_usec);
+    }
+    return made;
 }
 
-static void plan_windows(Burn *burn)
+/* With iterations it makes as many launches as fp32, so that a replay reaches one of either. */
+static bool catch_up_on_matrix(Burn *burn)
 {
-    const Job *job = burn->run->job;
-    const double seconds = job->iterations ? job->iterations * burn->measurement.last_seconds
-                                           : usec_to_seconds(job->duration_usec);
-    burn->n_windows = (uint32_t)fmax(fmin(seconds / MIN_WINDOW_SECONDS, MAX_WINDOWS), 1);
-    burn->samples = json_array();
-    json_put(burn->run->result.values, "samples", burn->samples);
-    json_put_u64(burn->run->result.values, "size", burn->series->shape.m);
+    while (has_matrix(burn)) {
+        const uint32_t done = burn->matrix.series->launches, wanted = burn->fp32->launches;
+        const bool counts = burn->run->job->iterations != 0;
+        if (counts ? done >= wanted
+                   : burn->seconds[ENGINE_MATRIX] > MATRIX_WEIGHT * burn->seconds[ENGINE_FP32])
+            break;
+        load_engine(burn, ENGINE_MATRIX, counts ? wanted - done : UINT32_MAX);
+    }
+    return goes_on(burn);
+}
+
+/* The last test reads what was written as the turn began, so it waits for the turn's end. */
+static bool run_tests(Burn *burn, bool ends_turn)
+{
+    if (!burn->suite)
+        return true;
+    const uint32_t end =
+        ends_turn ? burn->suite->count : MIN(burn->next_test + 1, burn->suite->count - 1);
+    bool ok = true;
+    while (ok && burn->next_test < end)
+        ok = suite_sample(&burn->suite->runs[burn->next_test++], 1, TEST_LAUNCH_SECONDS);
+    return ok;
+}
+
+static bool begin_next_turn(Burn *burn)
+{
+    Run *run = burn->run;
+    if (!run_tests(burn, true))
+        return false;
+    Rng rng = rng_stream(run->job->seed, ++burn->turn);
+    run->seed = rng_next(&rng);
+    burn->next_test = 0;
+    burn->turn_start_usec = clock_usec(CLOCK_MONOTONIC);
+    if (has_matrix(burn))
+        format_test_draw(&burn->matrix);
+    return goes_on(burn) && (!burn->suite || suite_begin(burn->suite)) &&
+           series_redraw(burn->fp32,
+                         pattern_new(PATTERN_FULL_MANTISSA, run->seed, 0, burn->fp32->shape.k));
+}
+
+/* Every worker on the node reads the same clock, so their pulses rise together. */
+static uint64_t usec_until_pulse(void)
+{
+    const uint64_t phase_usec = clock_usec(CLOCK_MONOTONIC) % PULSE_USEC;
+    return phase_usec < PULSE_USEC / 2 ? 0 : PULSE_USEC - phase_usec;
+}
+
+static void wait_for_pulse(void)
+{
+    for (uint64_t usec; (usec = usec_until_pulse()); stop_if_asked())
+        usleep((useconds_t)MIN(usec, NAP_USEC));
+}
+
+/* A pulsed load draws its new operands while it would be idle anyway. */
+static bool is_turn_over(const Burn *burn)
+{
+    return !burn->run->job->iterations &&
+           clock_seconds_since(burn->turn_start_usec) >= TURN_SECONDS &&
+           (burn->load != BURN_PULSE || usec_until_pulse());
 }
 
 static bool iterate(void *context, Measurement *measurement)
 {
     Burn *burn = context;
-    if (measurement->is_warming_up)
-        return fp32_launch(burn->series, NULL);
-    if (!burn->samples)
-        plan_windows(burn);
-    const uint32_t index = (uint32_t)(measurement->share_done * burn->n_windows);
-    if (index > burn->window_index)
-        close_window(burn);
-    burn->window_index = index;
+    const Job *job = burn->run->job;
+    const Engine first = burn->load == BURN_MATRIX ? ENGINE_MATRIX : ENGINE_FP32;
+    if (!measurement->is_warming_up) {
+        if (!burn->windows.samples)
+            burn->windows = windows_plan(
+                burn->run, job->iterations
+                               ? job->iterations * measurement->last_seconds / burn->last_made
+                               : usec_to_seconds(job->duration_usec));
+        windows_advance(&burn->windows, measurement->seconds, measurement->share_done);
+        if (is_turn_over(burn) && !begin_next_turn(burn))
+            return false;
+        if (burn->load == BURN_PULSE)
+            wait_for_pulse();
+        if (first == ENGINE_FP32 && (!catch_up_on_matrix(burn) || !run_tests(burn, false)))
+            return false;
+    }
+    burn->last_made = measurement->made = load_engine(burn, first, measurement->room);
+    return goes_on(burn) && measurement->made;
+}
 
-    AUTO_TIMINGS Timings launch = {0};
-    if (!fp32_launch(burn->series, &launch))
-        return false;
-    mean_add(&burn->window.device_seconds, launch.device_seconds[0]);
-    mean_add(&burn->window.host_seconds, launch.host_seconds[0]);
-    if (measurement->seconds >= burn->next_sample_seconds)
-        sample_sensors(burn);
-    return true;
+static void describe_load(const Burn *burn, StrBuf *text)
+{
+    const Windows *windows = &burn->windows;
+    const double gflops = windows_gflops(windows, ENGINE_FP32);
+    if (burn->load != BURN_MATRIX)
+        strbuf_printf(
+            text, "%.1f GFLOP/s, and %.1f at the slowest, over %.1f s of exact products of size %u",
+            gflops, windows->speeds[ENGINE_FP32].min_gflops, burn->measurement.seconds,
+            burn->matrix.size);
+    else
+        strbuf_printf(text, "%.1f s of products of size %u", burn->measurement.seconds,
+                      burn->matrix.size);
+    if (has_matrix(burn))
+        strbuf_printf(text, "; %.1f GFLOP/s in %s on %s", windows_gflops(windows, ENGINE_MATRIX),
+                      format_names[burn->matrix.format], burn->matrix.engine.name);
+    else if (burn->load != BURN_FP32)
+        strbuf_printf(text, "; no matrix engine was loaded: %.120s", burn->matrix.part.message);
+    if (burn->suite)
+        strbuf_printf(text, "; %u instruction tests", suite_count_passed(burn->suite));
 }
 
 static void report(const Burn *burn)
 {
     Run *run = burn->run;
+    const Windows *windows = &burn->windows;
     json_t *values = run->result.values;
-    const double gflops = (double)burn->launches / burn->seconds_per_gflop;
+    const double gflops = windows_gflops(windows, ENGINE_FP32);
     json_put_real(values, "gflops", gflops);
-    json_put_real(values, "min_gflops", fmin(burn->min_gflops, gflops));
-    json_put_u64(values, "iterations", burn->launches);
-    json_put_real(values, "max_temperature_celsius", burn->hottest_celsius);
+    json_put_real(values, "min_gflops", fmin(windows->speeds[ENGINE_FP32].min_gflops, gflops));
+    json_put_real(values, "matrix_gflops",
+                  has_matrix(burn) ? windows_gflops(windows, ENGINE_MATRIX) : NAN);
+    json_put_u64(values, "iterations", burn->measurement.iterations);
+    json_put_u64(values, "queued_launches",
+                 burn->fp32->queue.launches +
+                     (has_matrix(burn) ? burn->matrix.series->queue.launches : 0));
+    json_put_u64(values, "tests_checked", burn->suite ? suite_count_passed(burn->suite) : 0);
+    json_put_real(values, "max_temperature_celsius", windows->hottest_celsius);
 
-    AUTO_STRBUF StrBuf notes = {0};
-    if (!isnan(burn->hottest_celsius))
-        strbuf_printf(&notes, "; up to %.0f C", burn->hottest_celsius);
+    AUTO_STRBUF StrBuf text = {0};
+    describe_load(burn, &text);
+    if (!isnan(windows->hottest_celsius))
+        strbuf_printf(&text, "; up to %.0f C", windows->hottest_celsius);
     for (Throttle throttle = 0; throttle < N_THROTTLES; throttle++)
-        if (burn->throttle & 1U << throttle)
-            strbuf_printf(&notes, "; throttled (%s)", throttle_names[throttle]);
-    strbuf_add(&notes, measurement_note(&burn->measurement));
-    run_conclude(
-        run, OUTCOME_PASS,
-        "%.1f GFLOP/s, and %.1f at the slowest, over %.1f s of exact products of size %u%s", gflops,
-        burn->min_gflops, burn->measurement.seconds, burn->series->shape.m, strbuf_text(&notes));
-    units_report_pass(&burn->series->gemm->units, &run->result);
+        if (windows->throttle & 1U << throttle)
+            strbuf_printf(&text, "; throttled (%s)", throttle_names[throttle]);
+    run_conclude(run, OUTCOME_PASS, "%s%s", strbuf_text(&text),
+                 measurement_note(&burn->measurement));
+    units_report_pass(burn->load == BURN_MATRIX ? &burn->matrix.gemm->units
+                                                : &burn->fp32->gemm->units,
+                      &run->result);
+}
+
+static BurnLoad load_of(const Job *job)
+{
+    for (BurnLoad load = 0; load < N_BURN_LOADS; load++)
+        if (text_equal(json_get_text(job->options, "load"), burn_load_names[load]))
+            return load;
+    return BURN_MIXED;
 }
 
 void probe_burn(Run *run)
 {
-    Burn burn = {run, tuner_prepare(run, LARGEST_CHOSEN_SIZE), .window.hottest_celsius = NAN,
-                 .min_gflops = NAN, .hottest_celsius = NAN};
+    Burn burn = {run, .load = load_of(run->job)};
     /* A replay has its iterations set, to reach its launch however long that takes this time. */
     const MeasurePlan plan = {iterate,
                               &burn,
@@ -169,8 +264,11 @@ void probe_burn(Run *run)
                               .seconds = usec_to_seconds(run->job->duration_usec),
                               .n_steps = 1,
                               .marks_load = true};
-    const bool ok = burn.series && measure(run, &plan, &burn.measurement);
-    close_window(&burn); /* after a mismatch too: the heat that led up to it is evidence */
+    const bool ok = start(&burn) && measure(run, &plan, &burn.measurement) &&
+                    (burn.load == BURN_MATRIX || !plan.iterations || catch_up_on_matrix(&burn)) &&
+                    run_tests(&burn, true);
+    /* After a mismatch too: the heat that led up to it is evidence. */
+    windows_close(&burn.windows, burn.measurement.seconds);
     if (ok)
         report(&burn);
 }

@@ -1,7 +1,8 @@
-/* The correctness probe: three patterns checked bit for bit on every compute unit, and the error
+/* The correctness probe: four patterns checked bit for bit on every compute unit, and the error
  * against float64 that people are used to comparing. */
 #include "worker/channel.h"
 #include "worker/gemm/fp32.h"
+#include "worker/probes/correctness/beyond_fp32.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -57,8 +58,11 @@ static bool report_error_against_float64(const Series *series)
 void probe_correctness(Run *run)
 {
     Series *series = fp32_build(run);
-    if (!series)
+    BeyondFp32 beyond = {0};
+    const bool goes_beyond = run->job->duration_usec != 0;
+    if (!series || (goes_beyond && !beyond_fp32_build(&beyond, series)))
         return;
+    fp32_use_kernel(series, series->gemm); /* the others stay out of the run's fingerprint */
     run_start(run, series->gemm->name);
 
     const Shape shape = shape_of(run->job->size ? (uint32_t)run->job->size : covering_size(series));
@@ -70,12 +74,13 @@ void probe_correctness(Run *run)
 
     for (PatternKind kind = 0; kind < N_PATTERNS; kind++) {
         const Shape used = kind == PATTERN_NORMAL ? shape_cube(PATTERN_NORMAL_SIZE) : shape;
-        if (!fp32_begin(series, kind, used, 0) || !fp32_launch(series, NULL))
+        if (!fp32_begin(series, kind, used, 0) || !fp32_launch(series, NULL) ||
+            (kind == PATTERN_NORMAL && !report_error_against_float64(series)))
             return;
-        channel_progress((double)(kind + 1) / N_PATTERNS);
+        channel_progress((kind + 1.0) / N_PATTERNS / (goes_beyond ? 2 : 1));
     }
-    if (!report_error_against_float64(series))
-        return;
     run_conclude(run, OUTCOME_PASS, "all %" PRIu64 " outputs were exact", run->elements_checked);
     units_report_pass(&series->gemm->units, &run->result);
+    if (goes_beyond)
+        beyond_fp32_run(&beyond);
 }

@@ -23,24 +23,18 @@ static bool plan(Implementation *self)
                         format_names[self->product.format]);
 }
 
-/* It gives the event of only the last of its kernels, so a mark stands for the first. */
-static bool multiply(Implementation *self, Timings *timings)
+static bool enqueue(Implementation *self)
 {
     Session *session = &self->session;
     const Shape shape = self->product.shape;
-    AUTO_BATCH Batch batch = batch_begin(session);
-    if (!session_mark(session, &batch.first))
-        return false;
     cl_command_queue queue = (cl_command_queue)session->queue;
-    cl_event last = NULL;
     const cl_int code = ((Clblast *)self)
                             ->sgemm(CLBLAST_ROW_MAJOR, CLBLAST_NO_TRANSPOSE, CLBLAST_NO_TRANSPOSE,
                                     shape.m, shape.n, shape.k, 1, (cl_mem)self->buffers[OPERAND_A],
                                     0, shape.k, (cl_mem)self->buffers[OPERAND_B], 0, shape.n, 0,
-                                    (cl_mem)self->buffers[OPERAND_C], 0, shape.n, &queue, &last);
-    batch.last = (DeviceEvent)last;
+                                    (cl_mem)self->buffers[OPERAND_C], 0, shape.n, &queue, NULL);
     if (opencl_check(session, code, "CLBlastSgemm"))
-        return batch_end(&batch, timings);
+        return true;
     if (!session_lacks_memory(session)) /* it builds its kernels in this call, and may fail to */
         session->failure = SESSION_INVALID_CALL;
     return false;
@@ -49,7 +43,7 @@ static bool multiply(Implementation *self, Timings *timings)
 Implementation *clblast_open(Run *run, Error *error)
 {
     static const Symbol symbols[] = {{"CLBlastSgemm", offsetof(Clblast, sgemm), false}, {0}};
-    Clblast clblast = {.self = {plan, multiply, *run->session, .name = "CLBlast"}};
+    Clblast clblast = {.self = {plan, enqueue, *run->session, .name = "CLBlast"}};
     if (!library_load(TEXTS(LIBRARY), symbols, &clblast, error)) {
         TEXT_FORMAT(error->text, "install CLBlast (libclblast1) to compare with it: %s",
                     error->text);

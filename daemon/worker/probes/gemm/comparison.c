@@ -216,8 +216,8 @@ static double launch_seconds(const Implementation *implementation)
     return speed > 0 ? shape_flops(implementation->product.shape) / speed : 0;
 }
 
-/* A warm-up and one timed launch. A small product understates a fast device, so before it calls a
- * shape too long it tries larger ones. Leaves the product planned. */
+/* One exact launch and one timed one. A small product understates a fast device, so before it calls
+ * a shape too long it tries larger ones. Leaves the product planned. */
 static double least_seconds(Comparison *comparison, Side *side, Product product, double allowed)
 {
     for (Implementation *implementation = side->implementation;;) {

@@ -120,6 +120,7 @@ static void conclude(Run *run, ShapeResult *const *ordered, size_t count)
     json_t *values = run->result.values;
     json_put(values, "kernel",
              json_sprintf("%s/%s/%s", name_of(headline).text, format, headline->kernel));
+    json_put_text(values, "inputs", "fractions");
     json_put_u64(values, "size", headline->product.shape.m);
     json_put_real(values, "gflops", gflops);
     json_put_real(values, "library_gflops", library_gflops);

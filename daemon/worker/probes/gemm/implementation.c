@@ -41,3 +41,21 @@ void implementation_release(Implementation *self)
         self->buffers[operand] = NULL;
     }
 }
+
+bool implementation_multiply(Implementation *self, uint32_t count, Timings *timings)
+{
+    Session *session = &self->session;
+    Gemm *gemm = self->gemm;
+    if (gemm && !units_prepare(&gemm->units, gemm_work_groups(gemm, self->product.shape)))
+        return false;
+    const uint32_t untimed = count > 1;
+    AUTO_TIMINGS Timings all = {0};
+    AUTO_BATCH Batch batch = batch_begin(session);
+    bool ok = (!untimed || self->enqueue(self)) && session_mark(session, &batch.first);
+    for (uint32_t i = 0; ok && i < count; i++)
+        ok = self->enqueue(self);
+    if (!ok || !session_mark(session, &batch.last) || !batch_end(&batch, &all))
+        return false;
+    timings_add(timings, *all.device_seconds / count, *all.host_seconds / (count + untimed));
+    return !gemm || units_collect(&gemm->units);
+}

@@ -28,8 +28,8 @@ typedef struct Implementation Implementation;
 struct Implementation {
     /* Builds or chooses the kernel for `product`, and describes it below. */
     bool (*plan)(Implementation *self);
-    /* Returns once the product is complete. `timings` may be NULL. */
-    bool (*multiply)(Implementation *self, Timings *timings);
+    /* Queues one product, and does not wait. */
+    bool (*enqueue)(Implementation *self);
     Session session;
     DeviceBuffer buffers[N_OPERANDS];
 
@@ -55,6 +55,10 @@ Implementation *clblast_open(Run *run, Error *error);
 
 /* Forgets any earlier failure. */
 bool implementation_plan(Implementation *self, Product product);
+
+/* Queues `count` products, waits for them, and adds the time of one. Several follow one more that
+ * is not timed, so that the device is already at work while the host makes the first call. */
+bool implementation_multiply(Implementation *self, uint32_t count, Timings *timings);
 
 size_t implementation_bytes(const Implementation *self, Operand operand);
 uint64_t implementation_total_bytes(const Implementation *self);

@@ -133,7 +133,7 @@ static bool plan(Implementation *self)
                                       "it has no %s kernel for this shape", format_names[format]));
 }
 
-static bool multiply(Implementation *self, Timings *timings)
+static bool enqueue(Implementation *self)
 {
     static const float one_f32 = 1, zero = 0; /* zero is the same bits in each type */
     static const int32_t one_i32 = 1;
@@ -144,13 +144,10 @@ static bool multiply(Implementation *self, Timings *timings)
     Session *session = &self->session;
     if (!lt->workspace && !(lt->workspace = session_buffer(session, WORKSPACE_BYTES)))
         return false;
-    AUTO_BATCH Batch batch = batch_begin(session);
-    return session_mark(session, &batch.first) &&
-           CALL(lt, Matmul, lt->handle, lt->description, one, buffers[OPERAND_B],
+    return CALL(lt, Matmul, lt->handle, lt->description, one, buffers[OPERAND_B],
                 layouts[OPERAND_B], buffers[OPERAND_A], layouts[OPERAND_A], &zero,
                 buffers[OPERAND_C], layouts[OPERAND_C], buffers[OPERAND_C], layouts[OPERAND_C],
-                &lt->choice, lt->workspace, WORKSPACE_BYTES, session->queue) &&
-           session_mark(session, &batch.last) && batch_end(&batch, timings);
+                &lt->choice, lt->workspace, WORKSPACE_BYTES, session->queue);
 }
 
 static void lt_free(void *object)
@@ -214,7 +211,7 @@ Implementation *lt_open(Run *run, Error *error)
     const DeviceFacts *facts = &run->members[0].facts;
     Lt *lt = run_own(run, xcalloc(1, sizeof *lt), lt_free);
     lt->self =
-        (Implementation){plan, multiply, .b_is_transposed = true, .scratch_bytes = WORKSPACE_BYTES};
+        (Implementation){plan, enqueue, .b_is_transposed = true, .scratch_bytes = WORKSPACE_BYTES};
     lt->dialect = session_native_kind(facts) == NATIVE_CUDA ? &cublas : &hipblas;
     return start(lt, run, error) ? &lt->self : NULL;
 }

@@ -23,11 +23,10 @@ Operands operands_make(Product product, uint64_t seed)
     const Format format = product.format;
     const Shape period = {PATTERN_ROWS, PATTERN_COLUMNS, product.shape.k};
     const uint32_t range = MIN(format_exact_range(format, period.k), MAX_RANGE);
-    const Drawing integers = {rng_stream(seed, 0), range, NULL};
-    const Drawing fractions = {rng_stream(seed, 1), format == FORMAT_INT8 ? range : 0,
-                               draw_fraction};
-    return (Operands){product, pattern_draw(format, period, integers),
-                      pattern_draw(format, period, fractions)};
+    const MatrixInputs integers = {format, period, .range = range};
+    const MatrixInputs fractions = {format, period, .range = format == FORMAT_INT8 ? range : 0};
+    return (Operands){product, pattern_draw(integers, rng_stream(seed, 0), NULL),
+                      pattern_draw(fractions, rng_stream(seed, 1), draw_fraction)};
 }
 
 void operands_clear(Operands *operands)

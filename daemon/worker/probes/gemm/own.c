@@ -56,18 +56,19 @@ static bool plan(Implementation *self)
     return true;
 }
 
-static bool multiply(Implementation *self, Timings *timings)
+static bool enqueue(Implementation *self)
 {
     const double speed = self->flops_per_second;
     const GemmProblem problem = {self->product.shape, self->buffers[OPERAND_A],
                                  self->buffers[OPERAND_B], self->buffers[OPERAND_C],
                                  .max_launch_flops =
                                      speed > 0 ? speed * MAX_LAUNCH_SECONDS : BLIND_LAUNCH_FLOPS};
-    return gemm_multiply(self->gemm, &problem, timings) && units_collect(&self->gemm->units);
+    AUTO_BATCH Batch batch = {.session = &self->session};
+    return gemm_enqueue(self->gemm, &problem, &batch);
 }
 
 Implementation *own_open(Run *run)
 {
-    const Own own = {{plan, multiply, .session = *run->session}, .run = run};
+    const Own own = {{plan, enqueue, .session = *run->session}, .run = run};
     return run_own(run, xmemdup(&own, 1, sizeof own), free);
 }

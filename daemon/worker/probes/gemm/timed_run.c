@@ -1,9 +1,18 @@
 #include "worker/probes/gemm/timed_run.h"
 
 #include "base/clock.h"
+#include "worker/gemm/series.h"
 
 #include <inttypes.h>
 #include <math.h>
+
+#define EXACT_LAUNCHES 2
+#define QUEUE_SECONDS 0.1 /* long enough for a power limit to take hold */
+#define SHORTEST_QUEUE                                                        \
+    4 /* else a launch is so long that the host's call is no part of its time \
+       */
+#define LONGEST_QUEUE 1000
+#define VOTING_ROWS 384 /* three tiles, for a product that is only one wide */
 
 static void describe(const Implementation *implementation, Finding *finding)
 {
@@ -25,15 +34,18 @@ static bool compare(void *context, Finding *finding)
     Implementation *from = timed->implementation;
     const bool ok = product_scan_read(timed->scan, &from->session, from->buffers[OPERAND_C],
                                       finding->mismatches > 0, finding);
-    if (finding->mismatches)
+    if (finding->mismatches) {
         describe(from, finding);
+        json_put_text(finding_details(finding), "pattern",
+                      timed->pattern == timed->operands->integers ? "small_integers" : "fractions");
+    }
     return ok;
 }
 
 static bool reference_holds(void *context)
 {
     const TimedRun *timed = context;
-    return pattern_product_holds(timed->operands->integers);
+    return pattern_product_holds(timed->pattern);
 }
 
 static void examine(void *context, Finding *finding)
@@ -41,11 +53,22 @@ static void examine(void *context, Finding *finding)
     compare(context, finding);
 }
 
-static CheckOutcome verify_launch(TimedRun *timed, uint32_t launch)
+/* Our work-groups vote on fractions. A library may sum each tile in another order, so its outputs
+ * are only held to a bound. */
+static CheckOutcome verify_launch(TimedRun *timed, uint32_t launch, uint32_t step)
 {
-    Gemm *gemm = timed->implementation->gemm;
-    ExpectedProduct product =
-        pattern_expected(timed->operands->integers, timed->operands->product.shape, launch);
+    Implementation *from = timed->implementation;
+    Gemm *gemm = from->gemm;
+    Pattern *pattern = timed->pattern;
+    const Shape shape = from->product.shape;
+    if (pattern->voted && gemm && launch == 0 &&
+        !series_vote(pattern, &from->session, from->buffers[OPERAND_C], shape, VOTING_ROWS))
+        return CHECK_DEVICE_ERROR;
+    ExpectedProduct product = pattern_expected(pattern, shape, step);
+    if (!gemm) {
+        product.period = pattern->product;
+        product.bounds = pattern->bounds;
+    }
     product.offsets.column = 0; /* B is loaded only once */
     product.allows_minus_zero = true;
     if (gemm) {
@@ -70,31 +93,29 @@ static CheckOutcome verify_launch(TimedRun *timed, uint32_t launch)
     return verify(timed->run, &check, NULL);
 }
 
+/* A moves on by one row at each launch of integers. */
 static bool iterate(void *context, Measurement *measurement)
 {
     TimedRun *timed = context;
     Implementation *implementation = timed->implementation;
     const uint32_t launch = measurement->launches;
+    const uint32_t step = timed->pattern->voted ? 0 : launch;
     const uint64_t start_usec = clock_usec(CLOCK_MONOTONIC);
     timed->outcome = CHECK_DEVICE_ERROR;
-    if (!operands_load_launch(timed->operands->integers, implementation, launch) ||
-        !implementation->multiply(implementation, measurement->timers))
+    if (!operands_load_launch(timed->pattern, implementation, step) ||
+        !implementation_multiply(implementation, timed->queue_length, measurement->timers))
         return false;
-    timed->outcome = verify_launch(timed, launch);
-    timed->host_seconds =
-        clock_seconds_since(start_usec) - measurement->timers->host_seconds[launch];
+    timed->outcome = verify_launch(timed, launch, step);
+    if (timed->queue_length == 1)
+        timed->host_seconds =
+            clock_seconds_since(start_usec) - measurement->timers->host_seconds[launch];
     return timed->outcome == CHECK_RIGHT;
 }
 
-static bool warm_up(TimedRun *timed)
+static bool read_corner(TimedRun *timed)
 {
     Implementation *implementation = timed->implementation;
     const Product product = implementation->product;
-    if (!operands_load_b(timed->operands->fractions, implementation) ||
-        !operands_load_launch(timed->operands->fractions, implementation, 0) ||
-        !implementation->multiply(implementation, NULL))
-        return false;
-
     const size_t columns = MIN(product.shape.n, PATTERN_COLUMNS),
                  width = format_sum_bytes(product.format);
     for (size_t i = 0; i < MIN(product.shape.m, PATTERN_ROWS); i++) {
@@ -109,29 +130,58 @@ static bool warm_up(TimedRun *timed)
     return true;
 }
 
-CheckOutcome timed_run_execute(TimedRun *timed, double limit_seconds)
+/* False unless every launch was right. */
+static bool run_pattern(TimedRun *timed, Pattern *pattern, const MeasurePlan *plan,
+                        Measurement *measurement)
+{
+    timed->pattern = pattern;
+    timed->outcome = CHECK_DEVICE_ERROR;
+    const bool ok =
+        operands_load_b(pattern, timed->implementation) && measure(timed->run, plan, measurement);
+    if (timed->outcome != CHECK_DEVICE_ERROR)
+        timed->seconds = 1 / timings_rate(measurement->timers, 1);
+    timed->was_cut_short |= measurement->was_cut_short;
+    return ok;
+}
+
+/* A CPU's speed does not sag under a queue, and the host's call takes the same cores either way. */
+static uint32_t choose_queue_length(const TimedRun *timed, const Timings *alone)
+{
+    const double length = fmin(QUEUE_SECONDS / timings_shortest(alone), LONGEST_QUEUE);
+    return timed->is_calibration || timed->run->session->limits.is_cpu || length < SHORTEST_QUEUE
+               ? 1
+               : (uint32_t)length;
+}
+
+static void run_both_patterns(TimedRun *timed, double limit_seconds)
 {
     const uint64_t start_usec = clock_usec(CLOCK_MONOTONIC);
-    Implementation *implementation = timed->implementation;
-    AUTO_MEASUREMENT Measurement measurement = {0};
+    const uint32_t iterations = timed->is_calibration ? 1 : timed->run->job->iterations;
+    AUTO_MEASUREMENT Measurement exact = {0};
+    AUTO_MEASUREMENT Measurement queued = {0};
+    MeasurePlan plan = {iterate, timed, .iterations = iterations ? iterations : EXACT_LAUNCHES,
+                        .limit_seconds = limit_seconds / 2};
+    timed->queue_length = 1;
+    if (!run_pattern(timed, timed->operands->integers, &plan, &exact))
+        return;
+    timed->queue_length = choose_queue_length(timed, exact.timers);
+    plan = (MeasurePlan){iterate,
+                         timed,
+                         .iterations = iterations,
+                         .seconds = 0.5,
+                         .min_iterations = 3,
+                         .max_iterations = 50,
+                         .limit_seconds = limit_seconds - clock_seconds_since(start_usec)};
+    if (run_pattern(timed, timed->operands->fractions, &plan, &queued) && !read_corner(timed))
+        timed->outcome = CHECK_DEVICE_ERROR;
+}
+
+CheckOutcome timed_run_execute(TimedRun *timed, double limit_seconds)
+{
     timed->outcome = CHECK_DEVICE_ERROR;
-    if (implementation_allocate(implementation) && warm_up(timed) &&
-        operands_load_b(timed->operands->integers, implementation)) {
-        const MeasurePlan plan = {
-            iterate,
-            timed,
-            .iterations = timed->is_calibration ? 1 : timed->run->job->iterations,
-            .seconds = 0.5,
-            .min_iterations = 3,
-            .max_iterations = 50,
-            .limit_seconds = limit_seconds - clock_seconds_since(start_usec),
-        };
-        measure(timed->run, &plan, &measurement);
-    }
-    implementation_release(implementation);
-    if (timed->outcome != CHECK_DEVICE_ERROR)
-        timed->seconds = 1 / timings_rate(measurement.timers, 1);
-    timed->was_cut_short = measurement.was_cut_short;
+    if (implementation_allocate(timed->implementation))
+        run_both_patterns(timed, limit_seconds);
+    implementation_release(timed->implementation);
     return timed->outcome;
 }
 

@@ -1,5 +1,6 @@
-/* One implementation's run at one product: a warm-up on fractions, whose outputs are kept to
- * compare, and then timed launches on integers, each verified in full. */
+/* One implementation's run at one product: launches on integers, each verified in full against the
+ * host, and then timed queues of launches on fractions, which draw the power that real data does.
+ */
 #pragma once
 
 #include "worker/harness/measure.h"
@@ -14,12 +15,14 @@ typedef struct TimedRun {
     bool is_calibration;  /* one launch, whose mismatch gives way to any at a listed shape */
     uint64_t fingerprint; /* for the qualification rule */
 
-    ProductScan *scan; /* of the launch that is being verified */
+    Pattern *pattern;  /* of the launch that is being verified */
+    ProductScan *scan; /* likewise */
+    uint32_t queue_length;
     bool was_cut_short;
     CheckOutcome
         outcome; /* after CHECK_DEVICE_ERROR, the cause is in the implementation's session */
     double seconds, host_seconds; /* of one launch: on the device, and for loading and checking */
-    double corner[PATTERN_ROWS * PATTERN_COLUMNS]; /* the warm-up's distinct outputs */
+    double corner[PATTERN_ROWS * PATTERN_COLUMNS]; /* the fractions' distinct outputs */
     size_t corner_count;
 } TimedRun;
 
@@ -30,5 +33,5 @@ typedef struct Difference {
     double max, mean;
 } Difference;
 
-/* Between the warm-ups' outputs. NaN if one of them is. */
+/* Between the fractions' outputs. NaN if one of them is. */
 Difference timed_run_difference(const TimedRun *a, const TimedRun *b);

@@ -1,7 +1,7 @@
 /* The precision probe: a checked and timed product in each number format that the device has, on
  * its matrix engine if there is one. */
 #include "base/strbuf.h"
-#include "worker/probes/precision/format_test.h"
+#include "worker/gemm/format_test.h"
 
 #define LARGEST_CHOSEN_SIZE 4096
 #define PRODUCT_SECONDS 0.1 /* at the chosen size, in the slowest format */
@@ -77,6 +77,10 @@ static void report_formats(Precision *probe)
         json_array_append_new(formats, test_to_json(test));
     }
     json_put(probe->run->result.values, "formats", formats);
+    if (probe->tests->series)
+        json_put_u64(probe->run->result.values, "queued_launches",
+                     probe->tests->series->queue.launches);
+    json_put_text(probe->run->result.values, "inputs", "full_mantissa");
     json_put_nonzero(probe->run->result.values, "size", probe->tests->size);
 }
 
@@ -115,7 +119,7 @@ static void conclude_as_pass(Precision *probe)
         if (test->gemm->units.n_covered < least_covered->n_covered)
             least_covered = &test->gemm->units;
     }
-    run_conclude(probe->run, OUTCOME_PASS, "GFLOP/s of exact products of size %u: %s%s",
+    run_conclude(probe->run, OUTCOME_PASS, "GFLOP/s of checked products of size %u: %s%s",
                  probe->tests->size, strbuf_text(&speeds), was_cut_short ? MEASURE_CUT_SHORT : "");
     units_report_pass(least_covered, &probe->run->result);
     name_formats(probe, OUTCOME_UNSUPPORTED, "unsupported");

@@ -6,7 +6,8 @@
 
 static bool iterate(void *series, Measurement *measurement)
 {
-    return fp32_launch(series, measurement->timers);
+    measurement->made = fp32_queue(series, measurement->room, measurement->timers);
+    return measurement->made > 0;
 }
 
 void probe_throughput(Run *run)
@@ -27,6 +28,7 @@ void probe_throughput(Run *run)
 
     const double gflops = timings_rate(measurement.timers, shape_flops(series->shape)) / 1e9;
     json_put_real(run->result.values, "gflops", gflops);
+    json_put_u64(run->result.values, "queued_launches", series->queue.launches);
     measurement_report(&measurement, run, series->shape.m, 0);
     run_conclude(run, OUTCOME_PASS, "%.1f GFLOP/s over %u exact products of size %u%s", gflops,
                  measurement.iterations, series->shape.m, measurement_note(&measurement));

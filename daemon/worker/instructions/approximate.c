@@ -1,7 +1,7 @@
 /* The tests that the compute units vote on. The host's float64 answers only bound the sampled
  * result, so the other rounds are just counted. */
 #include "worker/harness/sources.h"
-#include "worker/probes/instructions/test.h"
+#include "worker/instructions/test.h"
 
 #include <math.h>
 

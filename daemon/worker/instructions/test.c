@@ -1,4 +1,4 @@
-#include "worker/probes/instructions/test.h"
+#include "worker/instructions/test.h"
 
 void test_draw(const InstructionTest *test, const Inputs *inputs)
 {

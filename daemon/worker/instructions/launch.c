@@ -1,18 +1,18 @@
-#include "worker/probes/instructions/launch.h"
+#include "worker/instructions/launch.h"
 
 #include "worker/harness/measure.h"
 
 #include <math.h>
 
-#define TOLERANCE                                                                  \
-    0.01 /* OpenCL promises nothing of the native functions, but all do far better \
-          */
+/* OpenCL promises nothing of the native functions, but all do far better. */
+#define TOLERANCE 0.01
 
 bool launch_write_inputs(TestRun *test_run, uint32_t launch)
 {
     Session *session = test_run->space->run->session;
     Inputs *inputs = &test_run->inputs;
     const size_t bytes = inputs->n_words * sizeof *inputs->words;
+    inputs->seed = test_run->space->run->seed;
     inputs->launch = launch;
     inputs->words = xreallocarray(inputs->words, inputs->n_words, sizeof *inputs->words);
     test_draw(test_run->test, inputs);
@@ -57,14 +57,6 @@ static const Output *outputs_of(const Workspace *space, uint32_t group)
 static bool groups_agree(const Workspace *space, uint32_t a, uint32_t b)
 {
     return memcmp(outputs_of(space, a), outputs_of(space, b), space->lanes * sizeof(Output)) == 0;
-}
-
-bool launch_is_unanimous(const TestRun *test_run)
-{
-    for (uint32_t group = 1; group < test_run->space->groups; group++)
-        if (!groups_agree(test_run->space, 0, group))
-            return false;
-    return true;
 }
 
 /* Boyer and Moore's: a work-group of the majority, if there is one. */

@@ -1,4 +1,4 @@
-#include "worker/probes/instructions/check.h"
+#include "worker/instructions/check.h"
 
 #include "worker/verify/verify.h"
 
@@ -148,16 +148,6 @@ static void conclude(TestRun *test_run, CheckOutcome outcome, const Finding *fin
         part_conclude(&test_run->part, OUTCOME_ERROR, "the host's reference is in doubt");
 }
 
-/* Each launch has new operands, so code that has passed may yet meet a compiler's bug. An error
- * that every work-group shares is therefore judged as of code that never has, except in a test of
- * memory. */
-static uint64_t choose_fingerprint(const TestRun *test_run)
-{
-    return launch_is_unanimous(test_run) && !(test_run->test->flags & TEST_HAS_LARGE_INPUTS)
-               ? ~test_run->fingerprint
-               : test_run->fingerprint;
-}
-
 bool check_launch(TestRun *test_run)
 {
     Workspace *space = test_run->space;
@@ -175,16 +165,19 @@ bool check_launch(TestRun *test_run)
     const uint64_t operations = count_results(space) * test_run->passes;
     test_run->operations += operations;
     Comparison comparison = {.test_run = test_run};
+    /* Each launch has new operands, so code that has passed may yet meet a compiler's bug. In a
+     * test of memory, though, all work-groups share a fault too. */
     const Check check = {compare,
                          reference_holds,
                          examine,
                          &comparison,
                          .outputs = operations,
-                         .size = space->size,
+                         .size = space->replay_size,
                          .launch = test_run->inputs.launch,
                          .subject = test_run->test->name,
                          .is_first_launch = true,
-                         .part = choose_fingerprint(test_run)};
+                         .part = test_run->fingerprint,
+                         .never_qualifies = !(test_run->test->flags & TEST_HAS_LARGE_INPUTS)};
     AUTO_FINDING Finding finding = {0};
     const CheckOutcome outcome = verify(space->run, &check, &finding);
     conclude(test_run, outcome, &finding);

@@ -1,7 +1,7 @@
 /* The tests of arithmetic that is defined to the bit. Inputs and results are normal numbers, since
  * a device may flush subnormal ones, and NaNs differ. */
 #include "worker/harness/sources.h"
-#include "worker/probes/instructions/test.h"
+#include "worker/instructions/test.h"
 
 #include <float.h>
 #include <math.h>
@@ -17,17 +17,12 @@ static uint64_t low_bits(int count)
     return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
 }
 
-static int draw_between(Rng *rng, int least, int most)
-{
-    return least + (int)(rng_next(rng) % (uint64_t)(most - least + 1));
-}
-
 /* Half are random. The others end in a run of ones, which carries far, or in a tie, or next to one.
  */
 static uint64_t draw_bits(Rng *rng, int count)
 {
     const uint64_t bits = rng_next(rng) & low_bits(count);
-    const uint64_t tail = low_bits(draw_between(rng, 1, count)), tie = (tail >> 1) + 1;
+    const uint64_t tail = low_bits(rng_between(rng, 1, count)), tie = (tail >> 1) + 1;
     switch (rng_next(rng) % 8) {
     case 0:
         return bits | tail;
@@ -52,12 +47,12 @@ static uint64_t draw_float(Rng *rng, FloatFormat format, int exponent)
 /* Two factors, whose product may be anywhere in the range, and an addend near that product. */
 static void draw_fma(Rng *rng, FloatFormat format, uint64_t ret[3])
 {
-    const int first = draw_between(rng, 1 - format.bias, format.bias);
-    const int product = draw_between(rng, 1 - format.bias, format.bias);
+    const int first = rng_between(rng, 1 - format.bias, format.bias);
+    const int product = rng_between(rng, 1 - format.bias, format.bias);
     const int gap = format.mantissa_bits + 7;
     ret[0] = draw_float(rng, format, first);
     ret[1] = draw_float(rng, format, product - first);
-    ret[2] = draw_float(rng, format, product + draw_between(rng, -gap, gap));
+    ret[2] = draw_float(rng, format, product + rng_between(rng, -gap, gap));
 }
 
 /* One time in four, the addend all but cancels the product. */
@@ -162,8 +157,8 @@ static void draw_integer(Rng *rng, uint32_t operands[OPERANDS])
 {
     put_wide_operand(&operands[0], draw_bits(rng, 64));
     put_wide_operand(&operands[2], draw_bits(rng, 64));
-    const uint64_t wide = draw_bits(rng, draw_between(rng, 1, 64));
-    const uint64_t narrow = draw_bits(rng, draw_between(rng, 1, 32));
+    const uint64_t wide = draw_bits(rng, rng_between(rng, 1, 64));
+    const uint64_t narrow = draw_bits(rng, rng_between(rng, 1, 32));
     put_wide_operand(&operands[4], wide ? wide : 1);
     operands[6] = narrow ? (uint32_t)narrow : 1;
 }
@@ -212,7 +207,7 @@ static void draw_divide(Rng *rng, uint32_t operands[OPERANDS])
 {
     do
         for (size_t i = 0; i < 2; i++)
-            operands[i] = (uint32_t)draw_float(rng, fp32, draw_between(rng, -126, 127));
+            operands[i] = (uint32_t)draw_float(rng, fp32, rng_between(rng, -126, 127));
     while (!is_plain_float(as_float(operands[0]) / as_float(operands[1])));
 }
 
@@ -267,11 +262,11 @@ static uint32_t to_float(uint32_t bits, Rounding rounding)
 
 static void draw_conversions(Rng *rng, uint32_t operands[OPERANDS])
 {
-    operands[0] = (uint32_t)draw_float(rng, fp32, draw_between(rng, -14, 14));
-    operands[1] = (uint32_t)draw_float(rng, fp32, draw_between(rng, -3, 33));
+    operands[0] = (uint32_t)draw_float(rng, fp32, rng_between(rng, -14, 14));
+    operands[1] = (uint32_t)draw_float(rng, fp32, rng_between(rng, -3, 33));
     operands[2] = (uint32_t)draw_bits(rng, 32);
     operands[2] -= operands[2] == INT32_MAX; /* which libclc 15 rounds upwards in every mode */
-    operands[3] = (uint32_t)draw_float(rng, (FloatFormat){10, 15}, draw_between(rng, -14, 15));
+    operands[3] = (uint32_t)draw_float(rng, (FloatFormat){10, 15}, rng_between(rng, -14, 15));
 }
 
 static void predict_conversions(const uint32_t in[OPERANDS], Trace *trace)

@@ -1,6 +1,6 @@
 /* The tests in which lanes pass values to each other. */
 #include "worker/harness/sources.h"
-#include "worker/probes/instructions/test.h"
+#include "worker/instructions/test.h"
 
 #define EXPERTS OPERANDS
 #define SEGMENT 32

@@ -1,6 +1,6 @@
 /* The tests of what holds values: local memory, registers, caches and device memory. */
 #include "worker/harness/sources.h"
-#include "worker/probes/instructions/test.h"
+#include "worker/instructions/test.h"
 
 #define REGISTERS 128
 #define L1_WORDS 4096U

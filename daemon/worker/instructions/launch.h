@@ -3,7 +3,7 @@
 
 #include "worker/harness/compute_units.h"
 #include "worker/harness/qualification.h"
-#include "worker/probes/instructions/test.h"
+#include "worker/instructions/test.h"
 
 #define VOTERS_NEEDED 3 /* distinct compute units */
 
@@ -16,6 +16,7 @@ typedef struct Output {
 typedef struct Workspace {
     Run *run;
     uint32_t size, lanes, groups;
+    uint32_t replay_size; /* the probe's own `size`, for the evidence */
     DeviceBuffer output_buffer, scratch;
     Output *outputs;            /* of the last launch */
     Trace traces[MAX_LANES];    /* the host's answer to it */
@@ -48,6 +49,3 @@ bool launch_expect(TestRun *test_run, uint32_t limit, uint32_t sampled);
 
 /* Of the last launch. A vote misses what all units share, so the host's answer bounds it too. */
 bool launch_is_wrong(const TestRun *test_run, uint32_t group, uint32_t lane);
-
-/* Whether every work-group of the last launch gave the same outputs. */
-bool launch_is_unanimous(const TestRun *test_run);
