@@ -43,6 +43,7 @@ libworker_a_SOURCES += \
 	%D%/instructions/check.c %D%/instructions/check.h \
 	%D%/instructions/exchange.c \
 	%D%/instructions/launch.c %D%/instructions/launch.h \
+	%D%/instructions/narrow.c \
 	%D%/instructions/storage.c \
 	%D%/instructions/suite.c %D%/instructions/suite.h \
 	%D%/instructions/test.c %D%/instructions/test.h \
@@ -142,6 +143,11 @@ KERNELS += kernels/instructions/conversions.cl kernels/instructions/mixed.cl
 KERNELS += kernels/instructions/shuffles.cl kernels/instructions/atomics.cl
 KERNELS += kernels/instructions/local_memory.cl kernels/instructions/registers.cl
 KERNELS += kernels/instructions/caches.cl kernels/instructions/retention.cl
+KERNELS += kernels/instructions/vendor.cl kernels/instructions/bf16.cl
+KERNELS += kernels/instructions/fp8.cl kernels/instructions/packed_half.cl
+KERNELS += kernels/instructions/float_atomics.cl kernels/instructions/mixed_matrix.cl
+KERNELS += kernels/instructions/tanh.cl kernels/instructions/constant_memory.cl
+KERNELS += kernels/instructions/instruction_cache.cl
 KERNELS += kernels/attention_cpu.cl kernels/attention_gpu.cl kernels/llm.cl kernels/replica.cl
 KERNELS += kernels/bandwidth.cl kernels/memory.cl
 KERNELS += kernels/matrix.cl kernels/matrix_instruction.cl kernels/matrix_layout.cl

@@ -1,18 +1,4 @@
-/* Exchanges between lanes, in segments of 32: a warp, or a half of a wave of 64. */
-#define SEGMENT 32
-
-INLINE uint exchange(uint value, uint from, uint lane, __local uint *shared)
-{
-#ifdef IS_PTX
-    __asm__ volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+r"(value) : "r"(from % SEGMENT));
-    return value;
-#elif defined(__AMDGCN__)
-    return __builtin_amdgcn_ds_bpermute(4 * ((lane & SEGMENT) + from % SEGMENT), value);
-#else
-#error this compiler has no shuffle that we know
-#endif
-}
-
+/* Exchanges between the lanes of a segment. */
 TEST
 {
     EACH_ROUND {
@@ -27,5 +13,6 @@ TEST
             sum += lane % SEGMENT >= distance ? before : 0;
         }
         note(trace, sum);
+        note(trace, ballot(value & 1, lane, shared));
     }
 }

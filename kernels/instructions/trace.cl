@@ -44,8 +44,14 @@ INLINE void note_wide(Trace *trace, ulong result)
                      uint lane, __local uint *shared, __global uint *scratch)
 TEST;
 
+#if defined(SUB_GROUPS) && defined(cl_intel_required_subgroup_size)
+#define SUB_GROUP_ATTRIBUTE __attribute__((intel_reqd_sub_group_size(32)))
+#else
+#define SUB_GROUP_ATTRIBUTE
+#endif
+
 /* The digests of all passes are added. `zero` keeps the compiler from doing only one. */
-__kernel __attribute__((reqd_work_group_size(LANES, 1, 1))) void
+__kernel __attribute__((reqd_work_group_size(LANES, 1, 1))) SUB_GROUP_ATTRIBUTE void
 instructions(uint n_inputs, uint rounds, uint passes, uint zero, uint limit, uint sampled,
              const __global uint *inputs, __global uint2 *outputs, __global uint *scratch,
              __global uint *units)

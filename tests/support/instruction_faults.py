@@ -5,19 +5,19 @@ that calls it, the GEMM too. PoCL renames those functions with the prefix _cl_."
 
 import tempfile
 
-from harness import Machine, gpu
+from engines import kernel_text
+from harness import SOURCE, Machine, gpu
 
 UNIT = "(get_group_id(0) % 4 == 1)"
 LANE = f"({UNIT} && get_local_id(0) == 5)"
 TOP = "#define UNIT_UNKNOWN"
 FOUR_UNITS = {"old": "return UNIT_UNKNOWN;", "new": "return 40 + get_group_id(0) % 4;"}
-SHUFFLE_BY_LOCAL_MEMORY = """
-    shared[lane] = value;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    value = shared[lane - lane % 32 + ({source}) % 32];
-    barrier(CLK_LOCAL_MEM_FENCE);
-    return value;
-//"""
+PACKED_HALF = """
+    uint pair;
+    const float2 x = vload_half2(0, (half *)&a), y = vload_half2(0, (half *)&b);
+    const double2 sums = convert_double2(x * y) + convert_double2(vload_half2(0, (half *)&c));
+    vstore_half2_rte(sums, 0, (half *)&pair);
+    return pair"""
 
 
 def edit(old, new, source=None):
@@ -56,8 +56,17 @@ def special(name, bits, condition="1"):
     return edit("y = native(x);", f"y = native(x); if ({is_struck}) y = as_float(as_uint(y) ^ {bits});")
 
 
-def shuffle(source="from"):
-    return edit("#error", SHUFFLE_BY_LOCAL_MEMORY.format(source=source), "no shuffle")
+def emulated(test=None, old="", new="", defines=""):
+    """The vendors' instructions in ordinary code, for that test or for all, with a change to that code."""
+    emulation = (SOURCE / "tests/fakes/instruction_emulation.cl").read_text()
+    assert old in emulation
+    vendor = kernel_text("instructions/vendor")
+    source = kernel_text(f"instructions/{test}") if test else vendor
+    return edit(vendor, defines + emulation.replace(old, new, 1), source)
+
+
+def packed_half(mask="0"):
+    return edit("#error this compiler has no fp16", f"{PACKED_HALF} ^ ({mask});")
 
 
 FAULTS = {
@@ -92,7 +101,19 @@ FAULTS = {
         "power = exp(x)", f"power = as_float(as_uint(exp(x)) ^ {LANE})"),
     "fp32 to int8 does not saturate": builtin("convert_char_sat_rte", "(char)(r == 127 ? -128 : r)", UNIT),
     "fp16 to fp32, a stuck bit, one lane": builtin("vload_half", "as_float(as_uint(r) | 0x2000)"),
-    "a shuffle reads the next lane": shuffle(f"from + ({LANE} && from % 32 == 7)"),
+    "a shuffle reads the next lane": emulated(
+        "shuffles", "from % 32]", f"(from + ({LANE} && from % 32 == 7)) % 32]"),
+    "a ballot loses one lane's vote": emulated("shuffles", "vote != 0", f"vote != 0 && !{LANE}"),
+    "fp32 to bf16 rounds ties upwards": emulated("bf16", "(bits >> count & 1)", f"(bits >> count & 1 | {UNIT})"),
+    "fp32 to fp8 does not saturate": emulated("fp8", "0x7eu", f"0x7eu + {UNIT}"),
+    "packed fp16 fma, last bit of the upper half": packed_half(f"{LANE} << 16"),
+    "tanh, last bit, one lane": emulated("tanh", "tanh(x)", f"as_float(as_uint(tanh(x)) ^ {LANE})"),
+    "a matrix instruction drops a term, one lane": emulated("mixed_matrix", "k < depth", f"k < depth - {LANE}"),
+    "an atomic float add is lost": emulated("float_atomics", "+ value)", f"+ ({LANE} ? 0 : value))"),
+    "one word of the constant cache": flip(
+        "table[(word + OPERAND(0)) % WORDS]", f"{UNIT} && (word + OPERAND(0)) % WORDS == 77"),
+    "one constant in the instruction cache": flip(
+        "(block * STEPS + step + 1)", f"{UNIT} && block == 20 && step == 3", "4"),
     "an atomic add is lost": edit("atomic_add(&words[slot], value);",
                                   f"if (!{LANE}) atomic_add(&words[slot], value);"),
     "local memory, one stuck bit": edit("note(trace, shared[SHARED_WORDS - 1 - i]);", f"""note(trace,

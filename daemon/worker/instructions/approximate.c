@@ -27,13 +27,17 @@ static void draw_special(const Inputs *inputs)
     inputs->words[0] = exponent << 23 | ((start + (uint32_t)swept) & MANTISSA);
 }
 
+static uint32_t swept_bits(const Inputs *inputs, uint32_t round, uint32_t lane)
+{
+    const uint32_t first = inputs->words[0];
+    return (first & ~MANTISSA) | ((first + round * inputs->lanes + lane) & MANTISSA);
+}
+
 static void predict_special(const Inputs *inputs, uint32_t lane, Trace *trace)
 {
     uint32_t round;
     if (skip_to_sample(trace, inputs->rounds, SPECIAL_RESULTS, &round)) {
-        const uint32_t first = inputs->words[0];
-        const uint32_t bits =
-            (first & ~MANTISSA) | ((first + round * inputs->lanes + lane) & MANTISSA);
+        const uint32_t bits = swept_bits(inputs, round, lane);
         const double x = as_float(bits);
         NOTE(trace, "exp2", as_bits((float)exp2(x)), bits);
         NOTE(trace, "log2", as_bits((float)log2(x)), bits);
@@ -43,6 +47,16 @@ static void predict_special(const Inputs *inputs, uint32_t lane, Trace *trace)
         NOTE(trace, "cos", as_bits((float)cos(x)), bits);
     }
     trace->count = inputs->rounds * SPECIAL_RESULTS;
+}
+
+static void predict_tanh(const Inputs *inputs, uint32_t lane, Trace *trace)
+{
+    uint32_t round;
+    if (skip_to_sample(trace, inputs->rounds, 1, &round)) {
+        const uint32_t bits = swept_bits(inputs, round, lane);
+        NOTE(trace, "tanh", as_bits(tanhf(as_float(bits))), bits);
+    }
+    trace->count = inputs->rounds;
 }
 
 static void draw_norms(Rng *rng, uint32_t operands[OPERANDS])
@@ -74,9 +88,25 @@ static void predict_norms(const Inputs *inputs, Trace *traces)
     }
 }
 
-const InstructionTest test_special = {
-    "special", kernel_source_special,       TEST_VOTES | TEST_HAS_ONE_INPUT,
-    512,       .draw_inputs = draw_special, .predict_lane = predict_special};
-const InstructionTest test_norms = {
-    "norms", kernel_source_norms,         TEST_VOTES,
-    16,      .draw_operands = draw_norms, .predict_group = predict_norms};
+const InstructionTest test_special = {"special",
+                                      kernel_source_special,
+                                      TEST_VOTES | TEST_HAS_ONE_INPUT,
+                                      512,
+                                      .draw_inputs = draw_special,
+                                      .predict_lane = predict_special,
+                                      .voted_results = SPECIAL_RESULTS};
+const InstructionTest test_norms = {"norms",
+                                    kernel_source_norms,
+                                    TEST_VOTES,
+                                    16,
+                                    .draw_operands = draw_norms,
+                                    .predict_group = predict_norms,
+                                    .voted_results = NORM_RESULTS};
+const InstructionTest test_tanh = {"tanh",
+                                   kernel_source_tanh,
+                                   TEST_VOTES | TEST_HAS_ONE_INPUT,
+                                   512,
+                                   .draw_inputs = draw_special,
+                                   .predict_lane = predict_tanh,
+                                   .voted_results = 1,
+                                   .targets = FROM_SM_75};

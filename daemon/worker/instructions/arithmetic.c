@@ -6,43 +6,7 @@
 #include <float.h>
 #include <math.h>
 
-typedef struct FloatFormat {
-    int mantissa_bits, bias;
-} FloatFormat;
-
 static const FloatFormat fp32 = {23, 127}, fp64 = {52, 1023};
-
-static uint64_t low_bits(int count)
-{
-    return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
-}
-
-/* Half are random. The others end in a run of ones, which carries far, or in a tie, or next to one.
- */
-static uint64_t draw_bits(Rng *rng, int count)
-{
-    const uint64_t bits = rng_next(rng) & low_bits(count);
-    const uint64_t tail = low_bits(rng_between(rng, 1, count)), tie = (tail >> 1) + 1;
-    switch (rng_next(rng) % 8) {
-    case 0:
-        return bits | tail;
-    case 1:
-    case 2:
-        return (bits & ~tail) | tie;
-    case 3:
-        return (bits & ~tail) | ((tie + (bits & 2) - 1) & tail);
-    default:
-        return bits;
-    }
-}
-
-static uint64_t draw_float(Rng *rng, FloatFormat format, int exponent)
-{
-    const uint64_t field =
-        (uint64_t)(MAX(MIN(exponent, format.bias), 1 - format.bias) + format.bias);
-    const uint64_t sign = rng_next(rng) % 2 * 2 * (uint64_t)(format.bias + 1);
-    return (sign | field) << format.mantissa_bits | draw_bits(rng, format.mantissa_bits);
-}
 
 /* Two factors, whose product may be anywhere in the range, and an addend near that product. */
 static void draw_fma(Rng *rng, FloatFormat format, uint64_t ret[3])

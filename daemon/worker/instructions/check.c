@@ -152,7 +152,10 @@ bool check_launch(TestRun *test_run)
 {
     Workspace *space = test_run->space;
     Rng rng = rng_stream(test_run->inputs.seed, test_run->inputs.launch);
-    test_run->sampled = (uint32_t)(rng_next(&rng) % (3 * (uint64_t)test_run->inputs.rounds));
+    /* A vote is bounded by its sample, which may be any of its results. */
+    const uint64_t n_sampled =
+        (uint64_t)MAX(test_run->test->voted_results, 1) * test_run->inputs.rounds;
+    test_run->sampled = (uint32_t)(rng_next(&rng) % n_sampled);
     if (!launch_run(test_run, NO_LIMIT, test_run->sampled))
         return false;
     if (!launch_expect(test_run, NO_LIMIT, test_run->sampled)) {

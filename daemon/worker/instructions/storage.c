@@ -4,6 +4,9 @@
 
 #define REGISTERS 128
 #define L1_WORDS 4096U
+#define CONSTANT_WORDS 4096U
+#define CODE_BLOCKS 32
+#define BLOCK_STEPS 64
 
 static void predict_local_memory(const Inputs *inputs, uint32_t lane, Trace *trace)
 {
@@ -41,6 +44,26 @@ static void predict_caches(const Inputs *inputs, uint32_t lane, Trace *trace)
     }
 }
 
+static void predict_constant_memory(const Inputs *inputs, uint32_t lane, Trace *trace)
+{
+    for (uint32_t round = 0, word = 0; round < inputs->rounds; round++) {
+        const uint32_t at = (word + operand(inputs, round, 0, lane)) % CONSTANT_WORDS;
+        word = (at ^ 0x5bd1e995U) * 0x9e3779b1U;
+        NOTE(trace, "load of a constant", word, at);
+    }
+}
+
+static void predict_instruction_cache(const uint32_t in[OPERANDS], Trace *trace)
+{
+    uint32_t x = in[0];
+    for (uint32_t block = 0; block < CODE_BLOCKS; block++) {
+        const uint32_t before = x;
+        for (uint32_t step = 0; step < BLOCK_STEPS; step++)
+            x = (x ^ x >> 15) * ((block * BLOCK_STEPS + step + 1) * 0x9e3779b1U | 1);
+        NOTE(trace, "a block of code", x, block, before);
+    }
+}
+
 static void predict_retention(const Inputs *inputs, uint32_t lane, Trace *trace)
 {
     for (uint32_t at = lane; at < inputs->n_words; at += inputs->lanes)
@@ -57,3 +80,8 @@ const InstructionTest test_caches = {"caches", kernel_source_caches, TEST_HAS_LA
 const InstructionTest test_retention = {"retention", kernel_source_retention,
                                         TEST_HAS_LARGE_INPUTS | TEST_IS_WRITTEN_EARLY, 8,
                                         .predict_lane = predict_retention};
+const InstructionTest test_constant_memory = {"constant_memory", kernel_source_constant_memory, 0,
+                                              64, .predict_lane = predict_constant_memory};
+const InstructionTest test_instruction_cache = {"instruction_cache",
+                                                kernel_source_instruction_cache, 0, 2,
+                                                .predict_round = predict_instruction_cache};

@@ -5,6 +5,7 @@
 #include "worker/harness/sources.h"
 #include "worker/instructions/check.h"
 
+#include <fnmatch.h>
 #include <math.h>
 
 #define GROUPS_PER_UNIT 8 /* as many as a unit holds at once, so that every unit gets some */
@@ -15,10 +16,34 @@
 #define MAX_PASSES 1023
 
 /* Those that field reports support best come first, and `retention` has to be last. */
-static const InstructionTest *const tests[] = {
-    &test_bands_fp32, &test_bands_fp64,   &test_integer,     &test_routing, &test_special,
-    &test_divide,     &test_norms,        &test_conversions, &test_mixed,   &test_shuffles,
-    &test_atomics,    &test_local_memory, &test_registers,   &test_caches,  &test_retention};
+static const InstructionTest *const tests[] = {&test_bands_fp32,
+                                               &test_bands_fp64,
+                                               &test_integer,
+                                               &test_routing,
+                                               &test_special,
+                                               &test_tanh,
+                                               &test_divide,
+                                               &test_norms,
+                                               &test_conversions,
+                                               &test_bf16,
+                                               &test_fp8,
+                                               &test_packed_half,
+                                               &test_mixed,
+                                               &test_mixed_matrix,
+                                               &test_shuffles,
+                                               &test_atomics,
+                                               &test_float_atomics,
+                                               &test_local_memory,
+                                               &test_registers,
+                                               &test_caches,
+                                               &test_constant_memory,
+                                               &test_instruction_cache,
+                                               &test_retention};
+
+static bool has_sub_groups(const Run *run)
+{
+    return run->session->limits.smallest_sub_group != 0;
+}
 
 /* A prime, and at least 1 KiB short of the limit, since a compiler may take some for itself. */
 static uint32_t most_shared_words(const DeviceLimits *limits)
@@ -42,7 +67,8 @@ static void set_up(TestRun *each, const InstructionTest *test, Workspace *space)
                             .lanes = space->lanes,
                             .shared_words = test->flags & TEST_FILLS_LOCAL_MEMORY
                                                 ? most_shared_words(&run->session->limits)
-                                                : SHARED_WORDS};
+                                                : SHARED_WORDS,
+                            .is_for_amd = run->facts->vendor_id == PCI_VENDOR_AMD};
     run_init_units(run, &each->units);
 }
 
@@ -57,8 +83,12 @@ static const char *why_unsupported(const TestRun *each)
         return "the device does not round to nearest";
     if (flags & TEST_NEEDS_FP64 && !(facts_capabilities(run->facts) & 1U << CAPABILITY_FP64))
         return "the device has no fp64";
-    if (flags & TEST_NEEDS_SHUFFLES && unit_kind_of(run->facts->arch) == UNIT_NONE)
-        return "we know of no shuffle on this kind of device";
+    if (flags & TEST_NEEDS_FP16 && !(facts_capabilities(run->facts) & 1U << CAPABILITY_FP16))
+        return "the device has no fp16";
+    if (each->test->targets &&
+        fnmatch(each->test->targets, has_sub_groups(run) ? "intel" : run->facts->arch,
+                FNM_EXTMATCH) != 0)
+        return "we know of no such instruction on this kind of device";
     if (flags & TEST_VOTES &&
         (each->units.why_no_ids || run->session->limits.compute_units < VOTERS_NEEDED))
         return "a vote needs three compute units that can be told apart";
@@ -69,9 +99,12 @@ static bool compile(void *context)
 {
     TestRun *each = context;
     Run *run = each->space->run;
-    AUTO_FREE char *parts = xasprintf("%s%s", kernel_source_trace, each->test->source);
+    AUTO_FREE char *parts =
+        xasprintf("%s%s%s", kernel_source_trace, each->test->targets ? kernel_source_vendor : "",
+                  each->test->source);
     AUTO_FREE char *source = units_source(parts);
-    const char *own = each->test->options;
+    const char *own =
+        each->test->targets && has_sub_groups(run) ? "-DSUB_GROUPS" : each->test->options;
     AUTO_FREE char *options = xasprintf("-DLANES=%u -DSHARED_WORDS=%u %s%s%s", each->space->lanes,
                                         each->inputs.shared_words, own ? own : "", own ? " " : "",
                                         unit_options(each->units.kind));

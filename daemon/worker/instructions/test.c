@@ -1,5 +1,30 @@
 #include "worker/instructions/test.h"
 
+uint64_t draw_bits(Rng *rng, int count)
+{
+    const uint64_t bits = rng_next(rng) & low_bits(count);
+    const uint64_t tail = low_bits(rng_between(rng, 1, count)), tie = (tail >> 1) + 1;
+    switch (rng_next(rng) % 8) {
+    case 0:
+        return bits | tail;
+    case 1:
+    case 2:
+        return (bits & ~tail) | tie;
+    case 3:
+        return (bits & ~tail) | ((tie + (bits & 2) - 1) & tail);
+    default:
+        return bits;
+    }
+}
+
+uint64_t draw_float(Rng *rng, FloatFormat format, int exponent)
+{
+    const uint64_t field =
+        (uint64_t)(MAX(MIN(exponent, format.bias), 1 - format.bias) + format.bias);
+    const uint64_t sign = rng_next(rng) % 2 * 2 * (uint64_t)(format.bias + 1);
+    return (sign | field) << format.mantissa_bits | draw_bits(rng, format.mantissa_bits);
+}
+
 void test_draw(const InstructionTest *test, const Inputs *inputs)
 {
     Rng rng = rng_stream(inputs->seed, hash_text(HASH_START, test->name) + inputs->launch);

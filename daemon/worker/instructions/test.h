@@ -16,6 +16,7 @@ typedef struct Inputs {
     uint32_t n_words, rounds, lanes, shared_words;
     uint64_t seed;
     uint32_t launch;
+    bool is_for_amd; /* whose matrix instruction has another layout */
 } Inputs;
 
 /* One result, and what it was made of. */
@@ -36,7 +37,7 @@ typedef enum TestFlag {
     TEST_VOTES = 1 << 0, /* its results are approximate, and so is its reference */
     TEST_NEEDS_ROUNDING = 1 << 1,
     TEST_NEEDS_FP64 = 1 << 2,
-    TEST_NEEDS_SHUFFLES = 1 << 3,
+    TEST_NEEDS_FP16 = 1 << 3,
     TEST_FILLS_LOCAL_MEMORY = 1 << 4,
     TEST_HAS_LARGE_INPUTS = 1 << 5, /* of which it reads any, and not by round */
     TEST_HAS_ONE_INPUT = 1 << 6,
@@ -58,17 +59,42 @@ typedef struct InstructionTest {
     void (*predict_round)(const uint32_t operands[OPERANDS], Trace *trace);
     void (*predict_lane)(const Inputs *inputs, uint32_t lane, Trace *trace);
     void (*predict_group)(const Inputs *inputs, Trace *traces);
+
+    uint32_t voted_results; /* in each round, if it votes */
+
+    /* For a test that needs vendor.cl: the architectures that have its instructions, as an extended
+     * fnmatch() pattern. Intel's are all "intel". */
+    const char *targets;
 } InstructionTest;
+
+#define FROM_SM_75 "sm_@(75|[89]?|1[0-9]?)"
+#define CDNA "gfx9@(08|0a|4[012]|50)*"
 
 /* arithmetic.c */
 extern const InstructionTest test_bands_fp32, test_bands_fp64, test_integer, test_divide,
     test_conversions, test_mixed;
 /* approximate.c */
-extern const InstructionTest test_special, test_norms;
+extern const InstructionTest test_special, test_tanh, test_norms;
 /* exchange.c */
-extern const InstructionTest test_routing, test_shuffles, test_atomics;
+extern const InstructionTest test_routing, test_shuffles, test_atomics, test_float_atomics,
+    test_mixed_matrix;
+/* narrow.c */
+extern const InstructionTest test_bf16, test_fp8, test_packed_half;
 /* storage.c */
-extern const InstructionTest test_local_memory, test_registers, test_caches, test_retention;
+extern const InstructionTest test_local_memory, test_registers, test_caches, test_constant_memory,
+    test_instruction_cache, test_retention;
+
+typedef struct FloatFormat {
+    int mantissa_bits, bias;
+} FloatFormat;
+
+/* Half are random. The others end in a run of ones, which carries far, or in a tie, or next to one.
+ */
+uint64_t draw_bits(Rng *rng, int count);
+
+/* The bits of a normal number with such a mantissa, and as near that exponent as the format goes.
+ */
+uint64_t draw_float(Rng *rng, FloatFormat format, int exponent);
 
 void test_draw(const InstructionTest *test, const Inputs *inputs);
 
@@ -79,6 +105,11 @@ void test_predict(const InstructionTest *test, const Inputs *inputs, uint32_t li
 static inline uint32_t operand(const Inputs *inputs, uint32_t round, uint32_t word, uint32_t lane)
 {
     return inputs->words[(round * OPERANDS + word) * inputs->lanes + lane];
+}
+
+static inline uint64_t low_bits(int count)
+{
+    return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
 }
 
 static inline uint32_t rotate_left(uint32_t bits, uint32_t by)

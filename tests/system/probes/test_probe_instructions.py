@@ -2,12 +2,15 @@
 
 import pytest
 
+from engines import use_target
 from harness import FULL
-from instruction_faults import FAULTS, FOUR_UNITS, edit, flip, inject, run_after_a_pass, shuffle
+from instruction_faults import (FAULTS, FOUR_UNITS, edit, emulated, flip, inject, packed_half,
+                                run_after_a_pass)
 from probing import failure, passing_values, run_probe, use_oclgrind
 
 BRIEF = {"size": 64, "iterations": 2}
-NEED_A_GPU = {"special", "norms", "shuffles"}
+OF_VENDORS = {"tanh", "bf16", "fp8", "mixed_matrix", "shuffles", "float_atomics"}
+NEED_A_GPU = {"special", "norms", "packed_half"} | OF_VENDORS
 
 
 def outcomes(values):
@@ -20,7 +23,7 @@ def not_passed(values):
 
 def test_every_exact_test_passes_and_a_vote_needs_three_units(machine):
     values = passing_values(machine, "instructions", **BRIEF)
-    assert len(values["tests"]) == 15 and not_passed(values) == NEED_A_GPU
+    assert len(values["tests"]) == 23 and not_passed(values) == NEED_A_GPU
     for test in values["tests"]:
         assert (test["outcome"] == "unsupported") == (test["name"] in NEED_A_GPU) == (not test["operations"])
     assert values["elements_checked"] == sum(test["operations"] for test in values["tests"])
@@ -46,18 +49,25 @@ def test_three_units_outvote_a_fourth_on_the_last_bit(machine):
 
 
 @pytest.mark.parametrize("fault, name, outcome, cause", [
-    (shuffle(), "shuffles", "pass", None),
+    (packed_half(), "packed_half", "pass", None),
     ({"do": "edit", "source": "RMSNorm", **FOUR_UNITS}, "norms", "pass", None),
     (edit("y = native(x);", "y = native(x) + 1e-4f * (get_group_id(0) & 1);"), "special", "unsupported",
      "no majority"),
     (edit("y = native(x);", "y = native(x) + 0.5f;"), "special", "unsupported", "suspect the software"),
     (flip("as_uint(a / b)", "1"), "divide", "unsupported", "suspect the software")],
-    ids=["shuffles", "a vote", "a split vote", "all out of bounds", "a compiler's bug"])
+    ids=["packed halves", "a vote", "a split vote", "all out of bounds", "a compiler's bug"])
 def test_what_no_one_unit_gets_wrong_condemns_nothing(machine, fault, name, outcome, cause):
     inject(machine, fault)
     tests = passing_values(machine, "instructions", **BRIEF)["tests"]
     (test,) = [test for test in tests if test["name"] == name]
     assert test["outcome"] == outcome and (cause is None or cause in test["message"]), test
+
+
+def test_the_vendors_instructions_pass_as_their_manuals_describe_them(machine):
+    inject(machine, emulated())
+    assert not not_passed(passing_values(machine, "instructions", **BRIEF)) & OF_VENDORS
+    use_target(machine, "gfx942", fault=emulated("mixed_matrix", defines="#define AMD\n"))
+    assert outcomes(passing_values(machine, "instructions", **BRIEF))["mixed_matrix"] == "pass"
 
 
 def test_a_compilers_bug_that_shows_only_after_a_pass_condemns_nothing_either():
