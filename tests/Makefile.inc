@@ -99,7 +99,10 @@ tests_unit_test_unit_LDADD = $(HOST_UNIT_OBJECTS) libworker.a $(SUPERVISOR_LIBS)
 tests_unit_test_gemm_SOURCES =
 tests_unit_test_gemm_LDADD = $(DEVICE_UNIT_OBJECTS) $(WORKER_LIBS) $(CHECK_LIBS)
 
-EXTRA_PROGRAMS = tests/bench/bench_pairing tests/bench/bench_gemm tests/bench/native_stream tests/gpu/gpu-kit-tool
+EXTRA_PROGRAMS = tests/bench/bare_http tests/bench/bench_pairing tests/bench/bench_gemm tests/bench/native_stream tests/gpu/gpu-kit-tool
+
+tests_bench_bare_http_SOURCES = tests/bench/bare_http.c
+tests_bench_bare_http_LDADD = $(COMMON_LIBS) $(MHD_LIBS)
 
 tests_bench_bench_gemm_SOURCES = tests/bench/bench_gemm.c tests/bench/fma_peak.c tests/bench/fma_peak.h
 tests_bench_bench_gemm_LDADD = $(WORKER_LIBS) $(BLAS_LIBS)
@@ -153,11 +156,11 @@ fault-table: $(UNDER_TEST)
 BENCHES = check serving store preflight between_jobs launch bandwidth transfer attention llm storage cluster suite release
 
 if HAVE_BLAS
-bench: $(UNDER_TEST) gpu-kit tests/bench/bench_pairing tests/bench/bench_gemm tests/bench/native_stream
+bench: $(UNDER_TEST) gpu-kit tests/bench/bare_http tests/bench/bench_pairing tests/bench/bench_gemm tests/bench/native_stream
 	$(POCL_ENV) tests/bench/bench_gemm
 	tests/bench/bench_pairing
 	for name in $(BENCHES); do \
-		PATH="$$PATH:$(abs_builddir)/unpacked/usr/bin" $(RUN_SCRIPT) $(srcdir)/tests/bench/bench_$$name.py || exit; done
+		$(RUN_SCRIPT) $(srcdir)/tests/bench/bench_$$name.py || exit; done
 else
 bench:
 	@echo "The benchmarks need OpenBLAS and CLBlast; run ./bootstrap bench" >&2; false

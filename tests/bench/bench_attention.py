@@ -13,9 +13,14 @@ def main(machine):
         runs.append(passing_values(machine, "attention", size=2048, iterations=3)["cases"])
         gemm = max(gemm, passing_values(machine, "throughput", size=2048, iterations=3)["gflops"])
 
-    for cases in zip(*runs):
-        name = f"attention, head {cases[0]['head_size']}{', causal' if cases[0]['causal'] else ''}"
-        fused, unfused = (max(case[rate] for case in cases) for rate in ("gflops", "unfused_gflops"))
+    def best(rate, head_size, causal):
+        return max(case[rate] for cases in runs for case in cases
+                   if (case["head_size"], case["causal"]) == (head_size, causal))
+
+    for head_size, causal in ((case["head_size"], case["causal"]) for case in runs[0]):
+        name = f"attention, head {head_size}{', causal' if causal else ''}"
+        # The unfused form computes the masked half too. One that skipped it for free would have this rate.
+        fused, unfused = best("gflops", head_size, causal), best("unfused_gflops", head_size, False)
         for other, theirs, target in (("unfused", unfused, 1.2), ("GEMM", gemm, 0.5)):
             show(f"{name}: {fused:.0f}, {other} {theirs:.0f}", f"{fused / theirs:.2f}x",
                  f"at least {target}x", fused / theirs >= target)

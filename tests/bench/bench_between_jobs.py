@@ -43,6 +43,7 @@ def median_added(machine, gpus, gpu_map="pci", jobs=JOBS):
 
 def main(machine):
     h100s(machine, GPUS)
+    machine.fake(*(gpu(n, sm=[5, 0]) for n in range(GPUS)))  # PoCL has no matrix engine
     configure_slurmd(machine)
     daemon = machine.start(SLOW)
     daemon.wait_node("healthy")
@@ -53,6 +54,14 @@ def main(machine):
         show("  with the default map, which runs slurmd -G", f"{seconds:.2f} s", "under 1 s", seconds < 1)
     else:
         print("  the default map is not measured: it needs slurmd and scontrol", flush=True)
+
+    # The CPU now does the 200 ms of each device too, which on a GPU would not be the host's.
+    daemon.control("POST", "/v1/runs?probes=precision,instructions&wait=10m")
+    seconds = median_added(machine, "0", jobs=7)
+    show("  one device, once more than fp32 has qualified", f"{seconds:.2f} s", "under 1 s", seconds < 1)
+    daemon.stop()
+    daemon = machine.start({**SLOW, "probes.after_job": "off"})
+    daemon.wait_node("healthy")
 
     # The launches now wait, as they do on a GPU, rather than share this machine's cores.
     machine.fake(*(gpu(n, mflops=300) for n in range(GPUS)))

@@ -1,16 +1,14 @@
-"""The daemon under load and at rest: /metrics beside node_exporter, memory, CPU, and 80 devices."""
+"""The daemon under load and at rest: /metrics beside a bare server, memory, CPU, and 80 devices."""
 
 import contextlib
 import http.client
-import socket
 import statistics
 import subprocess
 import time
-import urllib.request
 from pathlib import Path
 
 from bench import run, show, wrk
-from harness import TINY_THROUGHPUT, gpu, wait_until, write_files
+from harness import BUILD, TINY_THROUGHPUT, gpu, write_files
 from nodes import hardware_series, hgx
 
 ROUNDS = 3
@@ -32,32 +30,26 @@ def count_results(daemon):
 
 
 @contextlib.contextmanager
-def node_exporter():
-    """Yields its port and the size of its page."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-
-    def page():
-        with contextlib.suppress(OSError):
-            return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-                f"http://127.0.0.1:{port}/metrics").read()
-
-    with subprocess.Popen(["prometheus-node-exporter", f"--web.listen-address=127.0.0.1:{port}",
-                           "--no-collector.systemd"], stderr=subprocess.DEVNULL) as process:
+def bare_server(page):
+    """Yields the port on which libmicrohttpd alone serves those bytes."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(BUILD / "tests/bench/bare_http", **pipes) as process:
         try:
-            yield port, len(wait_until(page, "node_exporter"))
+            process.stdin.write(page)
+            process.stdin.close()
+            yield int(process.stdout.readline())
         finally:
             process.terminate()
 
 
-def beside_node_exporter(daemon):
-    with node_exporter() as (port, size):
+def beside_bare_server(daemon):
+    with bare_server(daemon.get("/metrics").body) as port:
         rounds = [[wrk(each, "/metrics").per_second for each in (daemon.port, port)] for _ in range(ROUNDS)]
     ours, theirs = map(statistics.median, zip(*rounds))
     ratio = statistics.median(a / b for a, b in rounds)
     show(f"/metrics, 8 devices of 18 links, {len(daemon.get('/metrics').body) // 1000} kB", f"{ours:.0f}/s",
          "10,000/s", ours >= 10000)
-    show(f"  to node_exporter's {theirs:.0f}/s for {size // 1000} kB", f"{ratio:.0f}x", "25x", ratio >= 25)
+    show(f"  to bare libmicrohttpd's {theirs:.0f}/s", f"{ratio:.2f}x", "at least 0.9x", ratio >= 0.9)
     packed = wrk(daemon.port, "/metrics", "-H", "Accept-Encoding: gzip").per_second
     show("  with gzip", f"{packed:.0f}/s", "10,000/s", packed >= 10000)
 
@@ -119,13 +111,14 @@ def count_runs(daemon):
 
 def serve_eight(machine):
     hgx(machine)
-    daemon = machine.start({**SETTLED, **HOURLY, "probe.burn.duration": "10m", "probe.burn.size": 512})
+    daemon = machine.start({**SETTLED, **HOURLY, "probe.burn.duration": "10m", "probe.burn.size": 512,
+                            "probe.burn.load": "fp32"})
     for probes in range(1, 7):
         daemon.wait(lambda: count_results(daemon) >= 8 * probes, "the probes")
     daemon.wait_idle()
     count_series(daemon)
     at_rest(daemon)
-    beside_node_exporter(daemon)
+    beside_bare_server(daemon)
     while_probing(daemon)
 
 

@@ -2,6 +2,7 @@
  *
  *     native_stream ARRAY_BYTES ROUNDS
  *
+ * Like the probe, it writes past the cache where the CPU can, which saves reading each line first.
  * Prints GB/s as JSON, by the probe's statistic: the upper quartile after a round of warm-up. */
 #include "base/clock.h"
 #include "base/quantity.h"
@@ -20,6 +21,13 @@
 /* Spelled out, since compilers do not all vectorise at -O2. */
 typedef float Line __attribute__((vector_size(32)));
 
+#ifdef __AVX__
+#include <immintrin.h>
+#define PUT(line, value) _mm256_stream_ps((float *)&(line), value)
+#else
+#define PUT(line, value) ((line) = (value))
+#endif
+
 typedef struct Stream {
     size_t lines; /* in each thread's share of an array */
     uint64_t rounds;
@@ -37,16 +45,16 @@ static void run_loop(size_t loop, Line *restrict a, Line *restrict b, Line *rest
 {
     if (loop == 0)
         for (size_t i = 0; i < n; i++)
-            c[i] = a[i];
+            PUT(c[i], a[i]);
     else if (loop == 1)
         for (size_t i = 0; i < n; i++)
-            b[i] = SCALAR * c[i];
+            PUT(b[i], SCALAR * c[i]);
     else if (loop == 2)
         for (size_t i = 0; i < n; i++)
-            c[i] = a[i] + b[i];
+            PUT(c[i], a[i] + b[i]);
     else
         for (size_t i = 0; i < n; i++)
-            a[i] = b[i] + SCALAR * c[i];
+            PUT(a[i], b[i] + SCALAR * c[i]);
 }
 
 /* Each thread touches its own share first, so that it lies on that thread's NUMA node. */
