@@ -190,7 +190,7 @@ tidy:
 EXTRA_DIST += tests/conftest.py tests/pytest.ini tests/support \
 	tests/bench/bench.py $(BENCHES:%=tests/bench/bench_%.py) \
 	tests/fakes/perftest.py \
-	tests/fakes/matrix_emulation.cl tests/fakes/instruction_emulation.cl \
+	tests/fakes/matrix_emulation.cl tests/fakes/instruction_emulation.cl tests/fakes/quick_gemm.cl \
 	$(check_DATA:.so=.c) tests/gpu/run \
 	tests/abi tests/fixtures tests/stack tests/system $(UNIT_FILES)
 CLEANFILES += $(check_DATA) $(EXTRA_PROGRAMS)

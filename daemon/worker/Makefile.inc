@@ -61,8 +61,8 @@ libworker_a_SOURCES += \
 	%D%/probes/bandwidth/bandwidth.c \
 	%D%/probes/bandwidth/stream.c %D%/probes/bandwidth/stream.h \
 	%D%/probes/burn/burn.c \
-	%D%/probes/cluster/cluster.c \
 	%D%/probes/burn/windows.c %D%/probes/burn/windows.h \
+	%D%/probes/cluster/cluster.c \
 	%D%/probes/command/command.c \
 	%D%/probes/correctness/beyond_fp32.c %D%/probes/correctness/beyond_fp32.h \
 	%D%/probes/correctness/correctness.c \

@@ -30,6 +30,8 @@
  *     `source` (by default the GEMM), and aborts if `old` is not in it. "and": {"old", "new"} makes
  *     a further change. In unit.cl, "return UNIT_UNKNOWN;" is where to invent a unit's id.
  *
+ * $FAKE_GEMM, if set, is the source to build in place of a gemm_gpu.cl that no fault edits.
+ *
  * The kernel names poison, fill_a, digest and gemm_* mean the exact check's to the layer. */
 #pragma once
 

@@ -104,11 +104,13 @@ FAULTS = {
     "a shuffle reads the next lane": emulated(
         "shuffles", "from % 32]", f"(from + ({LANE} && from % 32 == 7)) % 32]"),
     "a ballot loses one lane's vote": emulated("shuffles", "vote != 0", f"vote != 0 && !{LANE}"),
-    "fp32 to bf16 rounds ties upwards": emulated("bf16", "(bits >> count & 1)", f"(bits >> count & 1 | {UNIT})"),
+    "fp32 to bf16 rounds ties upwards": emulated(
+        "bf16", "(bits >> count & 1)", f"(bits >> count & 1 | {UNIT})"),
     "fp32 to fp8 does not saturate": emulated("fp8", "0x7eu", f"0x7eu + {UNIT}"),
     "packed fp16 fma, last bit of the upper half": packed_half(f"{LANE} << 16"),
     "tanh, last bit, one lane": emulated("tanh", "tanh(x)", f"as_float(as_uint(tanh(x)) ^ {LANE})"),
-    "a matrix instruction drops a term, one lane": emulated("mixed_matrix", "k < depth", f"k < depth - {LANE}"),
+    "a matrix instruction drops a term, one lane": emulated(
+        "mixed_matrix", "k < depth", f"k < depth - {LANE}"),
     "an atomic float add is lost": emulated("float_atomics", "+ value)", f"+ ({LANE} ? 0 : value))"),
     "one word of the constant cache": flip(
         "table[(word + OPERAND(0)) % WORDS]", f"{UNIT} && (word + OPERAND(0)) % WORDS == 77"),

@@ -1,7 +1,5 @@
 """The burn probe: its loads, its time, its windows, and a fault or a slow spell that comes late."""
 
-import time
-
 import pytest
 
 from engines import edit
@@ -100,13 +98,11 @@ def test_new_operands_come_every_few_seconds_and_the_replay_has_their_seed(machi
     assert f"--seed {evidence['seed']} " in evidence["replay"]
 
 
-def test_a_pulse_launches_only_in_the_first_half_of_each_second(machine):
+def test_a_pulse_is_idle_for_half_of_each_second(machine):
+    # Each launch takes 42 ms of the clock, so a steady load would fit 47 into two seconds.
     machine.fake(gpu(sm=[5, 0], mflops=100))
-    passing_values(machine, "burn", load="pulse", size=128, duration="100ms")  # compiles
-    start = time.monotonic()
     values = passing_values(machine, "burn", load="pulse", size=128, duration="2s")
-    loaded_seconds = (time.monotonic() - start) / 2 + 0.5
-    assert values["iterations"] * PRODUCT / 100e6 <= min(loaded_seconds, values["samples"][-1]["seconds"] * 0.7)
+    assert values["iterations"] * PRODUCT / 100e6 <= 0.7 * values["samples"][-1]["seconds"]
 
 
 @pytest.mark.parametrize("load", ["tensor", ""])

@@ -124,7 +124,8 @@ def test_one_wrong_bit_in_any_launch_is_found_and_replays(machine, after, patter
     result = run(machine, "precision", size=210, iterations=2)
     evidence = result["evidence"]
     (first,) = evidence["first"]
-    assert (evidence["pattern"], evidence["launch"], first["row"], first["column"]) == (pattern, launch, 0, 65)
+    assert (evidence["pattern"], evidence["launch"]) == (pattern, launch)
+    assert (first["row"], first["column"]) == (0, 65)
     assert int(first["expected"], 16) ^ int(first["actual"], 16) == 1 << 32
     assert "came from work-group 1 (there are no unit ids" in result["message"]
 
