@@ -13,15 +13,14 @@
 
 #define SOCKET_FLAGS (SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK)
 
-/* Returns a negative errno on failure. */
-static int bind_and_listen(const struct sockaddr *address, socklen_t length)
+int listen_at(const struct sockaddr *address, socklen_t length, bool is_dual_stack)
 {
     const int fd = socket(address->sa_family, SOCKET_FLAGS, 0);
     if (fd < 0)
         return -errno;
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    if (address->sa_family == AF_INET6) /* so that [::] and 0.0.0.0 can both be listed */
-        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){1}, sizeof(int));
+    if (address->sa_family == AF_INET6)
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){!is_dual_stack}, sizeof(int));
     if (bind(fd, address, length) == 0 && listen(fd, SOMAXCONN) == 0)
         return fd;
     const int r = -errno;
@@ -71,7 +70,8 @@ int listen_tcp(const char *address, Error *error)
     const struct addrinfo *chosen = found;
     while (chosen->ai_family != AF_INET && chosen->ai_next)
         chosen = chosen->ai_next;
-    const int fd = bind_and_listen(chosen->ai_addr, chosen->ai_addrlen);
+    /* Not dual-stack, so that [::] and 0.0.0.0 can both be listed. */
+    const int fd = listen_at(chosen->ai_addr, chosen->ai_addrlen, false);
     freeaddrinfo(found);
     if (fd < 0)
         TEXT_FORMAT(error->text, "cannot listen on %s: %s; %s", address, strerror(-fd),
@@ -103,7 +103,7 @@ int listen_unix(const char *path, Error *error)
     if (is_abandoned(&address))
         unlink(path);
 
-    const int fd = r < 0 ? r : bind_and_listen((const struct sockaddr *)&address, sizeof address);
+    const int fd = r < 0 ? r : listen_at((const struct sockaddr *)&address, sizeof address, false);
     if (fd < 0) {
         TEXT_FORMAT(error->text, "cannot listen on %s: %s; choose another path with --socket", path,
                     fd == -EADDRINUSE ? "another daemon or another file is there" : strerror(-fd));

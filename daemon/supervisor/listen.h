@@ -3,6 +3,11 @@
 
 #include "base/error.h"
 
+#include <sys/socket.h>
+
+/* Returns the descriptor, or a negative errno. A dual-stack IPv6 socket takes IPv4 too. */
+int listen_at(const struct sockaddr *address, socklen_t length, bool is_dual_stack);
+
 /* Returns the descriptor, or a negative errno and an error. */
 int listen_tcp(const char *address, Error *error);
 

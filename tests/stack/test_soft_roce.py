@@ -38,6 +38,16 @@ await() { for _ in $(seq 60); do gpuwatchctl --json "$1" | grep -q "$2" && break
 show run gpuwatchctl --json run rdma
 show printed cat /var/cache/gpuwatchd/printed.*
 show sandbox cat /var/cache/gpuwatchd/status
+task() {
+    gpuwatch-worker /sys /proc host '{"probe": "cluster", "task": {"kind": "rdma", "port": "rxe0/1",
+        "leader_ip": "192.0.2.1", "message_bytes": 4096, "duration_usec": 1000000, "address": "'"$1"'"}}'
+}
+export HOME=/tmp
+task "" 3>/tmp/server &
+until grep -qs address /tmp/server; do sleep 1; done
+task "$(sed -n 's/{"address":"\\(.*\\)"}/\\1/p' /tmp/server)" 3>/tmp/client
+wait
+show ranks grep -h result /tmp/server /tmp/client
 poweroff -f
 """
 
@@ -80,3 +90,10 @@ def test_rdma_reports_the_figure_that_perftest_printed_in_the_sandbox(shown):
     assert port["gb_per_second"] == pytest.approx(float(mib_per_second) * 2**20 / 1e9)
     assert port["gb_per_second"] > 0 and result["values"]["elements_checked"] == int(writes)
     assert shown["sandbox"].split() == ["Uid:", *["999"] * 4, "NoNewPrivs:", "1", "Seccomp:", "2"]
+
+
+def test_both_ends_of_a_cluster_s_pair_pass_with_one_figure(shown):
+    """The guest has no GPU to check, so it runs only the two ranks' workers."""
+    server, client = (json.loads(line)["result"] for line in shown["ranks"].splitlines())
+    assert (server["outcome"], client["outcome"]) == ("pass", "pass"), (server, client)
+    assert server["values"]["gb_per_second"] == client["values"]["gb_per_second"] > 0

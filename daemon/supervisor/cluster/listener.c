@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/timer.h"
 #include "supervisor/cluster/proof.h"
+#include "supervisor/listen.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -13,7 +14,6 @@
 #define MAX_PENDING 256 /* one more closes the oldest, which tries again if it is a rank */
 #define OTHER_DESCRIPTORS 128
 #define MAX_LOGGED_REFUSALS 10
-#define SOCKET_FLAGS (SOCK_CLOEXEC | SOCK_NONBLOCK)
 
 typedef struct Pending {
     TAILQ_ENTRY(Pending) others;
@@ -97,7 +97,7 @@ void listener_take(Listener *listener, int fd)
 static int on_acceptable(sd_event_source *source, int fd, uint32_t events, void *listener)
 {
     (void)source, (void)events;
-    const int accepted = accept4(fd, NULL, NULL, SOCKET_FLAGS);
+    const int accepted = accept4(fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (accepted >= 0)
         listener_take(listener, accepted);
     return 0;
@@ -114,22 +114,6 @@ static bool allow_descriptors(uint32_t n_ranks, Error *error)
                 format_u64(needed).text, n_ranks);
 }
 
-/* Returns the descriptor, or a negative errno. */
-static int listen_at(const void *address, socklen_t length)
-{
-    const int fd =
-        socket(((const struct sockaddr *)address)->sa_family, SOCK_STREAM | SOCKET_FLAGS, 0);
-    if (fd < 0)
-        return -errno;
-    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
-    if (bind(fd, address, length) == 0 && listen(fd, SOMAXCONN) == 0)
-        return fd;
-    const int r = -errno;
-    close(fd);
-    return r;
-}
-
 /* Not on what the name resolves to: many hosts give their own name a loopback address. */
 static int listen_for(const Endpoint *master)
 {
@@ -142,8 +126,9 @@ static int listen_for(const Endpoint *master)
                                           text_equal(host, "::1") ? in6addr_loopback : in6addr_any};
     const bool is_loopback =
         text_starts_with(host, "127.") && inet_pton(AF_INET, host, &ipv4.sin_addr) == 1;
-    const int fd = is_loopback ? -EAFNOSUPPORT : listen_at(&ipv6, sizeof ipv6);
-    return fd == -EAFNOSUPPORT ? listen_at(&ipv4, sizeof ipv4) : fd;
+    const int fd =
+        is_loopback ? -EAFNOSUPPORT : listen_at((const struct sockaddr *)&ipv6, sizeof ipv6, true);
+    return fd == -EAFNOSUPPORT ? listen_at((const struct sockaddr *)&ipv4, sizeof ipv4, false) : fd;
 }
 
 Listener *listener_new(sd_event *event, const Placement *placement, AdmitHandler admit,

@@ -12,12 +12,12 @@ import subprocess
 
 import pytest
 
-from cluster import TOKEN, Cluster, add_adapter, fake_perftest, finish, give_nccl, outcomes, report_of
+from cluster import SMALL, TOKEN, Cluster, add_adapter, fake_perftest, finish, give_nccl, outcomes, report_of
 from harness import BUILD, FLIP, HANG, PATIENCE, SLOW, gpu, gpu_id, wait_until
 
 VERSION = subprocess.check_output([BUILD / "gpuwatchd", "--version"], text=True).split()[1]
 NONCE = "ab" * 32
-BRIEF = {"probe.cluster.timeout": "8s"}
+BRIEF = {"probe.cluster.timeout": "15s"}  # a healthy rank must never go this long without progress
 PASSED = {"result": {"outcome": "pass", "blame": "setup"}}
 
 
@@ -33,6 +33,11 @@ def values(report):
 
 def messages(report):
     return [node["message"] for node in values(report)["nodes"]]
+
+
+def compile_kernels(machine):
+    """Or that could take longer than a brief timeout."""
+    assert machine.once("correctness", settings=SMALL)[0] == 0
 
 
 def proof(token, kind, challenge, nonce=NONCE):
@@ -126,12 +131,15 @@ def test_each_bad_port_is_named_in_a_report_to_paste(nodes):
 
 
 @pytest.mark.parametrize("fault, code, outcome, words", [
-    ("flip", 1, "fail", "sums were wrong"), ("refuse", 2, "error", "ncclCommInitRank failed")])
+    ("flip", 1, "fail", "sums were wrong"), ("refuse", 2, "error", "ncclCommInitRank failed"),
+    ("hang", 1, "fail", "did not finish in 11s")])
 def test_a_bad_link_is_blamed_on_its_node_alone(nodes, fault, code, outcome, words):
     cluster = nodes(3)
     for number, machine in enumerate(cluster.machines):
         give_nccl(machine, **{"do": fault} if number == 0 else {})
-    exit_code, report = cluster.run()
+    if fault == "hang":
+        compile_kernels(cluster.machines[0])
+    exit_code, report = cluster.run(settings=BRIEF if fault == "hang" else {})
     assert (exit_code, outcomes(report)) == (code, [outcome, "pass", "pass"]), report
     assert "failed with n1 (rank 1) and n2 (rank 2)" in messages(report)[0] and words in messages(report)[0]
     assert "over 2 nodes" in report["summary"]
@@ -159,6 +167,7 @@ def test_with_no_nccl_or_rdma_the_gpus_alone_decide(nodes, is_wrong):
 
 def test_every_rank_that_misbehaves_is_named_and_the_others_finish(nodes):
     cluster = nodes(11)
+    compile_kernels(cluster.machines[0])
     cluster.machines[2].fake(gpu(fault=HANG))
     first, sound, hung = (cluster.start(number, "--json", settings=BRIEF) for number in range(3))
     Peer(cluster).join(3).close()
@@ -168,9 +177,9 @@ def test_every_rank_that_misbehaves_is_named_and_the_others_finish(nodes):
     code, report = report_of(first)
     assert (code, outcomes(report)) == (2, ["pass"] * 2 + ["error"] * 9), report
     for message, words in zip(messages(report)[2:], [
-            "no answer in 8s while checking", "died", "no answer in 8s while checking",
-            "runs version 0.0.1", "counts 12 ranks", "garbage", "garbage", "no answer in 8s while in a test",
-            "did not join in 8s"]):
+            "no answer in 15s while checking", "died", "no answer in 15s while checking",
+            "runs version 0.0.1", "counts 12 ranks", "garbage", "garbage", "no answer in 15s while in a test",
+            "did not join in 15s"]):
         assert words in message
     assert finish(sound)[:2] == (2, "") and "rank 0 has left out rank 2: it hung" in finish(hung)[2]
     assert "0.0.1" in peers[1].receive()["refusal"]["text"]

@@ -1,6 +1,5 @@
 /* Runs perftest in loopback on each RDMA port that is up, which tests the adapter and its PCIe
  * link, and then between adapters, which tests the cables and the switch too. */
-#include "base/sysfs.h"
 #include "model/telemetry/order.h"
 #include "sysinfo/rdma_ports.h"
 #include "worker/channel.h"
@@ -22,7 +21,6 @@ typedef struct Rdma {
     size_t n_ends;
 
     json_t *entries;
-    size_t n_steps_done;
     double slowest_loopback, slowest_pair;
     const char *slowest_port;
     size_t n_in_gpu_memory, n_pairs, n_pairs_failed;
@@ -89,8 +87,8 @@ static PerftestReport write_between(const Rdma *rdma, const PerftestEnd *client,
                                                          perftest_choose_tcp_port(), limit_usec});
 }
 
-static json_t *record(Rdma *rdma, const PerftestEnd *client, const PerftestEnd *server,
-                      const PerftestReport *report)
+static void record(Rdma *rdma, const PerftestEnd *client, const PerftestEnd *server,
+                   const PerftestReport *report)
 {
     const bool passed = report->outcome == OUTCOME_PASS;
     json_t *entry = json_object();
@@ -102,8 +100,8 @@ static json_t *record(Rdma *rdma, const PerftestEnd *client, const PerftestEnd *
     json_array_append_new(rdma->entries, entry);
     if (passed)
         run_count_checked(rdma->run, report->writes);
-    channel_progress(MIN((double)++rdma->n_steps_done / (1.5 * (double)rdma->n_ends), 1));
-    return entry;
+    const size_t n_steps = rdma->n_ends + rdma->n_ends / 2, n_done = json_array_size(rdma->entries);
+    channel_progress(MIN((double)n_done / (double)n_steps, 1));
 }
 
 /* Only trying shows whether the driver lets an adapter reach a GPU's memory. */
