@@ -27,7 +27,10 @@ TextList worker_arguments_make(const Node *node, const Work *work)
     text_list_add(&arguments, work->subject ? "probe" : "host");
     if (work->subject)
         worker_arguments_add_device(&arguments, work, work->subject, true);
-    add_json(&arguments, job_to_json(&work->job));
+    json_t *job = job_to_json(&work->job);
+    if (!work->subject)
+        json_put(job, "excluded_ports", json_from_texts(&node->policy->excluded_ports));
+    add_json(&arguments, job);
     for (size_t i = 0; !probe_has(work->job.probe, PROBE_IS_EXTERNAL) && i < work->n_members; i++)
         if (work->members[i] != work->subject)
             worker_arguments_add_device(&arguments, work, work->members[i], true);

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, SOURCE
+from harness import BUILD, SOURCE, codes
 from virtual_machine import VirtualMachine
 
 SETTINGS = "[probe.rdma]\nsize = 4KiB\nduration = 1s\n[telemetry]\ninterval = 1s\n"
@@ -33,7 +33,7 @@ exit $status
 """
 
 TEST = """#!/bin/sh
-show() { (echo "<$1>"; shift; "$@"; echo "</>") | cat >/dev/ttyS1; }
+show() { (echo "<$1>"; shift; "$@"; echo "</>") 2>/dev/null | cat >/dev/ttyS1; }
 await() { for _ in $(seq 60); do gpuwatchctl --json "$1" | grep -q "$2" && break; sleep 1; done; }
 show run gpuwatchctl --json run rdma
 show printed cat /var/cache/gpuwatchd/printed.*
@@ -48,6 +48,12 @@ until grep -qs address /tmp/server; do sleep 1; done
 task "$(sed -n 's/{"address":"\\(.*\\)"}/\\1/p' /tmp/server)" 3>/tmp/client
 wait
 show ranks grep -h result /tmp/server /tmp/client
+await ports '"up"'
+show up gpuwatchctl --json ports
+/usr/bin/ip link set d0 down
+await ports '"link_down"'
+show down gpuwatchctl --json ports
+show status gpuwatchctl --json status
 poweroff -f
 """
 
@@ -97,3 +103,12 @@ def test_both_ends_of_a_cluster_s_pair_pass_with_one_figure(shown):
     server, client = (json.loads(line)["result"] for line in shown["ranks"].splitlines())
     assert (server["outcome"], client["outcome"]) == ("pass", "pass"), (server, client)
     assert server["values"]["gb_per_second"] == client["values"]["gb_per_second"] > 0
+
+
+def test_taking_the_link_down_raises_link_down(shown):
+    (up,), (down,) = (json.loads(shown[name])["ports"] for name in ("up", "down"))
+    assert (up["id"], up["state"], up["status"], codes(up)) == ("rxe0/1", "up", "healthy", [])
+    assert (down["state"], down["status"]) == ("down", "unhealthy") and "link_down" in codes(down)
+    node = json.loads(shown["status"])
+    assert node["status"] == "unhealthy"
+    assert "rxe0/1" in node["reasons"][codes(node).index("link_down")]["message"]

@@ -6,21 +6,16 @@ import subprocess
 
 from direct import native
 from harness import PATIENCE, SOURCE, Machine, gpu, strict_json, write_files
+from ports import NDR, Adapter
 
 SMALL = {"probe.correctness.size": 64, "probe.cluster.size": "16KiB", "probe.cluster.iterations": 1,
          "probe.cluster.min_percent": "off"}
 TOKEN = "only this job knows it"
 
 
-def add_adapter(machine, name, state="4: ACTIVE", layer="InfiniBand", pci=None, bridge="."):
-    """With one port. Returns that port's folder."""
-    folder = machine.sysfs / "class/infiniband" / name
-    write_files(folder / "ports/1", {
-        "state": state, "phys_state": "5: LinkUp" if "ACTIVE" in state else "2: Polling", "link_layer": layer,
-        "rate": "400 Gb/sec (4X NDR)"})
-    if pci:
-        (folder / "device").symlink_to(machine.add_pci(pci, 0x15B3, 0x020700, bridge=bridge).resolve())
-    return folder / "ports/1"
+def add_adapter(machine, name, state="4: ACTIVE", layer="InfiniBand", **place):
+    """Returns its port's folder."""
+    return Adapter(machine, name, port={**NDR, "state": state, "link_layer": layer}, **place).port
 
 
 def fake_perftest(machine, **config):

@@ -44,7 +44,11 @@ void perftest_read_help(Perftest *perftest)
 
 bool perftest_may_test(const Job *job, const PortFacts *port)
 {
-    (void)job;
+    AUTO_TEXT_LIST TextList excluded =
+        json_to_texts(json_object_get(job->options, "excluded_ports"));
+    for (size_t i = 0; i < excluded.count; i++)
+        if (port_has_name(port, excluded.items[i]))
+            return false;
     return port->role == PORT_DATA;
 }
 

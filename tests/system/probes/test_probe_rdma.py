@@ -22,7 +22,7 @@ def rows(result, *fields):
 def test_each_port_that_is_up_writes_to_itself_and_to_a_peer(machine):
     for number in (0, 1, 10):
         add_adapter(machine, f"mlx5_{number}")
-    add_adapter(machine, "mlx5_2", state="1: DOWN")
+    add_adapter(machine, "mlx5_2", state="1: DOWN", layer="Ethernet")
     add_adapter(machine, "efa_0", layer="Unknown")
     write_files(add_adapter(machine, "roce0", layer="Ethernet"), {
         "gids/0": "fe80:0000:0000:0000:0000:00ff:fe00:0001", "gid_attrs/types/0": "RoCE v2",
@@ -46,7 +46,7 @@ def test_each_port_that_is_up_writes_to_itself_and_to_a_peer(machine):
                                            ("--what-no-driver-has", "host")])
 def test_it_writes_from_the_nearest_gpu_where_perftest_and_the_driver_can(machine, needs, memory):
     h100s(machine, 2)
-    add_adapter(machine, "mlx5_0", pci="0000:40:00.0", bridge="0000:00:02.0")
+    add_adapter(machine, "mlx5_0", address="0000:40:00.0", bridge="0000:00:02.0")
     log = fake_perftest(machine, offers=CUDA, gpu_needs=needs)
     code, result = rdma(machine)
     assert (code, rows(result, "memory")) == (0, [("mlx5_0/1", "mlx5_0/1", memory)]), result
@@ -60,17 +60,19 @@ def test_an_amd_gpu_is_named_by_its_number(machine):
     amd_gpus(machine, 2)
     for number in range(2):
         machine.add_pci(address(number), 0x1002, driver="amdgpu", bridge=f"0000:00:0{number + 1}.0")
-    add_adapter(machine, "mlx5_0", pci="0000:40:00.0", bridge="0000:00:02.0")
+    add_adapter(machine, "mlx5_0", address="0000:40:00.0", bridge="0000:00:02.0")
     log = fake_perftest(machine, offers=["use_rocm="])
     assert rows(rdma(machine)[1], "memory") == [("mlx5_0/1", "mlx5_0/1", "gpu")]
     assert all("--use_rocm=1" in line for line in log.read_text().splitlines())
 
 
-def test_it_leaves_an_excluded_gpu_alone(machine):
+def test_it_leaves_an_excluded_gpu_and_an_excluded_port_alone(machine):
     h100s(machine, 2)
-    add_adapter(machine, "mlx5_0", pci="0000:40:00.0", bridge="0000:00:02.0")
+    add_adapter(machine, "mlx5_1")
+    add_adapter(machine, "mlx5_0", address="0000:40:00.0", bridge="0000:00:02.0")
     log = fake_perftest(machine, offers=CUDA)
-    assert rdma(machine, **{"devices.exclude": address(1)})[0] == 0
+    assert rdma(machine, **{"devices.exclude": address(1), "ports.exclude": "mlx5_1"})[0] == 0
+    assert "mlx5_1" not in log.read_text()
     assert address(0) in log.read_text() and address(1) not in log.read_text()
 
 
