@@ -38,7 +38,7 @@ groups:
         expr: device:gpuwatch_reason:classified{reason="link_down"}
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.node }} {{ $labels.device }} has an NVLink or xGMI link down"
+          summary: "{{ $labels.node }} {{ $labels.device }} has a link down"
           runbook: docs/alerts.md#gpulinkdown
 
       - alert: GpuUnhealthy

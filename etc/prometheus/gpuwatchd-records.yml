@@ -8,8 +8,9 @@ groups:
       - record: node:gpuwatch_up
         expr: up{job=~"(.+/)?gpuwatchd", node!=""}
 
-      # Everything that is really wrong, with device="node" for a node's own. It is kept while the
-      # daemon does not answer, since a fault that takes the node down has not been resolved.
+      # Everything that is really wrong, with device="node" for a node's own, and a port's id for
+      # those that it has from an RDMA port. It is kept while the daemon does not answer,
+      # since a fault that takes the node down has not been resolved.
       - record: device:gpuwatch_reason:last_known
         expr: |
           (
@@ -17,7 +18,10 @@ groups:
             unless on (job, instance, device)
               gpuwatch_device_status{status="unmonitored"} == 1
           )
-          or label_replace(gpuwatch_node_reason, "device", "node", "", "")
+          or max without (port) (label_replace(gpuwatch_port_reason, "device", "$1", "port", "(.+)"))
+          or label_replace(
+              gpuwatch_node_reason unless on (job, instance, reason) gpuwatch_port_reason,
+              "device", "node", "", "")
           or (device:gpuwatch_reason:last_known and on (job, instance) up == 0)
 
       # The same, with each reason's status. Alerts go by these and not by gpuwatch_device_status,
@@ -37,7 +41,7 @@ groups:
           device:gpuwatch_reason:last_known{reason="probe_failed", device="node"}
           and on (job, instance) (
               gpuwatch_node_own_status{status="unhealthy"} == 1
-                unless on (job, instance) gpuwatch_node_reason{reason=~"too_few_devices|.+_required"}
+                unless on (job, instance) gpuwatch_node_reason{reason=~"too_few_devices|link_down|.+_required"}
             or
               device:gpuwatch_reason:classified{reason="probe_failed", status="unhealthy"}
                 unless on (job, instance) gpuwatch_node_own_status{status="unhealthy"} == 0

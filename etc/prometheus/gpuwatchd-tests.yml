@@ -119,7 +119,30 @@ tests:
           - exp_labels: {job: gpuwatchd, instance: a, node: a, device: g0, reason: link_down,
                          status: unhealthy, severity: critical}
             exp_annotations:
-              summary: "a g0 has an NVLink or xGMI link down"
+              summary: "a g0 has a link down"
+              runbook: docs/alerts.md#gpulinkdown
+      - {eval_time: 19m, alertname: GpuUnhealthy, exp_alerts: []}
+      - {eval_time: 20m, alertname: GpuLinkDown, exp_alerts: []}
+
+  - name: a port's reason names the port, and raises no second alert for the node
+    interval: 1m
+    input_series:
+      - series: gpuwatch_port_reason{job="gpuwatchd",instance="a",node="a",port="mlx5_4/1",reason="link_down"}
+        values: 1x19 stale
+      - series: gpuwatch_node_reason{job="gpuwatchd",instance="a",node="a",reason="link_down"}
+        values: 1x19 stale
+      - series: gpuwatch_node_reason{job="gpuwatchd",instance="a",node="a",reason="probe_failed"}
+        values: 1x19 stale
+      - series: gpuwatch_node_own_status{job="gpuwatchd",instance="a",node="a",status="unhealthy"}
+        values: 1x19 stale
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: GpuLinkDown
+        exp_alerts:
+          - exp_labels: {job: gpuwatchd, instance: a, node: a, device: mlx5_4/1, reason: link_down,
+                         status: unhealthy, severity: critical}
+            exp_annotations:
+              summary: "a mlx5_4/1 has a link down"
               runbook: docs/alerts.md#gpulinkdown
       - {eval_time: 19m, alertname: GpuUnhealthy, exp_alerts: []}
       - {eval_time: 20m, alertname: GpuLinkDown, exp_alerts: []}

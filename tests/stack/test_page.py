@@ -12,6 +12,7 @@ import pytest
 from browser import Browser, Tab
 from harness import FLIP, SLOW, gpu, gpu_id
 from nodes import HGX, address, amd_card, h100s, hgx, nvlinks, nvml, rocm
+from ports import Adapter, ports_of
 
 MARKUP = "<img src=x onerror=alert(1)><b id=made>&amp;"
 COLOURED = ".healthy, .degraded, .unknown, .unhealthy"
@@ -199,6 +200,24 @@ def test_a_devices_details_have_its_links_fabric_fan_and_firmware_as_text(machin
     assert tab.texts(".links li > *") == ["NVLink 3", "up", "replays: 2", "NVLink 17", "down", ""]
     assert "nvidia-fabricmanager" in tab.texts(f"{device(0)} .command")[0]
     assert tab.texts("#made") == [] and not scrolls_sideways(tab, 320)
+
+
+def test_a_port_that_is_down_is_named_in_the_verdict_and_among_the_ports(machine, visit):
+    machine.fake(gpu())
+    Adapter(machine, "mlx5_0")
+    second = Adapter(machine, "mlx5_1")
+    daemon = machine.start({**SLOW, "telemetry.interval": "100ms"})
+    daemon.wait(lambda: len(ports_of(daemon)) == 2, "the ports")
+    second.go_down()
+    daemon.wait_node("unhealthy", "link_down")
+
+    tab = visit(daemon.port, width=320)
+    assert "port mlx5_1/1 is down" in tab.texts(".verdict .message")[0]
+    assert tab.texts(".verdict .command") == ["gpuwatchctl ports"]
+    counts = "port_rcv_errors: 14, excessive_buffer_overrun_errors: 15 (its maximum)"
+    assert tab.texts(".ports li > *") == ["mlx5_0/1", "healthy", "400 Gb/s", counts,
+                                          "mlx5_1/1", "unhealthy", "down", f"link_down, {counts}"]
+    assert not scrolls_sideways(tab, 320)
 
 
 def test_markup_from_a_driver_and_an_operator_stays_text_on_an_amd_node(machine, visit):

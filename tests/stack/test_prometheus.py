@@ -13,6 +13,7 @@ import pytest
 from harness import FLIP, SOURCE, TINY_THROUGHPUT, Machine, gpu, gpu_id, wait_until
 from monitoring import Alertmanager, Prometheus, Webhook
 from nodes import hgx
+from ports import Adapter
 
 AWKWARD = 'A "B" \\C\n\xff'
 MAXWELL = [5, 0]  # its one number format needs no matrix engine, so PoCL can run the precision probe
@@ -25,13 +26,14 @@ DASHBOARDS = {path.stem: json.loads(path.read_text()) for path in (SOURCE / "etc
 
 
 class Node:
-    """Two GPUs of one model, with sensors and a kernel log."""
+    """Two GPUs of one model, with sensors, an RDMA port and a kernel log."""
 
     def __init__(self, stack, name, settings=()):
         self.name, self.lines = name, 0
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="gpuwatch-"))
         self.machine = stack.enter_context(closing(Machine(folder)))
         hgx(self.machine, 2, sm=MAXWELL)
+        Adapter(self.machine, "mlx5_0")
         self.set_faults()
         self.kmsg = self.machine.folder / "kmsg"
         self.kmsg.touch()
@@ -76,7 +78,10 @@ def fleet(tmp_path_factory):
 
 def test_promtool_finds_nothing_wrong(machine):
     machine.fake(gpu(0, name=AWKWARD), gpu(1, fault=FLIP))
-    daemon = machine.start({**TINY_THROUGHPUT, "health.baseline_samples": 1, "devices.expect": 3})
+    Adapter(machine, "mlx5_0")
+    daemon = machine.start({**TINY_THROUGHPUT, "health.baseline_samples": 1, "devices.expect": 3,
+                            "ports.expect": 1})
+    daemon.wait(lambda: "gpuwatch_port_errors_total" in daemon.get("/metrics").text, "the port")
     daemon.wait_reason("wrong_result", 1)
     daemon.wait_device(lambda device: len(device["probes"]) == 2)
     text = daemon.get("/metrics").text

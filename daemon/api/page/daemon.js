@@ -34,10 +34,10 @@ export function messageOf(error) {
 /** The report is one moment's view, but waits for the disk. These routes answer from memory.
  * @param {unknown} error why there is no report */
 async function getWithoutEvents(error) {
-    const [health, devices, system] = await Promise.all(
-        [get("v1/health"), get("v1/devices"), get("v1/system")]);
+    const [health, devices, ports, system] = await Promise.all(
+        [get("v1/health"), get("v1/devices"), get("v1/ports"), get("v1/system")]);
     const skew = state.snapshot ? nodeTime() - state.answeredAt : 0;
-    return {...health, ...devices, system, events: null, events_error: messageOf(error),
+    return {...health, ...devices, ...ports, system, events: null, events_error: messageOf(error),
         generated_at: new Date(Date.now() + skew).toISOString()};
 }
 

@@ -2,6 +2,7 @@
 
 import {devicesView, resultsView} from "./devices.js";
 import {h} from "./dom.js";
+import {portsView} from "./ports.js";
 import {reasonView, stepView} from "./reasons.js";
 import {state} from "./state.js";
 import {hasDrill, icon, isLive, nameDevices, toneOf} from "./status.js";
@@ -69,7 +70,7 @@ function verdictView(snapshot) {
             mapView(devices)),
         drilled && h("p.drill-note", {}, h("span.drill", {}, "drill"),
             `An operator is testing alerts on ${drilled}. Any other reason is real.`),
-        snapshot.reasons.map((reason) => reasonView(reason, null)));
+        snapshot.reasons.map((reason) => reasonView(reason, null, snapshot.ports)));
 }
 
 /** @param {Snapshot} snapshot */
@@ -130,6 +131,7 @@ export function pageView(snapshot) {
         headerView(snapshot),
         isLive() ? verdictView(snapshot) : silenceView(snapshot),
         devicesView(snapshot.devices),
+        snapshot.ports.length > 0 && card("ports", "RDMA ports", portsView(snapshot.ports)),
         Object.keys(snapshot.probes).length > 0 &&
             card("node-probes", "Node-wide probes", resultsView(snapshot.probes)),
         holdsView(snapshot),

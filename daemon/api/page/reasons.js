@@ -65,14 +65,23 @@ function nextSteps(reason, device) {
     return steps[reason.code] || steps[reason.action] || [];
 }
 
+/** For a reason of the node's own that comes from its ports, or from their count. Otherwise null.
+ * @param {Reason} reason @param {Port[]} ports @returns {?Step[]} */
+function portSteps(reason, ports) {
+    const isOfPort = ports.some((port) => port.reasons.some(({code}) => code === reason.code));
+    if (!reason.code.startsWith("link_") && !(isOfPort && reason.action !== "reboot"))
+        return null;
+    return [["See each port's state and reasons", "gpuwatchctl ports"]];
+}
+
 /** @param {Step} step */
 export function stepView([text, command]) {
     return h("li", {}, command ? `${text}: ` : `${text}.`, command && h("code.command", {}, command));
 }
 
-/** @param {Reason} reason @param {?Device} device */
-export function reasonView(reason, device) {
-    const steps = nextSteps(reason, device);
+/** @param {Reason} reason @param {?Device} device @param {Port[]} ports the node's, for its own */
+export function reasonView(reason, device, ports = []) {
+    const steps = (!device && portSteps(reason, ports)) || nextSteps(reason, device);
     const since = ago((nodeTime() - Date.parse(reason.since)) / 1000);
     return h("div.reason", {"data-key": reason.code},
         h("p.cause", {}, h("code.code", {}, reason.code), " ",

@@ -24,6 +24,9 @@
  *            activity: string, reasons: Reason[], probes: Record<string, Result>,
  *            part_number: ?string, vbios: ?string, telemetry: Telemetry, links: Link[],
  *            fabric: ?Fabric}} Device
+ * @typedef {{id: string, pci: ?string, role: string, state: string, present: boolean,
+ *            rate_gbps: ?number, status: string, reasons: Reason[],
+ *            counters: Record<string, number>, saturated: string[]}} Port
  * @typedef {{id: number, at: string, device: ?string, source: string, code: string, class: string,
  *            message: ?string}} NodeEvent
  * @typedef {{name?: string, devices: string[], whole_node: boolean, reason: ?string,
@@ -31,7 +34,7 @@
  * @typedef {{hostname: ?string, machine: ?string, driver_version: ?string, cuda_version: ?string,
  *            rocm_version: ?string, gpuwatchd_version: string,
  *            sources: {name: string, up: ?boolean, message: ?string}[]}} System
- * @typedef {{status: string, summary: string, reasons: Reason[], devices: Device[],
+ * @typedef {{status: string, summary: string, reasons: Reason[], devices: Device[], ports: Port[],
  *            probes: Record<string, Result>, system: System, generated_at: string,
  *            events: ?NodeEvent[], events_error: ?string, holds: Hold[], pauses: Hold[],
  *            warnings?: {code: string, message: string}[]}} Snapshot
