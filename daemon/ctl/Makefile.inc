@@ -13,6 +13,7 @@ libctl_a_SOURCES += \
 	%D%/command/report.c \
 	%D%/command/run.c \
 	%D%/command/status.c \
+	%D%/command/topology.c \
 	%D%/common/arguments.c %D%/common/arguments.h \
 	%D%/common/ctl.c %D%/common/ctl.h \
 	%D%/common/detail.c %D%/common/detail.h \
@@ -21,8 +22,10 @@ libctl_a_SOURCES += \
 	%D%/common/visible_devices.c %D%/common/visible_devices.h \
 	%D%/doctor/checks.c %D%/doctor/checks.h \
 	%D%/doctor/doctor.c \
+	%D%/doctor/fabric.c %D%/doctor/fabric.h \
 	%D%/doctor/findings.c %D%/doctor/findings.h \
 	%D%/doctor/libraries.c %D%/doctor/libraries.h \
+	%D%/doctor/peer_paths.c %D%/doctor/peer_paths.h \
 	%D%/enforce/drain_on.c %D%/enforce/drain_on.h \
 	%D%/enforce/enforce.c %D%/enforce/enforce.h \
 	%D%/enforce/health.c %D%/enforce/health.h \

@@ -57,6 +57,12 @@ bool pci_equal(PciAddress a, PciAddress b)
     return a.known && position(a) == position(b);
 }
 
+bool pci_same_slot(PciAddress a, PciAddress b)
+{
+    b.function = a.function;
+    return pci_equal(a, b);
+}
+
 int pci_compare(PciAddress a, PciAddress b)
 {
     return (position(a) > position(b)) - (position(a) < position(b));

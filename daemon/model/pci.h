@@ -28,6 +28,9 @@ ShortText pci_format(PciAddress address);
 /* False unless both are known. */
 bool pci_equal(PciAddress a, PciAddress b);
 
+/* Whether they are functions of one device. False unless both are known. */
+bool pci_same_slot(PciAddress a, PciAddress b);
+
 /* Bus order, with unknown addresses last. */
 int pci_compare(PciAddress a, PciAddress b);
 

@@ -69,7 +69,7 @@ static const ProbeSpec catalog[PROBE_COMMAND + 1] = {
         .name = "transfer",
         .summary = "copies to and from the host, and between devices",
         .scope = SCOPE_WITH_PEERS,
-        .flags = PROBE_IS_LIGHT | PROBE_ONLY_COPIES,
+        .flags = PROBE_IS_LIGHT | PROBE_ONLY_COPIES | PROBE_RUNS_NEAR_DEVICE,
         .interval = "1h", .timeout = "2m",
         .options = {SIZE(OPTION_BYTES, 64 * KIB, 4 * GIB), ITERATIONS},
         .rates = {{"host_to_device_gb_per_second"}, {"device_to_host_gb_per_second"},

@@ -70,6 +70,8 @@ typedef enum ProbeFlag {
     PROBE_IS_EXTERNAL = 1 << 10,
     /* It runs for as long as its timeout allows on a device where jobs keep faulting. */
     PROBE_HAS_LONG_TEST = 1 << 11,
+    /* Its worker runs on the device's own NUMA node. */
+    PROBE_RUNS_NEAR_DEVICE = 1 << 12,
 } ProbeFlag;
 
 typedef enum OptionType {

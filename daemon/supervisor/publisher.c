@@ -6,6 +6,7 @@
 #include "store/record.h"
 #include "store/store.h"
 #include "sysinfo/host.h"
+#include "sysinfo/topology.h"
 
 #include <systemd/sd-daemon.h>
 
@@ -153,6 +154,8 @@ Publisher *publisher_new(sd_event *event, const Settings *settings, const char *
     publisher->routes = (RouteContext){.view = node_copy(node, NULL),
                                        .live = node,
                                        .host = host_describe(settings->sysfs, settings->procfs),
+                                       .describe_topology = topology_describe,
+                                       .sysfs = settings->sysfs,
                                        .query = store_query,
                                        .store = store,
                                        .poke = poke,

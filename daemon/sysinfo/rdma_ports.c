@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/sysfs.h"
+#include "sysinfo/numa.h"
 
 #include <arpa/inet.h>
 #include <math.h>
@@ -56,15 +57,14 @@ void rdma_port_read_link(const char *sysfs, PortFacts *port)
 static void add_device(PortList *list, const char *sysfs, const char *device)
 {
     AUTO_FREE char *folder = device_folder(sysfs, device), *ports = xasprintf("%s/ports", folder);
-    const double numa_node = sysfs_number(folder, "device/numa_node");
-    PortFacts port = {.numa_node =
-                          numa_node >= 0 && numa_node <= INT16_MAX ? (int32_t)numa_node : -1};
+    AUTO_FREE char *function = xasprintf("%s/device", folder);
+    PortFacts port = {.numa_node = numa_node_of(function)};
     TEXT_COPY(port.device, device);
     TEXT_COPY(port.board, sysfs_text(folder, "board_id").text);
     TEXT_COPY(port.firmware, sysfs_text(folder, "fw_ver").text);
     pci_parse(sysfs_link_name(folder, "device").text, &port.pci);
     /* In a guest, a virtual function has no such link, and is the adapter. */
-    if (*sysfs_link_name(folder, "device/physfn").text)
+    if (*sysfs_link_name(function, "physfn").text)
         port.role = PORT_VIRTUAL;
 
     AUTO_TEXT_LIST TextList names = {0};

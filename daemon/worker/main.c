@@ -5,6 +5,8 @@
  *     gpuwatch-worker SYSFS PROCFS ports ORDER_JSON
  *     gpuwatch-worker SYSFS PROCFS probe DEVICE_JSON JOB_JSON [PEER_JSON]...
  *     gpuwatch-worker SYSFS PROCFS host JOB_JSON [DEVICE_JSON... | ARGUMENT...] */
+#include "sysinfo/numa.h"
+#include "sysinfo/topology.h"
 #include "worker/backend/cuda/enumerate.h"
 #include "worker/backend/opencl/enumerate.h"
 #include "worker/channel.h"
@@ -182,6 +184,17 @@ static bool pin_was_refused(const JobDevices *devices, const Enumeration *found)
     return lacks_one && !devices->members[0].facts.position_is_guess;
 }
 
+/* Before any runtime starts its threads, since they may be the ones to touch pinned memory first.
+ * Returns the NUMA node, or -1 if the worker stays where it is. */
+static int32_t move_near(Roots roots, const DeviceFacts *facts, const Job *job)
+{
+    if (!probe_has(job->probe, PROBE_RUNS_NEAR_DEVICE) || !facts->pci.known || facts->pci_is_guess)
+        return -1;
+    AUTO_FREE char *folder = topology_folder(roots.sysfs, facts->pci);
+    const int32_t node = numa_node_of(folder);
+    return node >= 0 && numa_run_near(folder) ? node : -1;
+}
+
 static void probe(Roots roots, JobDevices *devices, const Job *job, char *const argv[])
 {
     confine_nccl(job);
@@ -189,6 +202,7 @@ static void probe(Roots roots, JobDevices *devices, const Job *job, char *const 
     if (!may_start(devices->members[0].sensors, job))
         return;
     job_devices_leave_out_busy_peers(devices, job);
+    const int32_t numa_node = move_near(roots, &devices->members[0].facts, job);
     channel_stage(STAGE_ENUMERATE);
     const char *pin = getenv(UNPINNED) ? NULL : job_devices_pin(devices);
     const Enumeration found = enumerate_in(devices->members[0].facts.backend, roots);
@@ -200,6 +214,8 @@ static void probe(Roots roots, JobDevices *devices, const Job *job, char *const 
         channel_send(&(Message){.kind = MESSAGE_DEVICE, .device = device->facts});
         job_devices_keep_found(devices, &found, pin != NULL);
         Run inputs = {job, &device->facts, devices->members, devices->count, .roots = roots};
+        inputs.is_near_device = numa_node >= 0;
+        inputs.numa_node = numa_node;
         const int r = sensor_thread_start(devices->members, devices->count, job->yields,
                                           &inputs.sensor_thread);
         if (r == 0)

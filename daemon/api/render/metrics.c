@@ -375,7 +375,7 @@ static const Metric metrics[] = {
      PER_PORT, write_port_rate, {NULL}},
     {"gpuwatch_port_errors_total", "counter", "Its error counters, by the kernel's names.",
      PER_PORT, write_port_errors, {NULL}},
-    {"gpuwatch_port_counter_saturated", "gauge", "1 for each counter that is stuck at its maximum.",
+    {"gpuwatch_port_saturated", "gauge", "1 for each counter that is stuck at its maximum.",
      PER_PORT, write_port_saturated, {NULL}},
 
     {"gpuwatch_probe_runs_total", "counter", "Probe runs, by outcome.",

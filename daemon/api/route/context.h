@@ -14,6 +14,10 @@ typedef struct RouteContext {
     json_t *host;                /* the facts of /v1/system that do not change */
     PageCache metrics, overview; /* whoever replaces the view drops these */
 
+    /* See sysinfo/topology.h. */
+    json_t *(*describe_topology)(const char *sysfs, const json_t *known);
+    const char *sysfs;
+
     /* Calls `done` later and exactly once, if it returns true. */
     bool (*query)(struct Store *store, const Query *query, QueryDone done, void *context);
     struct Store *store;

@@ -17,6 +17,7 @@ void get_devices(const Request *request);
 void get_device(const Request *request);
 void get_temperatures(const Request *request);
 void get_ports(const Request *request);
+void get_topology(const Request *request);
 void get_system(const Request *request);
 
 /* history.c: the store */

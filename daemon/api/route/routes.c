@@ -29,6 +29,7 @@ static const Route routes[] = {
     {"POST", "/v1/preflight", PREFLIGHT " after_last_job wait hold ttl", serve_preflight},
     {"GET", "/v1/health", "", get_health},
     {"GET", "/v1/system", "", get_system},
+    {"GET", "/v1/topology", "", get_topology},
     {"GET", "/v1/events", "since limit after", get_events},
     {"GET", "/v1/report", "since limit", get_report},
     {"POST", "/v1/clear", "reason baseline", clear_or_forget},

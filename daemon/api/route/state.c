@@ -70,3 +70,21 @@ void get_system(const Request *request)
 {
     request_reply(request, HTTP_OK, document_system(request->node, request->context->host));
 }
+
+void get_topology(const Request *request)
+{
+    AUTO_JSON json_t *known = json_object();
+    for (size_t i = 0; i < request->node->n_listed; i++) {
+        const Device *device = request->node->devices[i];
+        const Links *links = &device->sensing.latest.links;
+        const ShortText pci = pci_format(device->facts.pci);
+        if (facts_are_of_instance(&device->facts) || json_object_get(known, pci.text))
+            continue;
+        const bool is_switched = links->kind == LINK_NVLINK && links->lead_to_switch;
+        json_put(known, pci.text,
+                 json_pack("{s:s, s:i, s:b}", "id", device->base.id, "index", (int)device->index,
+                           "has_nvswitch", is_switched && links_in_state(links, LINK_UP)));
+    }
+    request_reply(request, HTTP_OK,
+                  request->context->describe_topology(request->context->sysfs, known));
+}

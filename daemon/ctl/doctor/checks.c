@@ -2,7 +2,9 @@
 
 #include "base/sysfs.h"
 #include "ctl/common/device_file.h"
+#include "ctl/doctor/fabric.h"
 #include "ctl/doctor/libraries.h"
+#include "ctl/doctor/peer_paths.h"
 #include "sysinfo/place.h"
 
 #include <errno.h>
@@ -206,6 +208,8 @@ void doctor_check_host(Doctor *doctor, const TextList *library_folders)
         scan.has_nvidia && scan.bus.count &&
         !place_has_any(doctor->root, TEXTS("run/nvidia-persistenced/socket",
                                            "var/run/nvidia-persistenced/socket"));
+    doctor_check_peer_paths(doctor, sysfs, procfs);
+    doctor_check_fabric(doctor, &scan, sysfs, procfs);
     check_kernel_log(doctor);
     driver_scan_clear(&scan);
 }

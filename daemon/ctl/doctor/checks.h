@@ -3,7 +3,7 @@
 
 #include "ctl/doctor/findings.h"
 
-/* The place, the bus, kernel drivers, device files, libraries and the kernel log. */
+/* The place, the bus, kernel drivers, device files, libraries, the links and the kernel log. */
 void doctor_check_host(Doctor *doctor, const TextList *library_folders);
 
 /* `evidence` is a sentence that says that NVIDIA's persistence mode is, or may be, off. */

@@ -4,6 +4,7 @@
 #include "ctl/common/device_file.h"
 #include "ctl/common/output.h"
 #include "ctl/doctor/checks.h"
+#include "ctl/doctor/fabric.h"
 #include "model/message.h"
 
 #include <stdio.h>
@@ -129,6 +130,8 @@ static json_t *check_daemon(Doctor *doctor, Client *client)
     check_reasons(doctor, "node", json_object_get(reply.json, "reasons"));
     JSON_EACH (device, json_object_get(reply.json, "devices"))
         json_array_append_new(rows, check_device(doctor, device, !client->url));
+    doctor_check_vbios(doctor, json_object_get(reply.json, "devices"));
+    doctor_check_counters(doctor, json_object_get(reply.json, "ports"));
     return rows;
 }
 

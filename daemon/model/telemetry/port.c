@@ -14,9 +14,7 @@ void port_list_clear(PortList *list)
 
 bool ports_share_card(const PortFacts *a, const PortFacts *b)
 {
-    PciAddress other = b->pci;
-    other.function = a->pci.function;
-    return a->pci.known ? pci_equal(a->pci, other) : text_equal(a->device, b->device);
+    return a->pci.known ? pci_same_slot(a->pci, b->pci) : text_equal(a->device, b->device);
 }
 
 bool port_id_is_valid(const char *text)

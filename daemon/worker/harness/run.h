@@ -13,6 +13,8 @@ typedef struct Run {
     const Member *members; /* this device, and then its peers, whose sessions the probe opens */
     size_t n_members;
     Roots roots;
+    bool is_near_device;         /* see PROBE_RUNS_NEAR_DEVICE; false if that could not be done */
+    int32_t numa_node;           /* if so */
     SensorThread *sensor_thread; /* NULL if the device has no sensors */
     char *const *arguments; /* an external probe's, or else a host probe's devices; up to a NULL */
 

@@ -153,7 +153,7 @@ def read_everything(call, status):
         call("GET /v1/devices/{selector}", selector=device["id"])
         call("GET /v1/devices/{selector}/history", selector=device["id"], since="1h", limit=5)
     assert call("GET /v1/system")["sources"]
-    assert call("GET /v1/ports")["ports"]
+    assert call("GET /v1/ports")["ports"] and call("GET /v1/topology")["pairs"]
     assert call("GET /v1/events", after=0)["events"]
     assert call("GET /v1/report")["events"]
 

@@ -63,7 +63,7 @@ def test_an_h100_host_is_healthy_and_each_fault_names_its_port(machine):
     assert [metrics[f'gpuwatch_port_up{{port="mlx5_{n}/1"}}'] for n in (4, 5)] == [0, 1]
     assert metrics['gpuwatch_port_rate_bytes_per_second{port="mlx5_5/1"}'] == 25e9
     assert metrics['gpuwatch_port_errors_total{port="mlx5_6/1",counter="symbol_error"}'] == 121
-    assert metrics['gpuwatch_port_counter_saturated{port="mlx5_1/1",counter="link_downed"}'] == 1
+    assert metrics['gpuwatch_port_saturated{port="mlx5_1/1",counter="link_downed"}'] == 1
 
     rows = [line.split() for line in machine.ctl("ports").stdout.splitlines()]
     assert "mlx5_9/1 - InfiniBand data gone - yes unhealthy link_down".split() in rows

@@ -38,6 +38,18 @@ def test_it_passes_with_every_value_at_an_odd_size(machine):
     assert min(peer["gb_per_second"] for peer in values["peers"]) > 0
 
 
+def test_it_runs_on_the_gpus_own_numa_node_if_it_may(machine):
+    card, = h100s(machine, 1)
+    cpu = max(os.sched_getaffinity(0))
+    write_files(card, {"numa_node": 1, "local_cpulist": f"{cpu},1000-1003"})
+    with start_on_devices(machine, "transfer", **ENDLESS) as worker:
+        worker.wait_for("progress")
+        assert os.sched_getaffinity(worker.process.pid) == {cpu}
+    assert transfer(machine)["values"].items() >= {"numa_node": 1, "kernel": "pinned-local"}.items()
+    write_files(card, {"local_cpulist": "1000-1003"})
+    assert transfer(machine)["values"].items() >= {"numa_node": None, "kernel": "pinned"}.items()
+
+
 def test_the_size_follows_the_limits_unless_it_is_given(machine):
     machine.fake(gpu(max_alloc=1 << 20))
     assert transfer(machine, size=0)["values"]["size"] == 1 << 19

@@ -15,7 +15,6 @@
 #define SLACK_BYTES (PAYLOAD_SLACK_WORDS * sizeof(uint32_t))
 #define ENOUGH_SECONDS 0.8 /* for the sensor thread to see the link several times */
 #define ROUND_TRIPS 63
-#define KERNEL_NAME "pinned"
 
 enum {
     TIMER_TO_DEVICE,
@@ -38,6 +37,12 @@ typedef struct RoundTrip {
     const uint32_t *sent;
     size_t words;
 } RoundTrip;
+
+/* Memory on another socket is slower, so each has its own baseline. */
+static const char *kernel_name(const Run *run)
+{
+    return run->is_near_device ? "pinned-local" : "pinned";
+}
 
 static Footprint footprint_of(const Run *run, uint64_t bytes)
 {
@@ -217,7 +222,7 @@ static void measure_links(Transfer *transfer, Pairs *peers)
     const HostArrays host = {transfer->words, transfer->payload.words, transfer->arrived.words};
     const Error pairs = pairs_measure_rest(peers, host, transfer->second);
 
-    run_start(run, KERNEL_NAME);
+    run_start(run, kernel_name(run));
     const MeasurePlan plan = {iterate,   transfer,     PAYLOAD_PLAN(run), .seconds = ENOUGH_SECONDS,
                               .step = 1, .n_steps = 2, .marks_load = true};
     AUTO_MEASUREMENT Measurement measurement = {0};
@@ -232,7 +237,9 @@ void probe_transfer(Run *run)
     Transfer transfer = {run, words, .bytes = words * sizeof(uint32_t)};
     if (!words)
         return;
-    json_put_text(run->result.values, "kernel", KERNEL_NAME);
+    json_put_text(run->result.values, "kernel", kernel_name(run));
+    json_put(run->result.values, "numa_node",
+             run->is_near_device ? json_integer(run->numa_node) : NULL);
     json_put_u64(run->result.values, "size", transfer.bytes);
     sensor_thread_expect_memory(run->sensor_thread, 3 * transfer.bytes);
     Pairs *peers = pairs_measure_direct(run, words);
