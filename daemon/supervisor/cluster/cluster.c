@@ -83,6 +83,10 @@ static Result describe_checks(const Node *node)
                      .values = json_object(),
                      .evidence = json_object()};
     json_put_u64(result.values, "gpus", task_count_gpus(node));
+    EACH_PORT (port, node)
+        if (port_status(port, node->policy) == STATUS_UNHEALTHY &&
+            !json_object_get(result.values, "port"))
+            json_put_text(result.values, "port", port->facts.id);
     if (result.outcome != OUTCOME_PASS)
         explain(node, &result);
     return result;

@@ -44,7 +44,19 @@ static Task make_task(const Coordinator *coordinator, TaskKind kind)
     return task;
 }
 
-/* Goes by each one's last result, and leaves in the list those that passed. */
+static void blame_by_result(Coordinator *coordinator, const RemoteRank *rank, const char *what)
+{
+    const Result *result = &rank->result;
+    char port[PORT_ID_SIZE];
+    TEXT_COPY(port, json_get_text(result->values, "port"));
+    findings_blame(&coordinator->findings, rank,
+                   result_went_wrong(result) ? OUTCOME_FAIL : OUTCOME_ERROR, *port ? port : NULL,
+                   "%s%s%s", what ? what : "", what ? ", on this node alone: " : "",
+                   result->message);
+}
+
+/* Goes by each one's last result, and leaves in the list those that passed. `what` is the test, or
+ * NULL for their own checks. */
 static void judge_each(Coordinator *coordinator, RankList *list, const char *what)
 {
     size_t kept = 0, n_unsupported = 0;
@@ -57,9 +69,7 @@ static void judge_each(Coordinator *coordinator, RankList *list, const char *wha
         else if (result->outcome == OUTCOME_UNSUPPORTED && what)
             cause = n_unsupported++ ? cause : result->message;
         else if (rank->state != STATE_LOST)
-            findings_blame(&coordinator->findings, rank,
-                           result_went_wrong(result) ? OUTCOME_FAIL : OUTCOME_ERROR, NULL, "%s%s%s",
-                           what ? what : "", what ? ", on this node alone: " : "", result->message);
+            blame_by_result(coordinator, rank, what);
     }
     list->count = kept;
     if (n_unsupported)

@@ -14,6 +14,7 @@ import pytest
 
 from cluster import SMALL, TOKEN, Cluster, add_adapter, fake_perftest, finish, give_nccl, outcomes, report_of
 from harness import BUILD, FLIP, HANG, PATIENCE, SLOW, gpu, gpu_id, wait_until
+from ports import wait_out_training
 
 VERSION = subprocess.check_output([BUILD / "gpuwatchd", "--version"], text=True).split()[1]
 NONCE = "ab" * 32
@@ -143,6 +144,16 @@ def test_a_bad_link_is_blamed_on_its_node_alone(nodes, fault, code, outcome, wor
     assert (exit_code, outcomes(report)) == (code, [outcome, "pass", "pass"]), report
     assert "failed with n1 (rank 1) and n2 (rank 2)" in messages(report)[0] and words in messages(report)[0]
     assert "over 2 nodes" in report["summary"]
+
+
+def test_a_port_that_fails_its_own_node_s_checks_is_named_too(nodes):
+    cluster = nodes(1)
+    for number in range(3):
+        add_adapter(cluster.machines[0], f"mlx5_{number}", state="4: ACTIVE" if number else "1: DOWN")
+    wait_out_training()
+    code, report = cluster.run()
+    assert code == 1 and "at fault: n0 (rank 0) port mlx5_0/1" in report["summary"]
+    assert "link_down" in messages(report)[0]
 
 
 def test_of_two_nodes_neither_is_blamed_and_wrong_sums_are_still_a_no_go(nodes):
