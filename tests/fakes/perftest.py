@@ -3,7 +3,7 @@
 
 $FAKE_PERFTEST names a JSON file: {"offers": [OPTION], "gpu_needs": OPTION, "adapters": {NAME: {"mib": RATE,
 "does": FAULT}}}. The faults are fail (every write), isolate (writes to any other end fail), vanish and
-not_register. Each command line is added to the same name with .log."""
+not_register. Each command line and its CPUs are added to the same name with .log."""
 
 import getopt
 import os
@@ -39,7 +39,7 @@ def main():
         print(*(f"      --{name}" for name in OPTIONS), sep="\n")
         sys.exit(1)
     with open(PATH + ".log", "a") as log:
-        log.write(" ".join(sys.argv[1:]) + "\n")
+        log.write(f"{' '.join(sys.argv[1:])} on {sorted(os.sched_getaffinity(0))}\n")
     adapter = given["--ib-dev"]
     own = {"mib": 47000, "at": [PATH, adapter], **CONFIG.get("adapters", {}).get(adapter, {})}
     if own.get("does") == "vanish":

@@ -1,12 +1,15 @@
 #include "worker/host/perftest.h"
 
 #include "base/clock.h"
+#include "sysinfo/numa.h"
 #include "sysinfo/rdma_ports.h"
+#include "sysinfo/topology.h"
 #include "worker/host/program.h"
 #include "worker/stop.h"
 
 #include <math.h>
 #include <netinet/in.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -136,10 +139,17 @@ static bool start(const Perftest *perftest, const PerftestPlan *plan, bool is_cl
     AUTO_TEXT_LIST TextList arguments = make_arguments(perftest, plan, is_client);
     subprocess_clear(process);
     *process = (Subprocess){0};
+    /* It inherits our CPUs. Memory on the other socket would make a healthy port look slow. */
+    AUTO_FREE char *adapter =
+        topology_folder(perftest->sysfs, (is_client ? plan->client : plan->server)->port->pci);
+    cpu_set_t cpus;
+    const bool has_moved = sched_getaffinity(0, sizeof cpus, &cpus) == 0 && numa_run_near(adapter);
     const int r = subprocess_start(
         process,
         &(SubprocessPlan){perftest->path, (const char *const *)arguments.items,
                           (const char *const *)environ, KEPT_BYTES, .dies_with_caller = true});
+    if (has_moved)
+        sched_setaffinity(0, sizeof cpus, &cpus);
     return r == 0 || FAIL(error, "cannot run %.200s: %s", perftest->path, strerror(-r));
 }
 

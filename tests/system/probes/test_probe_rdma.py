@@ -1,11 +1,12 @@
 """The rdma probe, with a stand-in for perftest. tests/stack/test_soft_roce.py has the real one."""
 
+import os
+
 import pytest
 
 from cluster import add_adapter, fake_perftest
-from direct import amd_gpus
-from harness import BUILD, codes, write_files
-from nodes import address, h100s
+from harness import BUILD, codes, gpu, write_files
+from nodes import address
 
 CUDA = ["bind_source_ip=", "use_cuda=", "use_cuda_bus_id=", "use_cuda_dmabuf"]
 
@@ -17,6 +18,16 @@ def rdma(machine, name="rdma", **settings):
 
 def rows(result, *fields):
     return [tuple(entry[field] for field in ("port", "peer", *fields)) for entry in result["values"]["ports"]]
+
+
+def add_cards(machine, vendor=0x10DE, driver="nvidia"):
+    """Two GPUs on a PCIe switch each, and mlx5_0 on the second one's."""
+    switches = ["0000:00:01.0/0000:01:00.0/0000:03", "0000:00:02.0/0000:02:00.0/0000:04"]
+    machine.fake(*[gpu(number, vendor_id=vendor) for number in range(2)],
+                 **{"platform": "AMD"} if driver == "amdgpu" else {})
+    for number, switch in enumerate(switches):
+        machine.add_pci(address(number), vendor, driver=driver, bridge=f"{switch}:00.0")
+    add_adapter(machine, "mlx5_0", address="0000:40:00.0", bridge=f"{switches[1]}:01.0")
 
 
 def test_each_port_that_is_up_writes_to_itself_and_to_a_peer(machine):
@@ -45,8 +56,7 @@ def test_each_port_that_is_up_writes_to_itself_and_to_a_peer(machine):
 @pytest.mark.parametrize("needs, memory", [("--use_cuda_bus_id", "gpu"), ("--use_cuda_dmabuf", "gpu"),
                                            ("--what-no-driver-has", "host")])
 def test_it_writes_from_the_nearest_gpu_where_perftest_and_the_driver_can(machine, needs, memory):
-    h100s(machine, 2)
-    add_adapter(machine, "mlx5_0", address="0000:40:00.0", bridge="0000:00:02.0")
+    add_cards(machine)
     log = fake_perftest(machine, offers=CUDA, gpu_needs=needs)
     code, result = rdma(machine)
     assert (code, rows(result, "memory")) == (0, [("mlx5_0/1", "mlx5_0/1", memory)]), result
@@ -56,20 +66,27 @@ def test_it_writes_from_the_nearest_gpu_where_perftest_and_the_driver_can(machin
     assert "--bind_source_ip=127.0.0.1" in log.read_text()
 
 
+def test_each_end_runs_on_the_cpus_of_its_own_adapter(machine):
+    allowed = sorted(os.sched_getaffinity(0))
+    cpus = {"mlx5_0": allowed[0], "mlx5_1": allowed[-1]}
+    for number, (name, cpu) in enumerate(cpus.items()):
+        add_adapter(machine, name, address=f"0000:4{number}:00.0", files={"local_cpulist": cpu})
+    log = fake_perftest(machine)
+    assert rdma(machine)[0] == 0
+    assert {(line.split()[0], line.split()[-1]) for line in log.read_text().splitlines()} == {
+        (f"--ib-dev={name}", f"[{cpu}]") for name, cpu in cpus.items()}
+
+
 def test_an_amd_gpu_is_named_by_its_number(machine):
-    amd_gpus(machine, 2)
-    for number in range(2):
-        machine.add_pci(address(number), 0x1002, driver="amdgpu", bridge=f"0000:00:0{number + 1}.0")
-    add_adapter(machine, "mlx5_0", address="0000:40:00.0", bridge="0000:00:02.0")
+    add_cards(machine, 0x1002, "amdgpu")
     log = fake_perftest(machine, offers=["use_rocm="])
     assert rows(rdma(machine)[1], "memory") == [("mlx5_0/1", "mlx5_0/1", "gpu")]
     assert all("--use_rocm=1" in line for line in log.read_text().splitlines())
 
 
 def test_it_leaves_an_excluded_gpu_and_an_excluded_port_alone(machine):
-    h100s(machine, 2)
+    add_cards(machine)
     add_adapter(machine, "mlx5_1")
-    add_adapter(machine, "mlx5_0", address="0000:40:00.0", bridge="0000:00:02.0")
     log = fake_perftest(machine, offers=CUDA)
     assert rdma(machine, **{"devices.exclude": address(1), "ports.exclude": "mlx5_1"})[0] == 0
     assert "mlx5_1" not in log.read_text()

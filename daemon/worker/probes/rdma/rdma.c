@@ -2,6 +2,7 @@
  * link, and then between adapters, which tests the cables and the switch too. */
 #include "model/telemetry/order.h"
 #include "sysinfo/rdma_ports.h"
+#include "sysinfo/topology.h"
 #include "worker/channel.h"
 #include "worker/harness/run.h"
 #include "worker/host/perftest.h"
@@ -15,6 +16,7 @@
 typedef struct Rdma {
     Run *run;
     Perftest perftest;
+    Topology topology;
     DeviceFacts gpus[MAX_GPUS];
     size_t n_gpus;
     PerftestEnd ends[MAX_PORTS];
@@ -27,27 +29,24 @@ typedef struct Rdma {
     Error pair_failure; /* the first */
 } Rdma;
 
-/* How many bridges, the root complex included, two devices' paths in sysfs have in common. */
-static size_t count_shared_bridges(const char *sysfs, PciAddress a, PciAddress b)
+static const PciEndpoint *find_endpoint(const Topology *topology, PciAddress pci)
 {
-    AUTO_FREE char *link_a = xasprintf("%s/bus/pci/devices/%s", sysfs, pci_format(a).text),
-                   *link_b = xasprintf("%s/bus/pci/devices/%s", sysfs, pci_format(b).text);
-    AUTO_FREE char *path_a = realpath(link_a, NULL), *path_b = realpath(link_b, NULL);
-    size_t count = 0;
-    for (size_t i = 0; path_a && path_b && path_a[i] && path_a[i] == path_b[i]; i++)
-        count += path_a[i] == '/';
-    return count;
+    for (size_t i = 0; i < topology->count; i++)
+        if (pci_equal(topology->items[i].pci, pci))
+            return &topology->items[i];
+    return NULL;
 }
 
 static const DeviceFacts *find_nearest_gpu(const Rdma *rdma, const PortFacts *port)
 {
+    const PciEndpoint *adapter = find_endpoint(&rdma->topology, port->pci);
     const DeviceFacts *nearest = NULL;
-    size_t most = 0;
-    for (const DeviceFacts *gpu = rdma->gpus; gpu < rdma->gpus + rdma->n_gpus; gpu++) {
-        const size_t shared = count_shared_bridges(rdma->run->roots.sysfs, port->pci, gpu->pci);
-        if (port->pci.known && shared > most) {
+    PciePath shortest = N_PCIE_PATHS;
+    for (const DeviceFacts *gpu = rdma->gpus; adapter && gpu < rdma->gpus + rdma->n_gpus; gpu++) {
+        const PciEndpoint *card = find_endpoint(&rdma->topology, gpu->pci);
+        if (card && topology_path(adapter, card) < shortest) {
             nearest = gpu;
-            most = shared;
+            shortest = topology_path(adapter, card);
         }
     }
     return nearest;
@@ -244,6 +243,7 @@ void probe_rdma(Run *run)
     AUTO_FREE Rdma *rdma = xcalloc(1, sizeof *rdma);
     rdma->run = run;
     rdma->perftest = perftest_find(run->roots.sysfs);
+    rdma->topology = topology_take(run->roots.sysfs);
     take_gpus(rdma);
     take_ports(rdma, &ports);
     const json_t *left_out = json_array_get(json_object_get(run->result.values, "not_tested"), 0);
@@ -257,4 +257,5 @@ void probe_rdma(Run *run)
     else
         run_conclude(run, OUTCOME_UNSUPPORTED, "this node has no RDMA port");
     perftest_clear(&rdma->perftest);
+    free(rdma->topology.items);
 }
