@@ -3,8 +3,8 @@
 completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = etc/bash-completion/gpuwatchctl
 slurmdir = $(pkgdatadir)/slurm
-dist_slurm_SCRIPTS = etc/slurm/gpuwatch-hook
-dist_slurm_DATA = etc/slurm/gpuwatch.conf etc/slurm/cluster-test.sbatch
+dist_slurm_SCRIPTS = etc/slurm/gpuwatch-hook etc/slurm/cluster-test.sbatch
+dist_slurm_DATA = etc/slurm/gpuwatch.conf
 commandsdir = $(pkgdatadir)/commands
 dist_commands_DATA = etc/commands/dcgmi.conf etc/commands/rvs.conf etc/commands/vllm.conf
 prometheusdir = $(pkgdatadir)/prometheus
