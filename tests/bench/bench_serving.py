@@ -10,6 +10,7 @@ from pathlib import Path
 from bench import run, show, wrk
 from harness import BUILD, TINY_THROUGHPUT, gpu, write_files
 from nodes import hardware_series, hgx
+from ports import h100_adapters
 
 ROUNDS = 3
 REST_SECONDS = 240
@@ -159,6 +160,23 @@ def scale():
              f"{many / few:.1f}x", "at most 10x", many <= 10 * few)
 
 
+def ports_at_rest(machine):
+    """A reading each second stands for 30 times as long at the default interval."""
+    hgx(machine)
+    daemon = machine.start({**SETTLED, "telemetry.interval": "1s"})
+    daemon.wait(lambda: count_results(daemon) == 16, "the probes")
+
+    def share():
+        before = cpu_seconds(daemon)
+        time.sleep(REST_SECONDS / 4)
+        return (cpu_seconds(daemon) - before) / (REST_SECONDS / 4 * SCRAPE_SECONDS)
+    without = share()
+    h100_adapters(machine)
+    more = share() - without
+    show("CPU that 9 RDMA ports add between probes", f"{more:.3%}", "at most 0.05%", more <= 0.0005)
+
+
 if __name__ == "__main__":
     run(serve_eight)
+    run(ports_at_rest)
     scale()

@@ -283,14 +283,15 @@ static bool node_fails(Admission *admission, const Node *node, const Preflight *
     }
     if (decision_of_node(node, asks_for_all(preflight), preflight->strict) != decision)
         return false;
-    /* A check's message begins with its name, and a port's has the port's. */
+    /* A check's message begins with its name. A port's names it before it gives advice, for which a
+     * summary has no room. */
     const ReasonCode code = decision_node_reason(node, asks_for_all(preflight));
-    const Reason reason = reason_describe(node->self, code);
-    const bool is_check = code == REASON_PROBE_FAILED || code == REASON_PROBE_CONDEMNED;
-    const bool is_of_ports =
-        fault_find(node->self, code, FROM_PORTS) || fault_find(node->self, code, FROM_LINKS);
-    conclude(admission, decision, reason_table[code].code, "%s",
-             is_check || is_of_ports ? reason.message : "this node");
+    Reason reason = reason_describe(node->self, code);
+    if (fault_find(node->self, code, FROM_PORTS) || fault_find(node->self, code, FROM_LINKS))
+        reason.message[strcspn(reason.message, ";")] = '\0';
+    else if (code != REASON_PROBE_FAILED && code != REASON_PROBE_CONDEMNED)
+        TEXT_COPY(reason.message, "this node");
+    conclude(admission, decision, reason_table[code].code, "%s", reason.message);
     return true;
 }
 

@@ -89,9 +89,9 @@ def test_a_port_that_was_up_before_a_reboot_drains_the_node_until_it_is_back(mac
     daemon = start(machine, 1)
     daemon.wait_node("unhealthy", "link_down")
     check = machine.ctl("check", "--count", "1")
-    assert check.returncode == 1 and check.stdout.startswith("link_down: port mlx5_0/1 is down")
+    assert (check.returncode, check.stdout.strip()) == (1, "link_down: port mlx5_0/1 is down")
     slurm.hook("healthcheck")
-    assert slurm.reason.startswith("gpuwatchd: link_down: port mlx5_0/1 is down")
+    assert slurm.reason == "gpuwatchd: link_down: port mlx5_0/1 is down (next: reset)"
     adapter.come_up()
     daemon.wait_node("healthy")
     assert slurm.hook("healthcheck", "--validate=none").stdout.startswith("resumed")
