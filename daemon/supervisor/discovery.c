@@ -37,6 +37,7 @@ struct Discovery {
     DriverScan scan;
     Lister *listers; /* every one ever seen, since a removed one's worker may linger */
     sd_event_source *rescan, *patience;
+    bool is_waiting; /* for lists that were asked together, with `patience` running */
     bool impatient, cancelled, paused;
 };
 
@@ -95,6 +96,7 @@ static void apply(Discovery *discovery)
             list_add(source_is_runtime(&sources[i]) ? &devices : &units, &lister->devices.items[j]);
     }
     if (complete || discovery->impatient) {
+        discovery->is_waiting = false;
         const Inventory inventory = {
             .sources = sources,
             .n_sources = scan->sources.count,
@@ -119,12 +121,18 @@ static void apply(Discovery *discovery)
     list_clear(&units);
 }
 
-/* Lists made at different times may not fit together, so those asked together are applied so. */
+/* Lists made at different times may not fit together, so those asked together are applied so.
+ * Asking again does not lengthen the wait, or a cause that stays until then could put it off for
+ * ever. */
 static void await(Lister *lister)
 {
+    Discovery *discovery = lister->discovery;
     lister->awaited = true;
-    lister->discovery->impatient = false;
-    timer_start(lister->discovery->patience, PATIENCE_USEC);
+    if (discovery->is_waiting)
+        return;
+    discovery->is_waiting = true;
+    discovery->impatient = false;
+    timer_start(discovery->patience, PATIENCE_USEC);
 }
 
 static void conclude_as(Lister *lister, SourceState state, RuntimeFault fault, const char *message)

@@ -135,3 +135,13 @@ def test_new_instances_are_found_and_a_condemned_one_leaves_its_fault_to_the_car
     wait_states(daemon, {gpu_id(0): ("unhealthy", "wrong_result", "mig"),
                          mig_id(2): ("unhealthy", "wrong_result")})
     assert f"in its former instance {mig_id(1)}" in daemon.devices()[0]["reasons"][0]["message"]
+
+
+def test_new_instances_are_found_though_a_listing_outlasts_the_readings_that_ask_for_it(machine):
+    partition(machine, [instance(0)])
+    use_cuda(machine)
+    daemon = machine.start({**SLOW, **BUSY_SENSORS})
+    daemon.wait_status("healthy", 1)
+    machine.fake(gpu(10), fault={"do": "hang", "at": "enumerate"})
+    machine.vendor(nvml=[nvml(0, mig=1, load=None, instances=[None, instance(1)])])
+    daemon.wait(lambda: mig_id(1) in states(daemon.devices()), "the new instance")

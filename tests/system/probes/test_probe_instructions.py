@@ -3,7 +3,7 @@
 import pytest
 
 from engines import use_target
-from harness import FULL
+from harness import FULL, gpu
 from instruction_faults import (FAULTS, FOUR_UNITS, edit, emulated, flip, inject, packed_half,
                                 run_after_a_pass)
 from probing import failure, passing_values, run_probe, use_oclgrind
@@ -76,6 +76,7 @@ def test_a_compilers_bug_that_shows_only_after_a_pass_condemns_nothing_either():
 
 
 def test_short_healthy_runs_raise_no_alarm(machine):
+    machine.fake(gpu(sm=[5, 0]))  # so that its programs are cached
     for seed in range(1000 if FULL else 2):
         code, result = run_probe(machine, "instructions", "--seed", seed, size=16, iterations=1)
         assert (code, not_passed(result["values"])) == (0, NEED_A_GPU), result

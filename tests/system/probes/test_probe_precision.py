@@ -5,7 +5,7 @@ tests/stack/test_matrix_layouts.py runs it on every vendor's layout."""
 import pytest
 
 from engines import by_format, edit, use_target
-from harness import SLOW, gpu
+from harness import FLIP, SLOW, gpu
 from probing import failure, host_has, passing_values, run_probe, use_oclgrind
 
 SMALL = {"size": 70, "iterations": 2}
@@ -118,7 +118,7 @@ def test_what_is_excused_at_first_condemns_once_the_kernel_has_passed(machine):
     (0, "same_tile_integers", 0), (1, "same_tile_full_mantissa", 1), (2, "same_tile_exponent_bands", 0),
     (3, "small_integers", 2), (4, "small_integers", 3), (5, "full_mantissa", 0), (6, "full_mantissa", 1)])
 def test_one_wrong_bit_in_any_launch_is_found_and_replays(machine, after, pattern, launch):
-    machine.fake(fp64_only(fault={**FLIP_OUTPUT, "word": 131, "after": after}))
+    machine.fake(fp64_only(fault={**FLIP, "word": 131, "from": after}))
     # A replay makes other numbers of exact launches, and this fault goes by counting them.
     run = failure if after < 5 else lambda *arguments, **settings: run_probe(*arguments, **settings)[1]
     result = run(machine, "precision", size=210, iterations=2)

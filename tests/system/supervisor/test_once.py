@@ -29,7 +29,7 @@ def test_a_healthy_cpu_passes_both_probes_and_leaves_nothing_behind(machine):
 
     exact, speed = values(report, "correctness"), values(report, "throughput")
     assert exact["mismatches"] == 0 and exact["kernel"].startswith("cpu-")
-    assert exact["elements_checked"] == 3 * exact["size"] ** 2 + 512 ** 2
+    assert exact["elements_checked"] == 4 * exact["size"] ** 2 + 512 ** 2
     assert exact["work_groups"] >= 4 * device["compute_units"]
     assert 1e-6 < exact["mean_abs_error"] < 2e-5 < exact["max_abs_error"] < 1e-3
     assert speed["gflops"] > 0 and speed["iterations"] >= 5 and speed["baseline_ratio"] is None
