@@ -50,11 +50,7 @@ libworker_a_SOURCES += \
 	%D%/job_devices.c %D%/job_devices.h \
 	%D%/peers/payload.c %D%/peers/payload.h \
 	%D%/peers/ranks.c %D%/peers/ranks.h \
-	%D%/probes/allreduce/allreduce.c %D%/probes/allreduce/allreduce.h \
-	%D%/probes/allreduce/nccl.c \
-	%D%/probes/allreduce/nccl_abi.h \
-	%D%/probes/allreduce/reducer.h \
-	%D%/probes/allreduce/ring.c \
+	%D%/probes/allreduce/allreduce.c \
 	%D%/probes/attention/attention.c \
 	%D%/probes/attention/passes.c %D%/probes/attention/passes.h \
 	%D%/probes/attention/reference.c %D%/probes/attention/reference.h \
@@ -63,6 +59,7 @@ libworker_a_SOURCES += \
 	%D%/probes/burn/burn.c \
 	%D%/probes/burn/windows.c %D%/probes/burn/windows.h \
 	%D%/probes/cluster/cluster.c \
+	%D%/probes/cluster/sum.c %D%/probes/cluster/sum.h \
 	%D%/probes/command/command.c \
 	%D%/probes/correctness/beyond_fp32.c %D%/probes/correctness/beyond_fp32.h \
 	%D%/probes/correctness/correctness.c \
@@ -91,6 +88,11 @@ libworker_a_SOURCES += \
 	%D%/probes/throughput/throughput.c \
 	%D%/probes/transfer/pairs.c %D%/probes/transfer/pairs.h \
 	%D%/probes/transfer/transfer.c \
+	%D%/reduce/nccl.c \
+	%D%/reduce/nccl_abi.h \
+	%D%/reduce/reducer.h \
+	%D%/reduce/ring.c \
+	%D%/reduce/sweep.c %D%/reduce/sweep.h \
 	%D%/stop.c %D%/stop.h \
 	%D%/telemetry/amdgpu.c \
 	%D%/telemetry/confidential.c %D%/telemetry/confidential.h \

@@ -3,7 +3,7 @@
 
 #define NCCL_TYPE(ours, theirs) theirs
 #include "same.h"
-#include "worker/probes/allreduce/nccl_abi.h"
+#include "worker/reduce/nccl_abi.h"
 
 /* clang-format off */
 NCCL_FUNCTIONS(FUNCTION)

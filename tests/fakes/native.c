@@ -19,7 +19,7 @@
 
 #include "worker/backend/cuda/cuda_abi.h"
 #include "worker/backend/hip/hip_abi.h"
-#include "worker/probes/allreduce/nccl_abi.h"
+#include "worker/reduce/nccl_abi.h"
 
 #include <assert.h>
 #include <jansson.h>

@@ -26,8 +26,7 @@ ORDER = {
     "core": ["state", "schedule", "health", "inventory", "admission"],
     "api": ["render", "http", "route"],
     "worker": ["channel.h", "stop.h", "backend", "telemetry", "harness", "verify", "gemm", "instructions",
-               "peers", "host",
-               "probes", "."],
+               "peers", "reduce", "host", "probes", "."],
     "ctl": ["client", "common", "enforce", "command", "doctor", "slurm", "kubernetes", "."],
 }
 MAX_MODULES = 21

@@ -8,7 +8,7 @@ WORKER = SOURCE / "daemon/worker"
 
 # Each hands the session's own handles to a library.
 ADAPTERS = {"probes/gemm/clblast.c", "probes/gemm/clblast_abi.h", "probes/gemm/lt.c", "probes/gemm/lt_abi.h",
-            "probes/allreduce/nccl.c", "probes/allreduce/nccl_abi.h"}
+            "reduce/nccl.c", "reduce/nccl_abi.h"}
 
 # All that the rest of the worker may include of the back ends.
 INTERFACE = {"backend/session.h", "backend/enumeration.h", "backend/opencl/enumerate.h",

@@ -3,7 +3,7 @@
 #include "sysinfo/rdma_ports.h"
 #include "worker/channel.h"
 #include "worker/host/perftest.h"
-#include "worker/probes/allreduce/allreduce.h"
+#include "worker/probes/cluster/sum.h"
 
 #define MAX_PORTS 64
 
@@ -81,7 +81,7 @@ void probe_cluster(Run *run)
     if (!task_from_json(json_object_get(run->job->options, "task"), &task))
         run_conclude(run, OUTCOME_ERROR, "the worker does not understand its task");
     else if (task.kind == TASK_SUM)
-        allreduce_across_nodes(run, &task);
+        sum_across_nodes(run, &task);
     else
         work_on_ports(run, &task);
 }

@@ -1,4 +1,4 @@
-/* The all-reduce, for the cluster probe. */
+/* The all-reduce across nodes. */
 #pragma once
 
 #include "model/cluster/task.h"
@@ -6,4 +6,4 @@
 
 /* This node's part in a sum by NCCL or RCCL, at the task's one size. Sets `gb_per_second`, which is
  * the bus bandwidth. */
-void allreduce_across_nodes(Run *run, const Task *task);
+void sum_across_nodes(Run *run, const Task *task);

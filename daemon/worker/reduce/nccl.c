@@ -5,7 +5,8 @@
 #include "sysinfo/vendor_library.h"
 #include "worker/backend/native.h"
 #include "worker/channel.h"
-#include "worker/probes/allreduce/reducer.h"
+#include "worker/reduce/nccl_abi.h"
+#include "worker/reduce/reducer.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 typedef struct Nccl {
     NCCL_FUNCTIONS(LIBRARY_POINTER)
     NcclErrorText *ncclGetErrorString;
+    NcclUniqueId id; /* across nodes */
     NcclComm comms[];
 } Nccl;
 
@@ -86,29 +88,30 @@ bool nccl_connect(Reducer *reducer)
                  nccl->ncclCommInitAll(nccl->comms, (int)count, ordinals));
 }
 
-bool nccl_share_id(Reducer *reducer, const char *address, NcclUniqueId *ret)
+bool nccl_share_id(Reducer *reducer, const char *address)
 {
-    const Nccl *nccl = reducer->state;
+    Nccl *nccl = reducer->state;
+    NcclUniqueId *id = &nccl->id;
     if (*address) {
-        if (strlen(address) != 2 * sizeof ret->bytes)
+        if (strlen(address) != 2 * sizeof id->bytes)
             return session_fail(reducer->run->session, SESSION_INVALID_CALL,
                                 "the other node sent no id of NCCL's");
-        for (size_t i = 0; i < sizeof ret->bytes; i++)
-            ret->bytes[i] = (unsigned char)strtoul(
+        for (size_t i = 0; i < sizeof id->bytes; i++)
+            id->bytes[i] = (unsigned char)strtoul(
                 (const char[]){address[2 * i], address[2 * i + 1], '\0'}, NULL, 16);
         return true;
     }
-    if (!check(reducer, "ncclGetUniqueId", nccl->ncclGetUniqueId(ret)))
+    if (!check(reducer, "ncclGetUniqueId", nccl->ncclGetUniqueId(id)))
         return false;
     Message message = {.kind = MESSAGE_ADDRESS};
-    for (size_t i = 0; i < sizeof ret->bytes; i++)
-        snprintf(&message.address[2 * i], 3, "%02x", ret->bytes[i]);
+    for (size_t i = 0; i < sizeof id->bytes; i++)
+        snprintf(&message.address[2 * i], 3, "%02x", id->bytes[i]);
     channel_send(&message);
     return true;
 }
 
 /* Each call takes the current device, and waits for every rank unless it is in a group. */
-bool nccl_join(Reducer *reducer, const NcclUniqueId *id, uint32_t first_rank, uint32_t n_ranks)
+bool nccl_join(Reducer *reducer, uint32_t first_rank, uint32_t n_ranks)
 {
     Nccl *nccl = reducer->state;
     if (!check(reducer, "ncclGroupStart", nccl->ncclGroupStart()))
@@ -117,7 +120,8 @@ bool nccl_join(Reducer *reducer, const NcclUniqueId *id, uint32_t first_rank, ui
     for (uint32_t i = 0; i < reducer->run->n_members && status == 0; i++) {
         if (!native_select(&reducer->ranks[i].session))
             return reducer_ranks_are_ok(reducer);
-        status = nccl->ncclCommInitRank(&nccl->comms[i], (int)n_ranks, *id, (int)(first_rank + i));
+        status =
+            nccl->ncclCommInitRank(&nccl->comms[i], (int)n_ranks, nccl->id, (int)(first_rank + i));
     }
     const unsigned end_status = nccl->ncclGroupEnd();
     return check(reducer, "ncclCommInitRank", status ? status : end_status);

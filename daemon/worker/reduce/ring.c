@@ -2,7 +2,7 @@
  * of 2 (n - 1) steps, every rank passes a chunk to the next through pinned host memory: at first
  * adding its own input to what it receives, and then only handing on the finished sums. */
 #include "worker/harness/sources.h"
-#include "worker/probes/allreduce/reducer.h"
+#include "worker/reduce/reducer.h"
 #include "worker/stop.h"
 
 #define WORK_GROUP 256

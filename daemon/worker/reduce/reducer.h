@@ -3,7 +3,6 @@
 #pragma once
 
 #include "worker/peers/ranks.h"
-#include "worker/probes/allreduce/nccl_abi.h"
 
 typedef struct Reducer Reducer;
 
@@ -30,8 +29,8 @@ bool nccl_connect(Reducer *reducer);
 
 /* Across nodes, these two take the place of nccl_connect(). The first reads the id from a Task's
  * `address`; if that is empty, it makes one and sends it to the supervisor. */
-bool nccl_share_id(Reducer *reducer, const char *address, NcclUniqueId *ret);
-bool nccl_join(Reducer *reducer, const NcclUniqueId *id, uint32_t first_rank, uint32_t n_ranks);
+bool nccl_share_id(Reducer *reducer, const char *address);
+bool nccl_join(Reducer *reducer, uint32_t first_rank, uint32_t n_ranks);
 
 /* A ring through the host, on ranks that are open with OpenCL. */
 bool ring_start(Reducer *reducer);
