@@ -24,19 +24,30 @@
 #define SCALE (HEAD == 64 ? 0.125f : 0.0883883476f)
 #define SCALE_LOG2 (HEAD == 64 ? 0.180336880f : 0.127517431f)
 
-/* Arrays stay in registers only if functions are inlined, and loops over them unrolled. */
+/* Arrays stay in registers only if functions are inlined, and loops over them unrolled. Loops
+ * over slices are not: AMD's compiler would load all of them at once, and spill. */
 #define INLINE static inline __attribute__((always_inline))
 #if SIDE >= 8
 #define UNROLL_SPAN _Pragma("unroll")
 #else /* the sums fit no register file, so unrolling would only slow the compiler */
 #define UNROLL_SPAN _Pragma("nounroll")
 #endif
+/* Intel's work-items have 128 registers each, and only at the smallest sub-group size. */
+#if defined(SUB_GROUP)
+#define SQUARE_GROUP \
+    __attribute__((reqd_work_group_size(SIDE, SIDE, 1), intel_reqd_sub_group_size(SUB_GROUP)))
+#define UNROLL_DEPTH _Pragma("nounroll")
+#define UNROLL_COPIES _Pragma("nounroll")
+#else
+#define UNROLL_DEPTH _Pragma("unroll 2")
+#define UNROLL_COPIES
 #define SQUARE_GROUP __attribute__((reqd_work_group_size(SIDE, SIDE, 1)))
+#endif
 #define X ((uint)get_local_id(0))
 #define Y ((uint)get_local_id(1))
 #define ITEM (Y * SIDE + X)
 
-/* probe/attention_passes.c works out the size of this too. */
+/* worker/probes/attention/passes.c works out the size of this too. */
 typedef struct Shared {
     float4 slices[DEPTH * (2 * PITCH > QUADS ? 2 * PITCH : QUADS)];
     float4 block[TILE * PITCH];
@@ -80,11 +91,12 @@ INLINE void multiply_block(float4 block[4], __local Shared *shared, Rows own, Ro
 #pragma unroll
     for (uint r = 0; r < 4; r++)
         block[r] = 0.0f;
+#pragma nounroll
     for (uint d = 0; d < HEAD; d += DEPTH) {
         stage_transposed(own_slice, own, d);
         stage_transposed(passing_slice, passing, d);
         barrier(CLK_LOCAL_MEM_FENCE);
-#pragma unroll 4
+        UNROLL_DEPTH
         for (uint p = 0; p < DEPTH; p++) {
             const float4 a = own_slice[p * PITCH + Y], b = passing_slice[p * PITCH + X];
             block[0] = fma((float4)(a.x), b, block[0]);
@@ -103,10 +115,13 @@ INLINE void add_block(float4 sums[4][SPAN], __local Shared *shared, const float4
 #pragma unroll
     for (uint r = 0; r < 4; r++)
         shared->block[(4 * Y + r) * PITCH + X] = block[r];
+#pragma nounroll
     for (uint j = 0; j < TILE; j += DEPTH) {
+        UNROLL_COPIES
         for (uint i = ITEM; i < DEPTH * QUADS; i += ITEMS)
             shared->slices[i] = quad_at(passing, j + i / QUADS, i % QUADS);
         barrier(CLK_LOCAL_MEM_FENCE);
+#pragma nounroll
         for (uint p = 0; p < DEPTH; p += 4) {
             float4 weights[4];
 #pragma unroll
@@ -306,15 +321,21 @@ attention_backward_kv(uint n, uint causal, uint first_group, __global const floa
 
     for (uint i = causal ? first : 0; i < n; i += TILE) {
         multiply_block(block, &shared, rows_of(k, first, n), rows_of(q, i, n));
-        multiply_block(d_block, &shared, rows_of(v, first, n), rows_of(d_out, i, n));
         const float4 lses = four_figures_at(lse, i + 4 * X, n);
+#pragma unroll
+        for (uint r = 0; r < 4; r++)
+            block[r] = exp2(visible_scores(block[r], i, causal ? mine + r : 0, n) - lses);
+        add_block(value_sums, &shared, block, rows_of(d_out, i, n));
+
+        multiply_block(d_block, &shared, rows_of(v, first, n), rows_of(d_out, i, n));
         const float4 deltas = four_figures_at(delta, i + 4 * X, n);
 #pragma unroll
-        for (uint r = 0; r < 4; r++) {
-            block[r] = exp2(visible_scores(block[r], i, causal ? mine + r : 0, n) - lses);
+        for (uint r = 0; r < 4; r++)
+#if defined(SUB_GROUP) /* the weights are still in local memory, and registers are short */
+            d_block[r] = shared.block[(4 * Y + r) * PITCH + X] * (d_block[r] - deltas);
+#else
             d_block[r] = block[r] * (d_block[r] - deltas);
-        }
-        add_block(value_sums, &shared, block, rows_of(d_out, i, n));
+#endif
         add_block(key_sums, &shared, d_block, rows_of(q, i, n));
     }
 #pragma unroll

@@ -1,13 +1,22 @@
 /* The second part of the matrix kernel: instruction(a, b, c) gives A x B + C, with the operands
  * spread over a wave as matrix_layout.cl has them. Every lane of the wave must reach it together.
+ * Beside it are the vendor's own ways to move the operands.
  *
  * Each vendor's form is refused under another's compiler, which might otherwise take it and abort
  * while generating code. */
 
 #if defined(DPAS)
 #define WAVE_ATTRIBUTE __attribute__((intel_reqd_sub_group_size(WAVE)))
+#elif defined(SUB_GROUP) /* the smallest leaves each of Intel's lanes the most registers */
+#define WAVE_ATTRIBUTE __attribute__((intel_reqd_sub_group_size(SUB_GROUP)))
 #else
 #define WAVE_ATTRIBUTE
+#endif
+
+#if defined(DPAS) /* Intel's compiler keeps this once, and not for each lane */
+#define WAVE_NUMBER get_sub_group_id()
+#else
+#define WAVE_NUMBER (get_local_id(0) / WAVE)
 #endif
 
 #if defined(MMA)
@@ -45,6 +54,30 @@ INLINE Sums instruction(OperandA a, OperandB b, Sums c)
                      : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
 #endif
     return c;
+}
+
+/* A __local pointer is already an offset in the shared window, which is what both of these take. */
+INLINE uint4 load_matrices(__local const uint4 *row)
+{
+    uint x, y, z, w;
+    __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+                     : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
+                     : "r"((uint)(size_t)row)
+                     : "memory");
+    return (uint4)(x, y, z, w);
+}
+
+INLINE void copy_async(__local uint4 *to, __global const uint4 *from)
+{
+    __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16;"
+                     :
+                     : "r"((uint)(size_t)to), "l"((ulong)from)
+                     : "memory");
+}
+
+INLINE void wait_for_copies(void)
+{
+    __asm__ volatile("cp.async.wait_all;" : : : "memory");
 }
 
 #elif defined(ORDINARY)
@@ -86,6 +119,13 @@ INLINE Sums instruction(OperandA a, OperandB b, Sums c)
 #if defined(DPAS)
 #if !defined(cl_intel_subgroup_matrix_multiply_accumulate)
 #error "this compiler lacks cl_intel_subgroup_matrix_multiply_accumulate"
+#endif
+#if defined(TF32)
+#define block_read(from) intel_sub_group_block_read4((__local const uint *)(from))
+#elif WAVE == 8
+#define block_read(from) intel_sub_group_block_read8((__local const uint *)(from))
+#else
+#define block_read(from) intel_sub_group_block_read_us8((__local const ushort *)(from))
 #endif
 #if WAVE == 8
 #define INTEL(form) intel_sub_group_##form(as_int8(a), as_int8(b), sums)

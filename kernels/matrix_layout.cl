@@ -1,5 +1,5 @@
 /* The first part of the matrix kernel: which operands and results of one instruction each lane
- * holds. matrix_instruction.cl and matrix.cl follow it, and compute/matrix_engine.c sets:
+ * holds. matrix_instruction.cl and matrix.cl follow it, and worker/gemm/matrix_engine.c sets:
  *
  *     FP64, TF32, FP16, BF16, INT8, FP8_OCP or FP8_FNUZ     the inputs' format
  *     MMA, MFMA, WMMA11, WMMA12, DPAS or ORDINARY           the layout
@@ -8,7 +8,8 @@
  *     STEP            the bytes that it takes from each row of A and each column of B
  *
  * An instruction pairs the n-th element of a lane's A with the n-th of B in the matching lane,
- * whatever k its manual gives them. So each lane takes one contiguous run of the step's bytes. */
+ * whatever k its manual gives them. So a lane may read 16 bytes at once, and use them in several
+ * steps. */
 
 #if defined(FP64)
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -24,72 +25,63 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED(i, count) _Pragma("unroll") for (uint i = 0; i < (count); i++)
 
-/* A slab is the bytes of each line that a work-group holds in local memory at once. The lines
- * start PITCH apart there, so that neighbouring lanes read different banks. */
-#define SLAB 64
-#if defined(MMA)
-#define PITCH 96
-#else
-#define PITCH 80
-#endif
-
 #define RESULTS (ROWS * COLUMNS / WAVE)
 typedef struct {
     SUM at[RESULTS];
 } Sums;
 
-/* `lines` points at the step's first byte in the instruction's first row or column. */
-typedef __local const uchar *Lines;
-#define PIECE(Type, line, piece) ((__local const Type *)(lines + (line)*PITCH))[piece]
-
-#if defined(MMA)
-/* Four lanes share a line. Each has rows g and g + 8, and two neighbouring columns of the result.
- * fp64 has only row g. */
-typedef uint2 OperandB;
-INLINE OperandB operand_b(Lines lines, uint lane)
-{
-    return PIECE(uint2, lane / 4, lane % 4);
-}
-#if ROWS == 8
-typedef uint2 OperandA;
-#define operand_a operand_b
-#else
-typedef uint4 OperandA;
-INLINE OperandA operand_a(Lines lines, uint lane)
-{
-    const uint2 upper = operand_b(lines, lane), lower = operand_b(lines + 8 * PITCH, lane);
-    return (uint4)(upper.x, lower.x, upper.y, lower.y);
-}
+/* A slab is the bytes of each line that a work-group brings to local memory at once: four pieces of
+ * 16 bytes. PLACE gives a piece's index there, and repeats every eight lines. */
+#define SLAB 64
+#define PIECES (SLAB / 16)
+#if defined(DPAS) /* a step of eight lines is contiguous, for one block read */
+#define PLACE(line, piece) ((line) / 8 * 32 + (piece) / 2 * 16 + (line) % 8 * 2 + (piece) % 2)
+#else /* the same piece of eight lines covers all 32 banks, and so do all the pieces of two lines */
+#define PLACE(line, piece) ((line)*PIECES + ((piece) ^ (line) / 2 % PIECES))
 #endif
-#define RESULT_ROW(lane, r) ((lane) / 4 + (r) / 2 * 8)
-#define RESULT_COLUMN(lane, r) ((lane) % 4 * 2 + (r) % 2)
+
+/* A wave reads a slab in PARTS. For each instruction's rows, a lane addresses A_LINE among them,
+ * and READS pieces from A_PIECE on. B is alike, but one read serves B_BLOCKS instructions' columns.
+ * The lane's r-th result is at RESULT_ROW and RESULT_COLUMN. */
+#if defined(MMA) && !defined(FP64)
+/* Each eight lanes address one of ldmatrix's four matrices, in the order of mma's registers. */
+typedef uint4 OperandA;
+typedef uint2 OperandB;
+#define LDMATRIX
+#define PARTS 2
+#define A_LINE(lane) ((lane) % 16)
+#define A_PIECE(lane, part) (2 * (part) + (lane) / 16)
+#define B_BLOCKS 2
+#define B_LINE(lane) ((lane) % 8 + (lane) / 16 * 8)
+#define B_PIECE(lane, part) (2 * (part) + (lane) / 8 % 2)
+
+#elif defined(MMA)
+/* Four lanes share a line. ldmatrix would split a double between two of them. */
+typedef uint2 OperandA, OperandB;
+#define PARTS 1
+#define A_LINE(lane) ((lane) / 4)
+#define A_PIECE(lane, part) ((lane) % 4)
 
 #elif defined(MFMA) || defined(WMMA11) || defined(WMMA12)
-/* Each 16 lanes hold one piece of all 16 lines. On gfx11 both halves hold the lines whole. */
+/* Each 16 lanes hold one share of all 16 lines. On gfx11 both halves hold the lines whole. */
 #if defined(WMMA11)
-#define PIECES 1
+#define SHARES 1
 #else
-#define PIECES (WAVE / 16)
+#define SHARES (WAVE / 16)
 #endif
-#if STEP / PIECES == 4
-typedef uint OperandA;
-#elif STEP / PIECES == 8
-typedef uint2 OperandA;
-#elif STEP / PIECES == 16
-typedef uint4 OperandA;
+#if STEP / SHARES == 4
+typedef uint OperandA, OperandB;
+#elif STEP / SHARES == 8
+typedef uint2 OperandA, OperandB;
+#elif STEP / SHARES == 16
+typedef uint4 OperandA, OperandB;
 #else
-typedef uint8 OperandA;
+typedef uint8 OperandA, OperandB;
+#define READS 2
 #endif
-typedef OperandA OperandB;
-INLINE OperandA operand_a(Lines lines, uint lane)
-{
-#if STEP / PIECES == 32 /* lines are aligned to 16 bytes only */
-    return (uint8)(PIECE(uint4, lane % 16, 0), PIECE(uint4, lane % 16, 1));
-#else
-    return PIECE(OperandA, lane % 16, lane / 16 % PIECES);
-#endif
-}
-#define operand_b operand_a
+#define PARTS (PIECES / SHARES / READS)
+#define A_LINE(lane) ((lane) % 16)
+#define A_PIECE(lane, part) (((part)*SHARES + (lane) / 16 % SHARES) * READS)
 #if defined(WMMA11) || defined(FP64)
 #define RESULT_ROW(lane, r) ((lane) / 16 + (r) * (WAVE / 16))
 #else
@@ -98,46 +90,61 @@ INLINE OperandA operand_a(Lines lines, uint lane)
 #define RESULT_COLUMN(lane, r) ((lane) % 16)
 
 #elif defined(DPAS)
-/* A lane holds one column of B and of the result, and a slice of each of A's eight rows. In tf32,
- * eight lanes cover a row, so the sixteen take two rows at a time. */
-typedef uint8 OperandB;
-INLINE OperandB operand_b(Lines lines, uint lane)
-{
-    return (uint8)(PIECE(uint4, lane, 0), PIECE(uint4, lane, 1));
-}
+/* A lane holds one column of B and of the result, and a slice of each of A's eight rows. A block
+ * read deals those slices out from one address. */
 #if defined(TF32)
 typedef uint4 OperandA;
-#define SLICE(pair) PIECE(uint, 2 * (pair) + lane / 8, lane % 8)
-#define SLICES SLICE(0), SLICE(1), SLICE(2), SLICE(3)
-#else
-#if WAVE == 8
+#elif WAVE == 8
 typedef uint8 OperandA;
-#define SLICE(row) PIECE(uint, row, lane)
 #else
 typedef ushort8 OperandA;
-#define SLICE(row) PIECE(ushort, row, lane)
 #endif
-#define SLICES SLICE(0), SLICE(1), SLICE(2), SLICE(3), SLICE(4), SLICE(5), SLICE(6), SLICE(7)
-#endif
-INLINE OperandA operand_a(Lines lines, uint lane)
-{
-    return (OperandA)(SLICES);
-}
+typedef uint8 OperandB;
+#define READS 2
+#define PARTS 2
+#define A_LINE(lane) 0
+#define A_PIECE(lane, part) (2 * (part))
+#define B_LINE(lane) (lane)
 #define RESULT_ROW(lane, r) (r)
 #define RESULT_COLUMN(lane, r) (lane)
 
 #elif defined(ORDINARY)
 /* A lane holds all that its one result needs, so lanes do not work together at all. */
-typedef uint4 OperandA;
-typedef uint4 OperandB;
-#define RESULT_ROW(lane, r) ((lane) / COLUMNS)
-#define RESULT_COLUMN(lane, r) ((lane) % COLUMNS)
-INLINE OperandA operand_a(Lines lines, uint lane)
-{
-    return PIECE(uint4, RESULT_ROW(lane, 0), 0);
-}
-INLINE OperandB operand_b(Lines lines, uint lane)
-{
-    return PIECE(uint4, RESULT_COLUMN(lane, 0), 0);
-}
+typedef uint4 OperandA, OperandB;
+#define PARTS PIECES
+#define A_LINE(lane) ((lane) / COLUMNS)
+#define A_PIECE(lane, part) (part)
+#define B_LINE(lane) ((lane) % COLUMNS)
+#define RESULT_ROW(lane, r) A_LINE(lane)
+#define RESULT_COLUMN(lane, r) B_LINE(lane)
 #endif
+
+#if defined(MMA) /* rows g and g + 8, and two neighbouring columns; fp64 has only row g */
+#define RESULT_ROW(lane, r) ((lane) / 4 + (r) / 2 * 8)
+#define RESULT_COLUMN(lane, r) ((lane) % 4 * 2 + (r) % 2)
+#endif
+
+#if !defined(READS)
+#define READS 1
+#endif
+#if !defined(B_BLOCKS)
+#define B_BLOCKS 1
+#endif
+#if !defined(B_LINE)
+#define B_LINE A_LINE
+#endif
+#if !defined(B_PIECE)
+#define B_PIECE A_PIECE
+#endif
+
+/* What a lane has read for one part. */
+#define STEPS (SLAB / STEP / PARTS)
+typedef union {
+    uint4 pieces[READS];
+    OperandA steps[STEPS];
+} FragmentA;
+
+typedef union {
+    uint4 pieces[READS];
+    OperandB steps[B_BLOCKS][STEPS];
+} FragmentB;

@@ -32,7 +32,7 @@ typedef ulong2 Words;
 #define STEPS (BLOCK / WIDTH / LANES)
 #define BLOCK_KERNEL __kernel __attribute__((reqd_work_group_size(LANES, 1, 1))) void
 
-/* These two match compute/march.h. */
+/* These two match worker/probes/memory/march.h. */
 typedef struct {
     ulong start, step, spread_mask, multiplier, inverse, invert;
 } WordPattern;
@@ -133,6 +133,7 @@ BLOCK_KERNEL memory_sweep(__global Words *buffer, __global BlockReport *reports,
     partial[lane] = report;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (lane == 0) {
+#pragma nounroll /* or AMD's compiler loads every report at once, and spills */
         for (uint other = 1; other < LANES; other++)
             report = merge(report, partial[other]);
         reports[block] = report;

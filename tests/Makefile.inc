@@ -142,6 +142,16 @@ check-stack: $(UNDER_TEST)
 	PATH="$$PATH:/usr/sbin:$(KUBERNETES_BIN):$(CUDA_BIN)" $(srcdir)/tests/stack/isolate \
 		env $(RUN_PYTEST) --numprocesses=4 --dist=loadfile $(srcdir)/tests/stack
 
+# Where the GPU vendors' compilers are unpacked, with what they have compiled.
+COMPILERS = $(abs_builddir)/compilers
+
+check-kernels: $(UNDER_TEST)
+	$(srcdir)/build-aux/fetch-compilers "$(COMPILERS)"
+	GPUWATCH_COMPILERS="$(COMPILERS)" $(RUN_PYTEST) -s $(srcdir)/tests/kernels
+
+.PHONY: check-kernels
+EXTRA_DIST += build-aux/fetch-compilers tests/kernels
+
 check-newcomer:
 	$(srcdir)/tests/stack/newcomer newcomer-root
 	rm -rf --one-file-system newcomer-root

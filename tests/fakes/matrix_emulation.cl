@@ -3,6 +3,7 @@
  * results from where the manual says that they are. None of the product's formulas is used. */
 
 #define WAVE_ATTRIBUTE
+#define WAVE_NUMBER (get_local_id(0) / WAVE)
 
 /* PoCL takes minutes over unrolled barriers. */
 #undef UNROLLED
@@ -151,6 +152,75 @@ INLINE Sums emulate(__local Exchange *exchanges, OperandA a, OperandB b, Sums c)
     return c;
 }
 
-/* Local memory can be declared only in the kernel, where the test puts this. */
-#define DECLARE_EXCHANGES __local Exchange exchanges[GROUP / SHARERS];
 #define instruction(a, b, c) emulate(exchanges, a, b, c)
+
+#if defined(MMA)
+/* The PTX ISA's ldmatrix, .m8n8 .x4 .b16. Threads 0-7 give the addresses of the first matrix's
+ * rows, threads 8-15 the second's, and so on. Four consecutive threads load the 16 bytes of a row,
+ * and each matrix goes to the next register. */
+INLINE uint4 emulate_ldmatrix(__local const uint4 *__local *addresses, __local const uint4 *given)
+{
+    const uint thread = get_local_id(0) % 32, warp_start = get_local_id(0) - thread;
+    addresses[warp_start + thread] = given;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    uint registers[4];
+    for (uint matrix = 0; matrix < 4; matrix++)
+        registers[matrix] =
+            ((__local const uint *)addresses[warp_start + 8 * matrix + thread / 4])[thread % 4];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    return vload4(0, registers);
+}
+
+/* Its cp.async may write at any time until the thread waits. So the destination is spoilt at once,
+ * and gets its data only then. */
+typedef struct {
+    uint count;
+    __local uint4 *to[32];
+    uint4 data[32];
+} Pending;
+
+INLINE void emulate_cp_async(Pending *pending, __local uint4 *to, __global const uint4 *from)
+{
+    *to = 0x7f7f7f7f;
+    pending->to[pending->count] = to;
+    pending->data[pending->count++] = *from;
+}
+
+INLINE void emulate_wait_all(Pending *pending)
+{
+    for (; pending->count > 0; pending->count--)
+        *pending->to[pending->count - 1] = pending->data[pending->count - 1];
+}
+
+#define load_matrices(row) emulate_ldmatrix(addresses, row)
+#define copy_async(to, from) emulate_cp_async(&pending, to, from)
+#define wait_for_copies() emulate_wait_all(&pending)
+#define DECLARE_TRANSFERS                          \
+    __local const uint4 *__local addresses[GROUP]; \
+    Pending pending;                               \
+    pending.count = 0;
+
+#elif defined(DPAS)
+/* cl_intel_subgroups: a block read's element i is p[sub-group local id + i * sub-group size]. */
+#if WAVE == 16 && !defined(TF32)
+typedef ushort Word;
+#else
+typedef uint Word;
+#endif
+INLINE OperandA block_read(__local const uint4 *p)
+{
+    union {
+        OperandA whole;
+        Word at[sizeof(OperandA) / sizeof(Word)];
+    } result;
+    for (uint i = 0; i < sizeof result / sizeof(Word); i++)
+        result.at[i] = ((__local const Word *)p)[get_local_id(0) % WAVE + i * WAVE];
+    return result.whole;
+}
+#endif
+#if !defined(DECLARE_TRANSFERS)
+#define DECLARE_TRANSFERS
+#endif
+
+/* Local memory can be declared only in the kernel, where the test puts this. */
+#define DECLARE_EXCHANGES __local Exchange exchanges[GROUP / SHARERS]; DECLARE_TRANSFERS

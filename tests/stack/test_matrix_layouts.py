@@ -58,6 +58,12 @@ def test_a_wrong_lane_layout_is_not_taken_for_a_fault(machine):
     assert (code, result["outcome"]) == (2, "unsupported") and "same way everywhere" in result["message"]
 
 
+def test_the_emulation_notices_a_copy_that_is_not_awaited(machine):
+    use_target(machine, "sm_80", fault=edit(("AWAIT_COPIES();", ""), emulated=True, only=["fp64"]))
+    result = run_probe(machine, "precision", size=70)[1]
+    assert result["outcome"] != "pass" and "wrong" in by_format(result["values"], "message")["fp64"]
+
+
 def test_an_engine_s_staging_is_clean_under_oclgrind(machine):
     use_target(machine, "sm_80", max_work_group=32, fault=edit(emulated=True, only=["fp64"]))
     log = use_oclgrind(machine)

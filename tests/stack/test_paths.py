@@ -55,7 +55,7 @@ CRASH = "*(volatile __global uint *)8 = 1;"
 
 @pytest.mark.parametrize("where", ["compiler", "kernel"])
 def test_a_format_that_crashes_is_left_out_and_the_others_are_tested(machine, where):
-    start = "__local uint4 a_lines"
+    start = "__local uint4 buffers"
     use_target(machine, "sm_70", fault={"do": "crash", "at": "build", "options": "-DFP64"}
                if where == "compiler" else edit((start, f"\n#ifdef FP64\n{CRASH}\n#endif\n{start}")))
     values = results_until_a_pass(machine, "precision", size=64, iterations=1)

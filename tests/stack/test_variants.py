@@ -45,7 +45,7 @@ def test_a_miscompiled_tiling_leaves_the_race_and_doctor_shows_it(machine):
     assert {entry["tiling"]: entry["outcome"] for entry in values["tilings"]} == {
         "gpu-64x64": "pass", "gpu-128x128x16": "unsupported", "gpu-128x128": "unsupported",
         "gpu-128x64": "pass", "gpu-64x128": "unsupported"}
-    assert values["kernel"] != "gpu-64x128" and daemon.devices()[0]["status"] == "healthy"
+    assert values["kernel"] != "gpu-64x128-v2" and daemon.devices()[0]["status"] == "healthy"
     assert "gpu-64x128 is unsupported: it is wrong in the same way everywhere" in machine.ctl("doctor").stdout
 
 
@@ -55,11 +55,11 @@ def test_a_stored_tiling_that_a_new_driver_gets_wrong_gives_way_to_the_default(m
 
     machine.fake(gpu(**SMALL))
     daemon = machine.start(TUNED)
-    wait_until(lambda: kernel() == "gpu-64x128", "the tuner")
+    wait_until(lambda: kernel() == "gpu-64x128-v2", "the tuner")
     daemon.stop()
     machine.fake(gpu(**SMALL, driver="570.1", fault=spoil_all_if("WIDE == 16")))
     daemon = machine.start(TUNED)
-    wait_until(lambda: kernel() == "gpu-64x64", "the default")
+    wait_until(lambda: kernel() == "gpu-64x64-v2", "the default")
     assert {result["outcome"] for result in daemon.history()} == {"pass"}
 
 
@@ -67,6 +67,6 @@ def test_a_local_fault_met_while_tuning_fails_and_replays_in_that_tiling(machine
     machine.fake(gpu(**SMALL, fault=spoil_where("WIDE == 16 && top == 0 && left == 0 && x + y == 0")))
     code, result = run_probe(machine, "throughput", tuning="1m")
     evidence = result["evidence"]
-    assert (code, evidence["kernel"], evidence["systematic"]) == (1, "gpu-64x128", False)
+    assert (code, evidence["kernel"], evidence["systematic"]) == (1, "gpu-64x128-v2", False)
     again = run_probe(machine, "throughput", *shlex.split(evidence["replay"])[3:])[1]["evidence"]
     assert again["signature"] == evidence["signature"]

@@ -41,7 +41,7 @@ def edit(*changes, emulated=False, only=None):
     if emulated:
         emulation = (SOURCE / "tests/fakes/matrix_emulation.cl").read_text()
         both = f"#if defined(ORDINARY)\n#define DECLARE_EXCHANGES\n{instruction}#else\n{emulation}#endif\n"
-        changes = ((instruction, both), ("__local uint4 a_lines", "DECLARE_EXCHANGES __local uint4 a_lines"),
+        changes = ((instruction, both), ("__local uint4 buffers", "DECLARE_EXCHANGES __local uint4 buffers"),
                    *changes)
     for before, after in changes:
         assert before in new, before

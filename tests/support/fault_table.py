@@ -18,8 +18,8 @@ ONE_UNIT = "get_group_id(0) == 1 && get_group_id(1) == 0"
 def faulty_fma(where, statement):
     """In the work-items that meet `where`, each fma() also runs `statement` on its sum."""
     return {"do": "edit", "old": "#define DEPTH", "new": f"""
-        static inline float8 faulty_fma(float8 a, float8 b, float8 c) {{
-            float8 sum = fma(a, b, c);
+        static inline float4 faulty_fma(float4 a, float4 b, float4 c) {{
+            float4 sum = fma(a, b, c);
             if ({where}) {{ {statement}; }}
             return sum;
         }}
@@ -29,11 +29,11 @@ def faulty_fma(where, statement):
 
 
 def dropped_tile(where):
-    return {"do": "edit", "old": "multiply_slice(sums, a_slices",
-            "new": f"if (!({where} && s == 7)) multiply_slice(sums, a_slices"}
+    return {"do": "edit", "old": "/* Row by row",
+            "new": f"#define multiply_step(...) if (!({where} && s == 7)) multiply_step(__VA_ARGS__)\n/*"}
 
 
-UNFUSED = faulty_fma("1", "volatile float8 product = a * b; sum = product + c")
+UNFUSED = faulty_fma("1", "volatile float4 product = a * b; sum = product + c")
 
 # `once` strikes one worker only. `fresh` strikes before the device has ever passed.
 Fault = namedtuple("Fault", "name fault verdict once fresh", defaults=(False, False))

@@ -38,7 +38,7 @@ def fma(condition, mask=1, where=UNIT):
             U x = as_##U(a), y = as_##U(b), r = as_##U(fma(a, b, c)); \\
             I e = as_##I(r >> 23 & 255) - 127; \\
             return as_##T({where} ? (({condition}) ? r ^ {mask}u : r) : r); }}
-        SPOIL(float, uint, int) SPOIL(float8, uint8, int8)
+        SPOIL(float, uint, int) SPOIL(float4, uint4, int4) SPOIL(float8, uint8, int8)
         #ifdef cl_khr_fp64
         static inline double __attribute__((overloadable)) spoil(double a, double b, double c) {{
             return fma(a, b, c); }}

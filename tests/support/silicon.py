@@ -16,8 +16,7 @@ def spoil_where(condition):
 
 def spoil_all_if(macro_test):
     """As a compiler's bug would: every output is wrong in the variants that pass the preprocessor's test."""
-    return gemm_edit("sums[r] = (float8)(0.0f);",
-                     f"\n#if {macro_test}\nsums[r] = 1;\n#else\nsums[r] = 0;\n#endif\n")
+    return gemm_edit("sums[r][1] = 0.0f;", f"sums[r][1] =\n#if {macro_test}\n1;\n#else\n0;\n#endif\n")
 
 
 def four_units(first, step=1):

@@ -55,7 +55,7 @@ static bool compile_matrix(void *context)
                                       kernel_source_matrix_instruction, kernel_source_matrix);
     AUTO_FREE char *source = units_source(parts);
     AUTO_FREE char *options =
-        xasprintf("%s %s", gemm->engine.options, unit_options(gemm->units.kind));
+        xasprintf("%s%s %s", gemm->engine.options, sub_group_option(&gemm->session->limits), unit_options(gemm->units.kind));
     gemm->variant.units = gemm->units.kind;
     gemm->fingerprint = FINGERPRINT_OF(run, source, options, build->check);
     if (!qualification_begin(run, gemm->fingerprint))
@@ -73,7 +73,7 @@ Gemm *gemm_new_matrix(Run *run, Session *session, const MatrixEngine *engine, co
     gemm->engine = *engine;
     gemm->tile = (Extent){engine->tile_rows, engine->tile_columns};
     gemm->group = (Extent){1, engine->group};
-    TEXT_COPY(gemm->name, engine->name);
+    TEXT_FORMAT(gemm->name, "%s" MATRIX_REVISION, engine->name);
 
     if (units_build(&gemm->units, compile_matrix, &(MatrixBuild){run, gemm, check}))
         return gemm;

@@ -167,9 +167,9 @@ static bool gpu_try(Gemm *gemm, const Tiling *tiling, UnitKind units)
         return false;
 
     AUTO_FREE char *source = units_source(gemm->source);
-    AUTO_FREE char *options =
-        xasprintf("-DTALL=%u -DWIDE=%u -DDEEP=%u %s", tiling->tall, tiling->wide,
-                  tiling->depth / GPU_DEFAULT_DEPTH, unit_options(units));
+    AUTO_FREE char *options = xasprintf("-DTALL=%u -DWIDE=%u -DDEEP=%u%s %s", tiling->tall,
+                                        tiling->wide, tiling->depth / GPU_DEFAULT_DEPTH,
+                                        sub_group_option(&session->limits), unit_options(units));
     if (!gemm_compile(gemm, source, options, "gemm_gpu") ||
         items > session_kernel_max_work_group(session, gemm->multiply))
         return false;
@@ -177,7 +177,7 @@ static bool gpu_try(Gemm *gemm, const Tiling *tiling, UnitKind units)
     gemm->variant.units = units;
     gemm->tile = tile;
     gemm->group = (Extent){tiling->tall, tiling->wide};
-    TEXT_COPY(gemm->name, tiling->name);
+    TEXT_COPY(gemm->name, tiling->kernel);
     return true;
 }
 

@@ -73,6 +73,13 @@ static inline GemmKernel gemm_kernel_for(const DeviceLimits *limits)
     return limits->is_vector_cpu ? GEMM_KERNEL_CPU : GEMM_KERNEL_GPU;
 }
 
+/* For a kernel that needs many registers: a space and an option on Intel's GPUs, and else "". */
+static inline const char *sub_group_option(const DeviceLimits *limits)
+{
+    const size_t size = limits->is_cpu ? 0 : limits->smallest_sub_group;
+    return size == 8 ? " -DSUB_GROUP=8" : size == 16 ? " -DSUB_GROUP=16" : "";
+}
+
 /* Builds an fp32 kernel within the device's limits, without unit ids if it does not build with
  * them. NULL on failure, with the cause in the session, which must outlive the Gemm. */
 Gemm *gemm_new_variant(Session *session, GemmVariant variant);

@@ -8,7 +8,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#define LARGEST_PITCH 96 /* of PITCH in matrix_layout.cl */
+#define BUFFERED_SLABS 2 /* in local memory; see matrix.cl */
 
 typedef struct Layout {
     const char *macro;
@@ -17,13 +17,14 @@ typedef struct Layout {
     uint32_t waves_down, waves_across; /* at most */
 } Layout;
 
-static const Layout mma = {"MMA", 32, 16, 8, 4, 4, 2, 4};
+static const Layout mma = {"MMA", 32, 16, 8, 4, 8, 2, 2};
+static const Layout mma_widened = {"MMA", 32, 16, 8, 4, 4, 2, 4}; /* widening takes registers */
 static const Layout mma_fp64 = {"MMA", 32, 8, 8, 4, 4, 2, 2};
 static const Layout mfma = {"MFMA", 64, 16, 16, 4, 4, 2, 2};
 static const Layout mfma_fp64 = {"MFMA", 64, 16, 16, 2, 2, 2, 2};
 static const Layout wmma11 = {"WMMA11", 32, 16, 16, 2, 4, 4, 2};
 static const Layout wmma12 = {"WMMA12", 32, 16, 16, 2, 4, 4, 2};
-static const Layout dpas8 = {"DPAS", 8, 8, 8, 4, 2, 4, 4};
+static const Layout dpas8 = {"DPAS", 8, 8, 8, 4, 2, 4, 8};
 static const Layout dpas16 = {"DPAS", 16, 8, 16, 4, 2, 4, 4};
 static const Layout ordinary = {"ORDINARY", 16, 4, 4, 4, 4, 4, 4};
 
@@ -48,7 +49,7 @@ typedef struct Instruction {
  * gfx12, gfx950 and Intel's engines lose nothing, so they are treated alike. */
 static const Instruction instructions[] = {
     /* Hopper and data-centre Blackwell take the FP8 form, but widen it for their fp16 units. */
-    {"sm_@(9?|1[01]?)", IN(FP8_OCP), "mma.sync-fp16", &mma, 32, false},
+    {"sm_@(9?|1[01]?)", IN(FP8_OCP), "mma.sync-fp16", &mma_widened, 32, false},
     {FROM_SM_80, IN(TF32) | HALVES | IN(INT8) | IN(FP8_OCP), "mma.sync", &mma, 32, false},
     {FROM_SM_80, IN(FP64), "mma.sync", &mma_fp64, 32, false},
 
@@ -117,7 +118,8 @@ static MatrixEngine tile(const Instruction *instruction, const Layout *layout, F
 static bool fits(const MatrixEngine *engine, const DeviceLimits *limits)
 {
     return engine->group <= limits->max_work_group &&
-           (uint64_t)(engine->tile_rows + engine->tile_columns) * LARGEST_PITCH <=
+           (uint64_t)(engine->tile_rows + engine->tile_columns) * BUFFERED_SLABS *
+                   MATRIX_SLAB_BYTES <=
                limits->local_bytes;
 }
 

@@ -8,6 +8,9 @@
 
 #define MATRIX_SLAB_BYTES 64 /* as SLAB in matrix_layout.cl */
 
+/* Ends the kernel's name. It changes with the kernel's speed, so that baselines start afresh. */
+#define MATRIX_REVISION "-v2"
+
 typedef struct MatrixEngine {
     Format format;
     const char *name; /* of the hardware that really does the work, such as "mma.sync-fp16" */

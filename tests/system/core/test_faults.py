@@ -162,7 +162,8 @@ def test_repeated_failures_are_logged_once(machine):
 
 
 def test_a_compiler_that_is_right_only_at_small_sizes_condemns_nothing(machine):
-    machine.fake(gpu(fault={"do": "edit", "old": "s < slices;", "new": "s < min(slices, 32u);"}))
+    machine.fake(gpu(fault={"do": "edit", "old": "(k - 1) / DEPTH + 1;",
+                            "new": "min((k - 1) / DEPTH + 1, 32u);"}))
     daemon = machine.start({"probe.throughput.size": 512})
     daemon.wait(lambda: daemon.runs(gpu_id(), "fail", "throughput") >= 2, "the re-run")
     assert codes(daemon.devices()[0]) == ["cannot_probe"]

@@ -34,8 +34,8 @@ EDITED = edit(
 
 
 @pytest.mark.parametrize("layout, kernel", [
-    ({"lanes": 8}, "cpu-24x128"), ({"lanes": 16}, "cpu-48x128"), ({}, "gpu-64x64"),
-    ({"max_work_group": 100, "local_memory": 8192}, "gpu-16x16"),
+    ({"lanes": 8}, "cpu-24x128"), ({"lanes": 16}, "cpu-48x128"), ({}, "gpu-64x64-v2"),
+    ({"max_work_group": 100, "local_memory": 8192}, "gpu-16x16-v2"),
 ], ids=["cpu", "wide cpu", "gpu", "small limits"])
 @pytest.mark.parametrize("size", [1, 141])
 def test_it_passes_with_every_value_at_odd_sizes(machine, layout, kernel, size):
@@ -147,7 +147,8 @@ def test_the_size_keeps_within_the_memory(machine):
 
 
 @pytest.mark.parametrize("layout, kernel", [
-    ({"lanes": 4}, "cpu-12x128"), ({"max_work_group": 1}, "gpu-4x4"), ({"max_work_group": 16}, "gpu-16x16"),
+    ({"lanes": 4}, "cpu-12x128"), ({"max_work_group": 1}, "gpu-4x4-v2"),
+    ({"max_work_group": 16}, "gpu-16x16-v2"),
 ], ids=["cpu", "lone work-item", "gpu"])
 @pytest.mark.oclgrind
 def test_the_kernels_are_clean_under_oclgrind(machine, layout, kernel):

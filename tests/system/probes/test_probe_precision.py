@@ -40,7 +40,7 @@ def test_a_device_without_an_engine_passes_with_every_value(machine):
         "fp64": "vector-fp64", "fp16": "vector-fp32", "int8": "vector-int32"}
     assert all((entry["outcome"], entry["iterations"], entry["units_covered"]) == ("pass", 2, 4)
                and entry["gflops"] > 0 for entry in values["formats"])
-    assert (code, values["size"], values["mismatches"], values["kernel"]) == (0, 70, 0, "matrix")
+    assert (code, values["size"], values["mismatches"], values["kernel"]) == (0, 70, 0, "matrix-v2")
     assert values["elements_checked"] == 3 * (3 * 384 * 384 + 2 * 2 * 70 * 70)
     assert "4 of 4 SMs took part" in result["message"]
 

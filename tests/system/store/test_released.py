@@ -101,7 +101,8 @@ def test_baselines_qualifications_and_the_probe_that_hung_are_remembered(machine
     for hold in EXPECTED["holds"]:
         daemon.control("DELETE", f"/v1/holds/{hold['name']}")
     baseline = EXPECTED["devices"][0]["probes"]["throughput"]["values"]["baseline_gflops"]
-    assert baseline > 0 and run(daemon, "throughput", 0)["values"]["baseline_gflops"] == baseline
+    # That kernel has been replaced, so its baseline is kept but does not judge the new one.
+    assert baseline > 0 and run(daemon, "throughput", 0)["values"].get("baseline_gflops") != baseline
 
     for probe in ("correctness", "throughput"):
         assert codes(daemon.devices()[4]) == ["hung"]
@@ -112,6 +113,12 @@ def test_baselines_qualifications_and_the_probe_that_hung_are_remembered(machine
     fake(machine, {0: {"do": "error", "kernel": "stream_dot", "code": -5}})
     assert [run(daemon, "bandwidth", 0)["outcome"] for _ in range(2)] == ["error", "error"]
     daemon.wait_reason("device_error")
+
+    daemon.stop()
+    with closing(sqlite3.connect(machine.state / "state.db")) as db:
+        record = dict(db.execute("SELECT * FROM records"))[f"device/{EXPECTED['devices'][0]['id']}"]
+    kept = {each["kernel"]: each["gflops"] for each in json.loads(record)["baselines"]}
+    assert kept["gpu-128x128"] == baseline and "gpu-128x128-v2" in kept
 
 
 def floats(evidence):

@@ -389,5 +389,6 @@ def test_a_format_1_database_opens_whole(machine):
     daemon = machine.start({**FOREVER, "probe.throughput.interval": "1h", "probe.throughput.iterations": 1})
     values = daemon.wait_device(lambda d: d["probes"], 1)["probes"]["throughput"]["values"]
     assert values["size"] == expected["baseline"]["size"]
-    if values["kernel"] == expected["baseline"]["kernel"]:  # a baseline belongs to its kernel
-        assert values["baseline_gflops"] == expected["baseline"]["baseline_gflops"]
+    # A baseline belongs to its kernel.
+    assert (values["kernel"] == expected["baseline"]["kernel"]) == (
+        values.get("baseline_gflops") == expected["baseline"]["baseline_gflops"])

@@ -54,7 +54,7 @@ def test_without_ids_it_says_so_and_gives_the_work_group(machine, kind, cause):
 def test_ids_that_do_not_build_are_left_out(machine):
     machine.fake(gpu(fault={"do": "error", "at": "build", "options": "UNIT_", "code": -11}))
     values = passing_values(machine, "correctness")
-    assert values["kernel"] == "gpu-128x128" and "does not build with them" in values["no_unit_ids"]
+    assert values["kernel"] == "gpu-128x128-v2" and "does not build with them" in values["no_unit_ids"]
 
 
 def test_ids_that_are_miscompiled_are_left_out_unless_they_have_passed_before(machine):

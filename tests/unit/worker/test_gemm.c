@@ -46,13 +46,13 @@ static const Setup setups[N_SETUPS] = {
     [CPU_AVX2] = {"cpu-6x16", GEMM_KERNEL_CPU, .lanes = 8},
     [CPU_FOUR_LANES] = {"cpu-8x12", GEMM_KERNEL_CPU, .lanes = 4},
     [CPU_SCALAR] = {"cpu-4x4", GEMM_KERNEL_CPU, .lanes = 1},
-    [GPU_128] = {"gpu-128x128", GEMM_KERNEL_GPU, .max_work_group = 256, .local_bytes = 32768},
-    [GPU_64] = {"gpu-64x64", GEMM_KERNEL_GPU, .local_bytes = 16384},
-    [GPU_32] = {"gpu-32x32", GEMM_KERNEL_GPU, .max_work_group = 63},
-    [GPU_8] = {"gpu-8x8", GEMM_KERNEL_GPU, .max_work_group = 1},
-    [GPU_DEEP] = {"gpu-128x128x16", GEMM_KERNEL_GPU, .is_by_name = true},
-    [GPU_TALL] = {"gpu-128x64", GEMM_KERNEL_GPU, .is_by_name = true},
-    [GPU_WIDE] = {"gpu-64x128", GEMM_KERNEL_GPU, .is_by_name = true},
+    [GPU_128] = {"gpu-128x128-v2", GEMM_KERNEL_GPU, .max_work_group = 256, .local_bytes = 32768},
+    [GPU_64] = {"gpu-64x64-v2", GEMM_KERNEL_GPU, .local_bytes = 16384},
+    [GPU_32] = {"gpu-32x32-v2", GEMM_KERNEL_GPU, .max_work_group = 63},
+    [GPU_8] = {"gpu-8x8-v2", GEMM_KERNEL_GPU, .max_work_group = 1},
+    [GPU_DEEP] = {"gpu-128x128x16-v2", GEMM_KERNEL_GPU, .is_by_name = true},
+    [GPU_TALL] = {"gpu-128x64-v2", GEMM_KERNEL_GPU, .is_by_name = true},
+    [GPU_WIDE] = {"gpu-64x128-v2", GEMM_KERNEL_GPU, .is_by_name = true},
 };
 
 typedef struct Fixture {

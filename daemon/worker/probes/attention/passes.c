@@ -2,6 +2,9 @@
 
 #include "worker/harness/sources.h"
 
+/* Ends the GPU kernels' name. It changes with their speed, so that baselines start afresh. */
+#define GPU_REVISION "-v2"
+
 enum {
     CPU_VECTORS = 3, /* with 4 rows, a tile and its operands fill AVX2's 16 registers */
     CPU_BLOCK = 128,
@@ -30,7 +33,8 @@ static bool build_program(const AttentionKernels *kernels, uint32_t head_size,
         TEXT_FORMAT(options, "-DHEAD=%u -DLANES=%u -DVECTORS=%d -DPASSING=%d", head_size,
                     kernels->own / CPU_VECTORS, CPU_VECTORS, CPU_BLOCK);
     else
-        TEXT_FORMAT(options, "-DHEAD=%u -DSIDE=%u", head_size, kernels->side);
+        TEXT_FORMAT(options, "-DHEAD=%u -DSIDE=%u%s", head_size, kernels->side,
+                    sub_group_option(&run->session->limits));
     Program program = run_build(
         run, kernels->for_cpu ? kernel_source_attention_cpu : kernel_source_attention_gpu, options);
     *ret = (AttentionProgram){run_kernel(run, program, "attention_forward"),
@@ -42,8 +46,8 @@ static bool build_program(const AttentionKernels *kernels, uint32_t head_size,
 
 static bool build_programs(AttentionKernels *kernels)
 {
-    TEXT_FORMAT(kernels->name, "%s-%ux%u", kernels->for_cpu ? "cpu" : "gpu", kernels->own,
-                kernels->block);
+    TEXT_FORMAT(kernels->name, "%s-%ux%u%s", kernels->for_cpu ? "cpu" : "gpu", kernels->own,
+                kernels->block, kernels->for_cpu ? "" : GPU_REVISION);
     return build_program(kernels, 64, &kernels->for_64) &&
            build_program(kernels, 128, &kernels->for_128);
 }

@@ -35,7 +35,7 @@ static bool test_formats(Precision *probe)
         if (!series || !format_test_build(test))
             return false;
     }
-    run_start(run, "matrix");
+    run_start(run, "matrix" MATRIX_REVISION);
     EACH_TEST (test, probe)
         if (!format_test_screen(test))
             return false;
