@@ -57,7 +57,8 @@ def test_every_program_builds_and_spills_nothing(machine, target, unit_ids):
 @pytest.mark.parametrize("target", ["sm_80", "sm_89", "sm_90", "sm_100"])
 def test_the_cuda_back_end_s_ptx_spills_nothing(machine, target):
     wanted = {options.strip() for options, _ in programs_for(machine, target, [*PROBES, "instructions"])}
-    programs = [program for program in ptx_programs() if program[0] in wanted]
+    programs = [program for program in ptx_programs() if program[0] in wanted
+                and int(re.search(r"\.target sm_(\d+)", program[1])[1]) <= int(target[3:])]
     assert {options for options, _ in programs} == wanted
     assert spills(compile_all(target, programs)) == []
 

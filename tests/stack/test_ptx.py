@@ -48,7 +48,8 @@ def test_ptxas_accepts_every_variant_with_no_spills():
         # A built-in function that libclc lacks would be left as a call, and a flushed denormal is inexact.
         assert ".extern" not in ptx, options
         approximate += [options] if re.search(r"\.ftz|\.approx", ptx) else []
-        assert ("mma.sync" in ptx) == ("-DMMA" in options), options
+        # m8n8k16 is the instruction test's, and no format's.
+        assert bool(re.search(r"mma\.sync\.aligned\.(?!m8n8k16)", ptx)) == ("-DMMA" in options), options
         assert ("%smid" in ptx) == ("-DUNIT_SMID" in options), options
-    # Only the two instruction tests that are voted on, each with and without unit ids.
-    assert len(approximate) <= 4 and all("-DSHARED_WORDS" in options for options in approximate), approximate
+    # Only the three instruction tests that are voted on, each with and without unit ids.
+    assert len(approximate) <= 6 and all("-DSHARED_WORDS" in options for options in approximate), approximate
