@@ -8,13 +8,13 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define DIV_ROUND_UP(a, b) (((a) + (b)-1) / (b))
-#ifndef MIN
 #define SWAP(a, b)                         \
     do {                                   \
         const __typeof__(a) swapped = (a); \
         (a) = (b);                         \
         (b) = swapped;                     \
     } while (0)
+#ifndef MIN
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #endif

@@ -77,6 +77,7 @@ Mismatch mismatch_read(const json_t *evidence)
         .size = json_get_u64(evidence, "size"),
         .launch = json_get_u32(evidence, "launch"),
         .tiling = tiling_named(json_get_text(evidence, "kernel")),
+        .is_of_matrix_kernel = json_object_get(evidence, "engine") != NULL,
         .is_systematic = json_get_bool(evidence, "systematic"),
         .is_untried = json_get_bool(evidence, "first_cuda_launch"),
         .is_shared = json_get_bool(evidence, "shared"),

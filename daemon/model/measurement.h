@@ -36,7 +36,8 @@ uint64_t result_count_mismatches(const Result *result);
 typedef struct Mismatch {
     uint64_t seed, size;
     uint32_t launch;
-    const Tiling *tiling;  /* may be NULL */
+    const Tiling *tiling; /* may be NULL */
+    bool is_of_matrix_kernel;
     bool is_systematic;    /* wrong everywhere, from the first launch */
     bool is_untried;       /* in the first launch, on a back end that backend_is_untried() */
     bool is_shared;        /* the data passed through another device too */

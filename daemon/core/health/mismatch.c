@@ -33,6 +33,18 @@ bool mismatch_blames_software(const Node *node, const Component *owner, const Re
                                          mismatch.is_systematic || mismatch.is_untried);
 }
 
+/* A burn takes a new seed every few seconds, and its iterations count the launches of one engine.
+ */
+static void narrow_load(Job *replay, const Mismatch *mismatch)
+{
+    replay->seed = mismatch->seed;
+    if (!mismatch->is_of_matrix_kernel)
+        return;
+    AUTO_JSON json_t *shared = replay->options;
+    replay->options = json_copy(shared);
+    json_put_text(replay->options, "load", burn_load_names[BURN_MATRIX]);
+}
+
 /* The job that reaches the launch that went wrong, on the same inputs. The caller clears it. */
 static Job replay_job(const Job *job, const Result *result)
 {
@@ -44,8 +56,8 @@ static Job replay_job(const Job *job, const Result *result)
     }
     if (job->probe != PROBE_CORRECTNESS || job->duration_usec)
         replay.iterations = mismatch.launch + 1;
-    if (probe_has(job->probe, PROBE_FILLS_DURATION)) /* it takes a new seed every few seconds */
-        replay.seed = mismatch.seed;
+    if (probe_has(job->probe, PROBE_FILLS_DURATION))
+        narrow_load(&replay, &mismatch);
     if (probe_has(job->probe, PROBE_IS_TILED)) {
         replay.tiling = mismatch.tiling;
         replay.tiling_is_pinned = replay.tiling != NULL;

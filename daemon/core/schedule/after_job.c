@@ -63,8 +63,8 @@ void after_job_note_occupancy(const Node *node, Device *device, Occupancy occupa
         !node->policy->once && node_schedules(node, &device->base, PROBE_CORRECTNESS);
 }
 
-/* Code that has qualified has been built before, so it neither keeps the next job waiting for a
- * compiler, nor can it cost the verdict by a compiler's bug. */
+/* Code that has qualified has been built before, so the driver has probably cached it, and it will
+ * not cost the verdict by a compiler's bug. */
 void after_job_extend_check(const Node *node, const Device *device, Job *job)
 {
     const uint64_t usec = node->policy->after_job_usec;

@@ -116,8 +116,7 @@ static bool compile(void *context)
     return each->kernel != NULL;
 }
 
-/* False if the probe cannot go on. */
-static bool build(TestRun *each)
+bool suite_build_test(TestRun *each)
 {
     Session *session = each->space->run->session;
     if (why_unsupported(each)) {
@@ -148,7 +147,7 @@ static void release(void *object)
     free(suite);
 }
 
-Suite *suite_build(Run *run, uint32_t size)
+Suite *suite_new(Run *run, uint32_t size)
 {
     const DeviceLimits *limits = &run->session->limits;
     Suite *suite =
@@ -159,8 +158,14 @@ Suite *suite_build(Run *run, uint32_t size)
                          .groups = GROUPS_PER_UNIT * MAX(limits->compute_units, 1)};
     for (; suite->count < ARRAY_SIZE(tests); suite->count++)
         set_up(&suite->runs[suite->count], tests[suite->count], space);
+    return suite;
+}
+
+Suite *suite_build(Run *run, uint32_t size)
+{
+    Suite *suite = suite_new(run, size);
     EACH_TEST (each, suite)
-        if (!build(each))
+        if (!suite_build_test(each))
             return NULL;
     return suite;
 }
@@ -228,4 +233,11 @@ uint32_t suite_count_passed(const Suite *suite)
     for (uint32_t i = 0; i < suite->count; i++)
         count += suite->runs[i].part.outcome == OUTCOME_PASS && suite->runs[i].operations;
     return count;
+}
+
+void suite_name_left_out(const Suite *suite, StrBuf *text)
+{
+    for (const TestRun *each = suite->runs; each < suite->runs + suite->count; each++)
+        if (each->operations && each->part.outcome != OUTCOME_PASS)
+            strbuf_printf(text, "; left out %s: %.100s", each->test->name, each->part.message);
 }

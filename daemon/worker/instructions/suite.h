@@ -2,6 +2,7 @@
  * the check between jobs take a few launches of each. Failures follow run.h. */
 #pragma once
 
+#include "base/strbuf.h"
 #include "worker/instructions/launch.h"
 
 #define SUITE_USUAL_SIZE 512
@@ -19,6 +20,11 @@ typedef struct Suite {
  * below pass over it. The run owns the result. */
 Suite *suite_build(Run *run, uint32_t size);
 
+/* The steps of that. A test that is not built must be concluded. False if the probe cannot go on.
+ */
+Suite *suite_new(Run *run, uint32_t size);
+bool suite_build_test(TestRun *each);
+
 /* Before each turn through the tests: writes the inputs that are to wait in memory meanwhile. */
 bool suite_begin(Suite *suite);
 
@@ -35,3 +41,7 @@ bool suite_sample(TestRun *each, uint32_t launches, double seconds);
 
 /* How many tests have run and are a pass. */
 uint32_t suite_count_passed(const Suite *suite);
+
+/* Adds "; left out NAME: CAUSE" for each test that was launched and then put down to the software.
+ */
+void suite_name_left_out(const Suite *suite, StrBuf *text);

@@ -4,7 +4,7 @@ import pytest
 
 from engines import edit
 from harness import FLIP, gpu
-from instruction_faults import FAULTS, inject
+from instruction_faults import FAULTS, flip, inject
 from nodes import h100s
 from probing import failure, passing_values, run_probe
 
@@ -76,12 +76,31 @@ def test_a_matrix_load_has_no_fp32_rate_and_needs_an_engine(machine):
     assert (code, result["outcome"]) == (2, "unsupported") and "probe.burn.load" in result["message"]
 
 
-def test_a_fault_in_the_matrix_engine_alone_fails_it_and_replays(machine):
-    spoil = "if (m == 200 && get_local_id(0) + get_group_id(0) + get_group_id(1) == 0) c[0] += 1;"
-    leave = "    unit_leave(units, tile);"
-    machine.fake(gpu(fault=edit((leave, spoil + leave), emulated=True, only=["bf16"])))
+# One program serves two tests. At size 200 one output is wrong, and at 256 the same in every tile.
+LEAVE = "    unit_leave(units, tile);"
+SPOILED_ENGINE = edit((LEAVE, """
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    if (get_local_id(0) == 0 && (m == 256 || (m == 200 && tile == 0)))
+        c[tile_row * n + tile_column] += 100;""" + LEAVE), emulated=True, only=["bf16"])
+
+
+def test_a_fault_in_the_matrix_engine_alone_fails_it_and_replays_on_that_engine(machine):
+    machine.fake(gpu(fault=SPOILED_ENGINE))
     evidence = failure(machine, "burn", size=200, duration="1h")["evidence"]
     assert (evidence["format"], evidence["pattern"], evidence["size"]) == ("bf16", "full_mantissa", 200)
+    assert "probe.burn.load=matrix" in evidence["replay"]
+
+
+def test_a_matrix_kernel_that_is_wrong_in_every_tile_from_the_start_is_left_out(machine):
+    machine.fake(gpu(fault=SPOILED_ENGINE))
+    code, result = run_probe(machine, "burn", size=256, duration="50ms")
+    assert (code, result["values"]["matrix_gflops"]) == (0, None) and "no matrix engine" in result["message"]
+
+
+def test_an_instruction_test_that_is_put_down_to_the_compiler_is_named(machine):
+    inject(machine, flip("as_uint(a / b)", "1"))
+    code, result = run_probe(machine, "burn", size=64, duration="50ms")
+    assert code == 0 and "left out divide: it is wrong in the same way everywhere" in result["message"]
 
 
 def test_a_fault_in_one_instruction_fails_it_and_replays(machine):

@@ -41,12 +41,13 @@ def test_the_check_after_a_job_adds_what_has_qualified_and_condemns_by_it(machin
     assert (values["formats_checked"], values["tests_checked"]) == (0, 0)
 
     daemon.control("POST", "/v1/runs?probes=precision,instructions&wait=2m")
-    values = check_after_a_job(daemon)["values"]
-    assert values["formats_checked"] == 1 and values["tests_checked"] >= 12
+    # Each check builds what it has time for.
+    daemon.wait(lambda: check_after_a_job(daemon)["values"]["formats_checked"], "a format")
+    daemon.wait(lambda: check_after_a_job(daemon)["values"]["tests_checked"], "an instruction test")
     asked_for, = daemon.control("POST", "/v1/runs?probes=correctness&wait=2m").json["results"]
     assert "tests_checked" not in asked_for["values"]
 
     machine.fake(gpu(sm=[5, 0], compute_units=4, fault=FAULTS["integer modulo, one lane"]))
-    evidence = check_after_a_job(daemon)["evidence"]
+    evidence = daemon.wait(lambda: check_after_a_job(daemon)["evidence"], "the fault")
     assert evidence["test"] == "integer" and "probe.correctness.duration=200ms" in evidence["replay"]
     daemon.wait_reason("wrong_result")

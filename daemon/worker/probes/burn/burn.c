@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #define LARGEST_CHOSEN_SIZE 8192 /* so that filling and checking are a small part of the time */
+#define LARGEST_PULSED_SIZE 4096 /* so that a launch hardly outlasts its pulse */
 #define TURN_SECONDS 4
 #define MATRIX_WEIGHT 2 /* its time, over that of fp32: it draws the most power */
 #define TEST_LAUNCH_SECONDS 0.01
@@ -78,12 +79,15 @@ static bool start(Burn *burn)
     const bool has_tests = burn->load == BURN_MIXED || burn->load == BURN_PULSE;
     if ((burn->load != BURN_FP32 && !build_matrix(burn)) ||
         (has_tests && !(burn->suite = suite_build(run, SUITE_USUAL_SIZE))) ||
-        !(burn->fp32 = tuner_prepare(run, LARGEST_CHOSEN_SIZE)) || !fp32_launch(burn->fp32, NULL))
+        !(burn->fp32 = tuner_prepare(run, burn->load == BURN_PULSE ? LARGEST_PULSED_SIZE
+                                                                   : LARGEST_CHOSEN_SIZE)) ||
+        !fp32_launch(burn->fp32, NULL))
         return false;
     const uint32_t size = burn->matrix.size = burn->fp32->shape.m;
     json_put_u64(run->result.values, "size", size);
     json_put_text(run->result.values, "load", burn_load_names[burn->load]);
-    if (has_matrix(burn) && format_test_screen(&burn->matrix) && format_test_draw(&burn->matrix))
+    if (has_matrix(burn) && format_test_screen(&burn->matrix) && format_test_draw(&burn->matrix) &&
+        format_test_queue(&burn->matrix, 1, NULL))
         qualification_grant(run, burn->matrix.gemm->fingerprint);
     if (burn->suite)
         burn->suite->space.replay_size = size;
@@ -91,9 +95,25 @@ static bool start(Burn *burn)
     return goes_on(burn) && (!burn->suite || suite_begin(burn->suite));
 }
 
+/* Every worker on the node reads the same clock, so their pulses rise together. */
+static uint64_t usec_until_pulse(void)
+{
+    const uint64_t phase_usec = clock_usec(CLOCK_MONOTONIC) % PULSE_USEC;
+    return phase_usec < PULSE_USEC / 2 ? 0 : PULSE_USEC - phase_usec;
+}
+
+static void wait_for_pulse(const Burn *burn)
+{
+    if (burn->load != BURN_PULSE || burn->measurement.is_warming_up)
+        return;
+    for (uint64_t usec; (usec = usec_until_pulse()); stop_if_asked())
+        usleep((useconds_t)MIN(usec, NAP_USEC));
+}
+
 /* Returns how many launches it made, or 0 for a failure. */
 static uint32_t load_engine(Burn *burn, Engine engine, uint32_t room)
 {
+    wait_for_pulse(burn);
     const uint64_t start_usec = clock_usec(CLOCK_MONOTONIC);
     AUTO_TIMINGS Timings timings = {0};
     const uint32_t made = engine == ENGINE_FP32 ? fp32_queue(burn->fp32, room, &timings)
@@ -106,17 +126,11 @@ static uint32_t load_engine(Burn *burn, Engine engine, uint32_t room)
     return made;
 }
 
-/* With iterations it makes as many launches as fp32, so that a replay reaches one of either. */
 static bool catch_up_on_matrix(Burn *burn)
 {
-    while (has_matrix(burn)) {
-        const uint32_t done = burn->matrix.series->launches, wanted = burn->fp32->launches;
-        const bool counts = burn->run->job->iterations != 0;
-        if (counts ? done >= wanted
-                   : burn->seconds[ENGINE_MATRIX] > MATRIX_WEIGHT * burn->seconds[ENGINE_FP32])
-            break;
-        load_engine(burn, ENGINE_MATRIX, counts ? wanted - done : UINT32_MAX);
-    }
+    while (has_matrix(burn) &&
+           burn->seconds[ENGINE_MATRIX] <= MATRIX_WEIGHT * burn->seconds[ENGINE_FP32])
+        load_engine(burn, ENGINE_MATRIX, UINT32_MAX);
     return goes_on(burn);
 }
 
@@ -149,19 +163,6 @@ static bool begin_next_turn(Burn *burn)
                          pattern_new(PATTERN_FULL_MANTISSA, run->seed, 0, burn->fp32->shape.k));
 }
 
-/* Every worker on the node reads the same clock, so their pulses rise together. */
-static uint64_t usec_until_pulse(void)
-{
-    const uint64_t phase_usec = clock_usec(CLOCK_MONOTONIC) % PULSE_USEC;
-    return phase_usec < PULSE_USEC / 2 ? 0 : PULSE_USEC - phase_usec;
-}
-
-static void wait_for_pulse(void)
-{
-    for (uint64_t usec; (usec = usec_until_pulse()); stop_if_asked())
-        usleep((useconds_t)MIN(usec, NAP_USEC));
-}
-
 /* A pulsed load draws its new operands while it would be idle anyway. */
 static bool is_turn_over(const Burn *burn)
 {
@@ -184,8 +185,6 @@ static bool iterate(void *context, Measurement *measurement)
         windows_advance(&burn->windows, measurement->seconds, measurement->share_done);
         if (is_turn_over(burn) && !begin_next_turn(burn))
             return false;
-        if (burn->load == BURN_PULSE)
-            wait_for_pulse();
         if (first == ENGINE_FP32 && (!catch_up_on_matrix(burn) || !run_tests(burn, false)))
             return false;
     }
@@ -210,8 +209,10 @@ static void describe_load(const Burn *burn, StrBuf *text)
                       format_names[burn->matrix.format], burn->matrix.engine.name);
     else if (burn->load != BURN_FP32)
         strbuf_printf(text, "; no matrix engine was loaded: %.120s", burn->matrix.part.message);
-    if (burn->suite)
-        strbuf_printf(text, "; %u instruction tests", suite_count_passed(burn->suite));
+    if (!burn->suite)
+        return;
+    strbuf_printf(text, "; %u instruction tests", suite_count_passed(burn->suite));
+    suite_name_left_out(burn->suite, text);
 }
 
 static void report(const Burn *burn)
@@ -264,9 +265,8 @@ void probe_burn(Run *run)
                               .seconds = usec_to_seconds(run->job->duration_usec),
                               .n_steps = 1,
                               .marks_load = true};
-    const bool ok = start(&burn) && measure(run, &plan, &burn.measurement) &&
-                    (burn.load == BURN_MATRIX || !plan.iterations || catch_up_on_matrix(&burn)) &&
-                    run_tests(&burn, true);
+    const bool ok =
+        start(&burn) && measure(run, &plan, &burn.measurement) && run_tests(&burn, true);
     /* After a mismatch too: the heat that led up to it is evidence. */
     windows_close(&burn.windows, burn.measurement.seconds);
     if (ok)

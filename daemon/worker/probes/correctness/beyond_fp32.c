@@ -1,25 +1,52 @@
 #include "worker/probes/correctness/beyond_fp32.h"
 
+#include "base/clock.h"
 #include "base/quantity.h"
 #include "worker/channel.h"
 
+#define BUILD_SECONDS 0.4
 #define SUITE_SIZE 128   /* so that the host's share is a millisecond or two a launch */
 #define TEST_LAUNCHES 3U /* the first is short, and shows how long to make the others */
 
-bool beyond_fp32_build(BeyondFp32 *beyond, Series *series)
+/* fp32's pass stands, and the next job should not wait for more. */
+static void forgive_lack_of_memory(BeyondFp32 *beyond)
+{
+    if (!session_lacks_memory(beyond->run->session))
+        return;
+    session_forget_error(beyond->run->session);
+    beyond->shortage = "memory";
+}
+
+static void add_format(BeyondFp32 *beyond, Format format, Series *series)
+{
+    FormatTest test = {format, .series = series};
+    if (format != FORMAT_FP32 && format_is_among(format, facts_capabilities(beyond->run->facts)) &&
+        format_test_build(&test) && test.part.outcome == OUTCOME_PASS)
+        beyond->formats[beyond->n_formats++] = test;
+}
+
+/* A driver with no cache of compiled kernels would keep the next job waiting, so the check after a
+ * job builds only what it has time for. Each run starts elsewhere in the list. */
+void beyond_fp32_build(BeyondFp32 *beyond, Series *series)
 {
     Run *run = beyond->run = series->run;
-    for (Format format = 0; format < N_FORMATS; format++) {
-        FormatTest *test = &beyond->formats[beyond->n_formats];
-        *test = (FormatTest){format, .series = series};
-        if (format == FORMAT_FP32 || !format_is_among(format, facts_capabilities(run->facts)))
-            continue;
-        if (!format_test_build(test))
-            return false;
-        beyond->n_formats += test->part.outcome == OUTCOME_PASS;
+    beyond->suite = suite_new(run, SUITE_SIZE);
+
+    const uint64_t start_usec = clock_usec(CLOCK_MONOTONIC);
+    const uint32_t count = N_FORMATS + beyond->suite->count;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t at = (uint32_t)((run->seed % count + i) % count);
+        if (!beyond->shortage && run->job->keeps_to_qualified &&
+            clock_seconds_since(start_usec) > BUILD_SECONDS)
+            beyond->shortage = "time to build them";
+        if (at >= N_FORMATS) {
+            TestRun *test = &beyond->suite->runs[at - N_FORMATS];
+            if (beyond->shortage || !suite_build_test(test))
+                test->part.outcome = OUTCOME_SKIPPED;
+        } else if (!beyond->shortage)
+            add_format(beyond, (Format)at, series);
+        forgive_lack_of_memory(beyond);
     }
-    beyond->suite = suite_build(run, SUITE_SIZE);
-    return beyond->suite != NULL;
 }
 
 static uint32_t count_built(const Suite *suite)
@@ -53,20 +80,25 @@ void beyond_fp32_run(BeyondFp32 *beyond)
 {
     Run *run = beyond->run;
     sample(beyond);
-    const bool lacks_memory = session_lacks_memory(run->session);
-    if (lacks_memory) /* fp32's pass stands, and the next job should not wait for more */
-        session_forget_error(run->session);
+    forgive_lack_of_memory(beyond);
 
+    AUTO_STRBUF StrBuf left_out = {0};
     uint32_t formats = 0;
-    for (uint32_t i = 0; i < beyond->n_formats; i++)
-        formats +=
-            beyond->formats[i].has_launched && beyond->formats[i].part.outcome == OUTCOME_PASS;
+    for (const FormatTest *test = beyond->formats; test < beyond->formats + beyond->n_formats;
+         test++)
+        if (test->part.outcome != OUTCOME_PASS)
+            strbuf_printf(&left_out, "; left out %s: %.100s", format_names[test->format],
+                          test->part.message);
+        else
+            formats += test->has_launched;
+    suite_name_left_out(beyond->suite, &left_out);
+    if (beyond->shortage)
+        strbuf_printf(&left_out, "; the rest lacked %s", beyond->shortage);
     const uint32_t tests = suite_count_passed(beyond->suite);
     json_put_u64(run->result.values, "formats_checked", formats);
     json_put_u64(run->result.values, "tests_checked", tests);
-    if (run->result.outcome == OUTCOME_PASS && (formats || tests || lacks_memory))
+    if (run->result.outcome == OUTCOME_PASS && (formats || tests || left_out.length))
         run_conclude(run, OUTCOME_PASS,
                      "%s; %u other formats and %u instruction tests passed too%s",
-                     run->result.message, formats, tests,
-                     lacks_memory ? ", and the rest lacked memory" : "");
+                     run->result.message, formats, tests, strbuf_text(&left_out));
 }

@@ -10,10 +10,11 @@ typedef struct BeyondFp32 {
     uint32_t n_formats;
     FormatTest formats[N_FORMATS];
     Suite *suite;
+    const char *shortage; /* what it ran out of, or NULL */
 } BeyondFp32;
 
 /* Part of the run's start-up. The formats will use the series after fp32 has. */
-bool beyond_fp32_build(BeyondFp32 *beyond, Series *series);
+void beyond_fp32_build(BeyondFp32 *beyond, Series *series);
 
 /* Sets the values `formats_checked` and `tests_checked`, and adds them to the message of a pass. */
 void beyond_fp32_run(BeyondFp32 *beyond);

@@ -58,10 +58,12 @@ static bool report_error_against_float64(const Series *series)
 void probe_correctness(Run *run)
 {
     Series *series = fp32_build(run);
+    if (!series)
+        return;
     BeyondFp32 beyond = {0};
     const bool goes_beyond = run->job->duration_usec != 0;
-    if (!series || (goes_beyond && !beyond_fp32_build(&beyond, series)))
-        return;
+    if (goes_beyond)
+        beyond_fp32_build(&beyond, series);
     fp32_use_kernel(series, series->gemm); /* the others stay out of the run's fingerprint */
     run_start(run, series->gemm->name);
 

@@ -99,7 +99,7 @@ static bool iterate(void *context, Measurement *measurement)
     TimedRun *timed = context;
     Implementation *implementation = timed->implementation;
     const uint32_t launch = measurement->launches;
-    const uint32_t step = timed->pattern->voted ? 0 : launch;
+    const uint32_t step = timed->pattern == timed->operands->integers ? launch : 0;
     const uint64_t start_usec = clock_usec(CLOCK_MONOTONIC);
     timed->outcome = CHECK_DEVICE_ERROR;
     if (!operands_load_launch(timed->pattern, implementation, step) ||
