@@ -76,12 +76,12 @@ def test_a_matrix_load_has_no_fp32_rate_and_needs_an_engine(machine):
     assert (code, result["outcome"]) == (2, "unsupported") and "probe.burn.load" in result["message"]
 
 
-# One program serves two tests. At size 200 one output is wrong, and at 256 the same in every tile.
+# One program serves two tests. At size 200 one output is wrong, and at 256 a corner of every tile.
 LEAVE = "    unit_leave(units, tile);"
 SPOILED_ENGINE = edit((LEAVE, """
     barrier(CLK_GLOBAL_MEM_FENCE);
-    if (get_local_id(0) == 0 && (m == 256 || (m == 200 && tile == 0)))
-        c[tile_row * n + tile_column] += 100;""" + LEAVE), emulated=True, only=["bf16"])
+    if (m == 256 || (m == 200 && tile + get_local_id(0) == 0))
+        c[(tile_row + get_local_id(0) / 32) * n + tile_column + get_local_id(0) % 32] += 100;""" + LEAVE), emulated=True, only=["bf16"])
 
 
 def test_a_fault_in_the_matrix_engine_alone_fails_it_and_replays_on_that_engine(machine):
