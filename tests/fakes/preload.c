@@ -11,7 +11,8 @@
  *     overrun      the next read of the file "kmsg" there fails as /dev/kmsg does, and ends this
  *     no_ipv6      there are no IPv6 sockets, as after a boot with ipv6.disable=1
  *     device_cgroup  files whose text is "denied" are refused, as a device cgroup refuses them
- *     clock_step   the wall clock is ten years behind */
+ *     clock_step   the wall clock is ten years behind
+ *     long_uptime  the boot was a day earlier. Set it before the start */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -26,8 +27,13 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
+
+#define DAY_SECONDS (24L * 3600)
+
+static int boot_timer = -1; /* the event loop has one timer for each clock */
 
 static bool is_on(const char *name)
 {
@@ -151,8 +157,28 @@ int clock_gettime(clockid_t clock, struct timespec *time)
 {
     const int r = (int)syscall(SYS_clock_gettime, clock, time);
     if (clock == CLOCK_REALTIME && is_on("clock_step"))
-        time->tv_sec -= 10L * 365 * 24 * 3600;
+        time->tv_sec -= 10L * 365 * DAY_SECONDS;
+    if (clock == CLOCK_BOOTTIME && is_on("long_uptime"))
+        time->tv_sec += DAY_SECONDS;
     return r;
+}
+
+int timerfd_create(clockid_t clock, int flags)
+{
+    const int fd = (int)syscall(SYS_timerfd_create, clock, flags);
+    if (clock == CLOCK_BOOTTIME && is_on("long_uptime"))
+        boot_timer = fd;
+    return fd;
+}
+
+/* A time that is before the real boot is left as it is: it is 0 to disarm, or 1 ns for "at once".
+ */
+int timerfd_settime(int fd, int flags, const struct itimerspec *value, struct itimerspec *old)
+{
+    struct itimerspec real = *value;
+    if (fd == boot_timer && (flags & TFD_TIMER_ABSTIME) && real.it_value.tv_sec >= DAY_SECONDS)
+        real.it_value.tv_sec -= DAY_SECONDS;
+    return (int)syscall(SYS_timerfd_settime, fd, flags, &real, old);
 }
 
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

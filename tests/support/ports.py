@@ -1,12 +1,10 @@
 """RDMA adapters in a machine's sysfs, laid out and worded as Linux 6.12 has them."""
 
 import shutil
-import time
 
 from harness import SLOW, write_files
 
 OFTEN = {**SLOW, "probe.correctness.interval": "1h", "telemetry.interval": "100ms"}
-TRAINING_SECONDS = 180
 ACTIVE = {"state": "4: ACTIVE", "phys_state": "5: LinkUp"}
 
 # Those of a healthy H100 host. Its counters have never been reset, and one is at its maximum.
@@ -67,9 +65,9 @@ def h100_adapters(machine):
     return {**adapters, "mlx5_bond_0": Adapter(machine, "mlx5_bond_0", card=BLUEFIELD3, port=bond)}
 
 
-def wait_out_training():
-    """Early in this machine's own boot, a port that has not come up is not yet at fault."""
-    time.sleep(max(0, TRAINING_SECONDS - time.clock_gettime(time.CLOCK_BOOTTIME)))
+def boot_long_ago(machine):
+    """Early in a boot, a port that has not come up is not yet at fault, and this host may be new."""
+    machine.trouble("long_uptime").touch()
 
 
 def ports_of(daemon):

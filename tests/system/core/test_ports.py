@@ -6,7 +6,7 @@ import os
 from fake_slurm import FakeSlurm
 from harness import codes, gpu, write_files
 from kmsg import Log
-from ports import NDR, OFTEN, Adapter, h100_adapters, ports_of, wait_out_training
+from ports import NDR, OFTEN, Adapter, boot_long_ago, h100_adapters, ports_of
 
 
 def faults(daemon):
@@ -81,7 +81,7 @@ def test_an_h100_host_is_healthy_and_each_fault_names_its_port(machine):
 
 
 def test_a_port_that_was_up_before_a_reboot_drains_the_node_until_it_is_back(machine):
-    wait_out_training()
+    boot_long_ago(machine)
     adapter, slurm = Adapter(machine, "mlx5_0", "0000:40:00.0"), FakeSlurm(machine)
     start(machine, 1).stop()
     write_files(machine.procfs, {"sys/kernel/random/boot_id": "2" * 32})
@@ -117,7 +117,7 @@ def test_uncabled_management_and_excluded_ports_raise_nothing(machine):
 
 
 def test_once_judges_ports_by_their_siblings_and_by_the_count(machine):
-    wait_out_training()
+    boot_long_ago(machine)
     machine.fake(gpu())
     code, report = machine.once("correctness", settings={"ports.expect": 1})
     assert (code, codes(report)) == (1, ["link_down"]) and "ports" not in report

@@ -14,7 +14,7 @@ import pytest
 
 from cluster import SMALL, TOKEN, Cluster, add_adapter, fake_perftest, finish, give_nccl, outcomes, report_of
 from harness import BUILD, FLIP, HANG, PATIENCE, SLOW, gpu, gpu_id, wait_until
-from ports import wait_out_training
+from ports import boot_long_ago
 
 VERSION = subprocess.check_output([BUILD / "gpuwatchd", "--version"], text=True).split()[1]
 NONCE = "ab" * 32
@@ -150,7 +150,7 @@ def test_a_port_that_fails_its_own_node_s_checks_is_named_too(nodes):
     cluster = nodes(1)
     for number in range(3):
         add_adapter(cluster.machines[0], f"mlx5_{number}", state="4: ACTIVE" if number else "1: DOWN")
-    wait_out_training()
+    boot_long_ago(cluster.machines[0])
     code, report = cluster.run()
     assert code == 1 and "at fault: n0 (rank 0) port mlx5_0/1" in report["summary"]
     assert "link_down" in messages(report)[0]
