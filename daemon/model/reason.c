@@ -1,8 +1,10 @@
 #include "model/reason.h"
 
+#include "base/util.h"
+
 const char *const status_names[N_STATUSES] = {"healthy", "degraded", "unknown", "unhealthy",
                                               "unmonitored"};
-const char *const action_names[N_ACTIONS] = {"none",  "watch",  "check_software",
+const char *const action_names[N_ACTIONS] = {"none",  "watch",  "check_software", "check_link",
                                              "reset", "reboot", "replace"};
 
 const ReasonInfo reason_table[N_REASONS] = {
@@ -50,6 +52,18 @@ const ReasonInfo reason_table[N_REASONS] = {
 
 const char *const decision_names[N_DECISIONS] = {"go", "no_go", "unknown"};
 const char *const hook_state_names[N_HOOK_STATES] = {"ok", "over_budget", "error"};
+
+Action reason_action(ReasonCode code, bool is_of_device)
+{
+    return code == REASON_LINK_DOWN && !is_of_device ? ACTION_CHECK_LINK
+                                                     : reason_table[code].action;
+}
+
+Action action_from_name(const char *name)
+{
+    const int found = NAME_LOOKUP(action_names, name);
+    return found < 0 ? ACTION_NONE : (Action)found;
+}
 
 Decision decision_worse(Decision a, Decision b)
 {

@@ -17,6 +17,7 @@ typedef enum Action {
     ACTION_NONE,
     ACTION_WATCH,
     ACTION_CHECK_SOFTWARE,
+    ACTION_CHECK_LINK,
     ACTION_RESET,
     ACTION_REBOOT,
     ACTION_REPLACE,
@@ -78,6 +79,12 @@ typedef struct ReasonInfo {
 extern const char *const status_names[N_STATUSES];
 extern const char *const action_names[N_ACTIONS];
 extern const ReasonInfo reason_table[N_REASONS];
+
+/* The table's, except that no reset mends the link of a port. */
+Action reason_action(ReasonCode code, bool is_of_device);
+
+/* ACTION_NONE for a name that is none of them. */
+Action action_from_name(const char *name);
 
 /* Whether work may start. The values are the exit codes, and what node-problem-detector expects of
  * a plugin. */

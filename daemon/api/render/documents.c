@@ -17,7 +17,8 @@ static json_t *list_reasons(const Component *component, ReasonCode left_out, Ins
         json_put_text(json, "code", reason_table[reason.code].code);
         json_put_text(json, "message", reason.message);
         json_put_text(json, "since", format_time(reason.since_wall_usec).text);
-        json_put_text(json, "action", action_names[reason_table[reason.code].action]);
+        json_put_text(json, "action",
+                      action_names[reason_action(reason.code, device_of(component) != NULL)]);
         if (reason.code == REASON_CANNOT_PROBE && device_of(component))
             json_put_real(json, "idle_seconds",
                           usec_to_seconds(device_cannot_probe_usec(device_of(component), now)));
@@ -233,6 +234,7 @@ void document_put_admission(json_t *json, const Admission *admission)
     json_put_text(json, "verdict", decision_names[admission->decision]);
     json_put_text(json, "code", admission->code);
     json_put_text(json, "summary", admission->summary);
+    json_put_text(json, "action", action_names[admission->action]);
     json_put_bool(json, "awaits_check", admission->awaits_check);
     if (admission->has_nothing_to_probe)
         json_put_bool(json, "nothing_to_probe", true);

@@ -60,10 +60,10 @@ static void add_ports(const Node *node, StrBuf *out)
 static void add_reasons(const Component *component, StrBuf *out)
 {
     EACH_REASON (reason, component) {
-        const ReasonInfo *info = &reason_table[reason.code];
         AUTO_FREE char *message = redact_text(reason.message);
-        strbuf_printf(out, "\n%s: %s (action: %s)\n    %s\n", component->id, info->code,
-                      action_names[info->action], message);
+        strbuf_printf(
+            out, "\n%s: %s (action: %s)\n    %s\n", component->id, reason_table[reason.code].code,
+            action_names[reason_action(reason.code, device_of(component) != NULL)], message);
     }
 }
 

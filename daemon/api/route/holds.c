@@ -74,10 +74,11 @@ static json_t *list_standing(const Node *node, const TextList *resumed)
             continue;
         EACH_REASON (reason, owner) {
             const ReasonInfo *info = &reason_table[reason.code];
+            const Action action = reason_action(reason.code, owner != node->self);
             if (info->standing && !reason.awaits_pass)
                 json_array_append_new(all, json_pack("{s:s, s:s, s:s, s:s}", "device", owner->id,
                                                      "code", info->code, "message", reason.message,
-                                                     "action", action_names[info->action]));
+                                                     "action", action_names[action]));
         }
     }
     return all;

@@ -223,6 +223,10 @@ static void conclude(Admission *admission, Decision decision, const char *code, 
     const char *note = all_cpus ? SUMMARY_CPU_NOTE : "";
     admission->decision = decision;
     admission->code = code;
+    admission->action = ACTION_NONE;
+    for (ReasonCode reason = 0; reason < N_REASONS; reason++)
+        if (text_equal(reason_table[reason].code, code))
+            admission->action = reason_table[reason].action;
     text_format(admission->summary, sizeof admission->summary - strlen(note), "%s: %s", code,
                 detail);
     TEXT_FORMAT(admission->summary, "%s%s", admission->summary, note);
@@ -292,6 +296,7 @@ static bool node_fails(Admission *admission, const Node *node, const Preflight *
     else if (code != REASON_PROBE_FAILED && code != REASON_PROBE_CONDEMNED)
         TEXT_COPY(reason.message, "this node");
     conclude(admission, decision, reason_table[code].code, "%s", reason.message);
+    admission->action = reason_action(code, false);
     return true;
 }
 

@@ -60,6 +60,7 @@ typedef struct Candidate {
 typedef struct Admission {
     Decision decision;
     const char *code;
+    Action action;
     char summary[PREFLIGHT_SUMMARY_MAX + 1];
     Candidate *candidates; /* the devices asked about, in index order */
     size_t n_candidates;

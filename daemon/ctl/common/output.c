@@ -89,6 +89,7 @@ const char *output_next_step(const char *action)
         [ACTION_NONE] = "nothing",
         [ACTION_WATCH] = "keep an eye on it: gpuwatchctl history",
         [ACTION_CHECK_SOFTWARE] = "check the software: gpuwatchctl doctor",
+        [ACTION_CHECK_LINK] = "check the cable and the switch: gpuwatchctl ports",
         [ACTION_RESET] = "gpuwatchctl pause, reset the GPU, and gpuwatchctl resume",
         [ACTION_REBOOT] = "drain the node and reboot it",
         [ACTION_REPLACE] = "replace the card; gpuwatchctl report writes the vendor's ticket",

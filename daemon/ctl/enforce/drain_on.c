@@ -79,7 +79,7 @@ static void consider(const Search *search, const char *name, const json_t *entry
     if (age_usec(search, entry) < search->rules->after_usec[rule])
         return;
     health->change = CHANGE_DRAIN;
-    health->action = rule == DRAIN_ON_PAUSED ? ACTION_NONE : reason_table[rule].action;
+    health->action = action_from_name(json_get_text(entry, "action"));
     TEXT_COPY(health->code, name);
     TEXT_FORMAT(health->summary, "%s: %s", name, owner);
 }

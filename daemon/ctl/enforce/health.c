@@ -19,9 +19,7 @@ Health health_from_reply(const Reply *reply)
                      .awaits_check = json_get_bool(reply->json, "awaits_check")};
     TEXT_COPY(health.code, answered ? json_get_text(reply->json, "code") : "unreachable");
     TEXT_COPY(health.summary, answered ? json_get_text(reply->json, "summary") : reply->error.text);
-    for (ReasonCode code = 0; code < N_REASONS; code++)
-        if (text_equal(reason_table[code].code, health.code))
-            health.action = reason_table[code].action;
+    health.action = action_from_name(json_get_text(reply->json, "action"));
     return health;
 }
 

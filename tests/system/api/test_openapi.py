@@ -118,7 +118,7 @@ def test_its_lists_of_codes_are_those_of_the_source():
 
     for name, *place in [
         ("reason_table", "ReasonCode"), ("status_names", "Status"), ("capability_names", "Capability"),
-        ("action_names", "Reason", "action"), ("outcome_names", "Result", "outcome"),
+        ("action_names", "Action"), ("outcome_names", "Result", "outcome"),
         ("activity_names", "Device", "activity"), ("occupancy_names", "Device", "occupancy"),
         ("device_type_names", "Device", "type"), ("decision_names", "Preflight", "verdict"),
         ("decision_names", "Run", "verdict"), ("run_request_state_names", "Run", "state"),

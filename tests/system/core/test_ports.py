@@ -87,11 +87,11 @@ def test_a_port_that_was_up_before_a_reboot_drains_the_node_until_it_is_back(mac
     write_files(machine.procfs, {"sys/kernel/random/boot_id": "2" * 32})
     adapter.go_down()
     daemon = start(machine, 1)
-    daemon.wait_node("unhealthy", "link_down")
+    assert daemon.wait_node("unhealthy", "link_down")["reasons"][0]["action"] == "check_link"
     check = machine.ctl("check", "--count", "1")
     assert (check.returncode, check.stdout.strip()) == (1, "link_down: port mlx5_0/1 is down")
     slurm.hook("healthcheck")
-    assert slurm.reason == "gpuwatchd: link_down: port mlx5_0/1 is down (next: reset)"
+    assert slurm.reason == "gpuwatchd: link_down: port mlx5_0/1 is down (next: check_link)"
     adapter.come_up()
     daemon.wait_node("healthy")
     assert slurm.hook("healthcheck", "--validate=none").stdout.startswith("resumed")
