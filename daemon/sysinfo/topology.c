@@ -131,6 +131,13 @@ static Attribute find_hive(const char *sysfs, const PciEndpoint *endpoint)
                                                  : (Attribute){""};
 }
 
+static bool has_link_to(const json_t *known, const PciEndpoint *from, const PciEndpoint *to)
+{
+    AUTO_TEXT_LIST TextList peers =
+        json_to_texts(json_object_get(find_known(known, from), "peers"));
+    return text_list_contains(&peers, pci_format(to->pci).text);
+}
+
 static json_t *describe_pairs(const char *sysfs, const Topology *topology, const json_t *endpoints,
                               const json_t *known)
 {
@@ -141,8 +148,9 @@ static json_t *describe_pairs(const char *sysfs, const Topology *topology, const
     for (size_t i = 0; i < topology->count; i++)
         for (size_t j = i + 1; j < topology->count; j++) {
             const PciEndpoint *a = &topology->items[i], *b = &topology->items[j];
-            const bool has_nvlink = json_get_bool(find_known(known, a), "has_nvswitch") &&
-                                    json_get_bool(find_known(known, b), "has_nvswitch");
+            const bool has_nvlink = (json_get_bool(find_known(known, a), "has_nvswitch") &&
+                                     json_get_bool(find_known(known, b), "has_nvswitch")) ||
+                                    has_link_to(known, a, b) || has_link_to(known, b, a);
             const bool has_xgmi = *hives[i].text && text_equal(hives[i].text, hives[j].text);
             json_t *pair = json_object();
             json_put_text(pair, "a", json_get_text(json_array_get(endpoints, i), "name"));

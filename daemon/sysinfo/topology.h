@@ -50,6 +50,6 @@ PciePath topology_path(const PciEndpoint *a, const PciEndpoint *b);
 char *topology_folder(const char *sysfs, PciAddress pci);
 
 /* The document of /v1/topology. `known` has, by PCI address, the "id" and "index" of each GPU that
- * a daemon lists, and "has_nvswitch" if it has a link up to one. With NULL, GPUs count in bus
- * order. */
+ * a daemon lists, "has_nvswitch" if it has a link up to one, and the addresses of the "peers" that
+ * its NVLinks lead straight to. With NULL, GPUs count in bus order. */
 json_t *topology_describe(const char *sysfs, const json_t *known);

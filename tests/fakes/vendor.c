@@ -338,6 +338,7 @@ unsigned nvmlDeviceGetRepairStatus(NvmlHandle h, NvmlRepairStatus *out) { return
 unsigned nvmlDeviceGetUnrepairableMemoryFlag_v1(NvmlHandle h, NvmlUnrepairable *out) { return get(CALL(h), "unrepairable", 0, &out->is_set); }
 unsigned nvmlDeviceGetNvLinkState(NvmlHandle h, unsigned link, unsigned *out) { return get(link_of(CALL(h), link), "up", 0, out); }
 unsigned nvmlDeviceGetNvLinkRemoteDeviceType(NvmlHandle h, unsigned link, unsigned *out) { return get(link_of(CALL(h), link), "remote", 0, out); }
+unsigned nvmlDeviceGetNvLinkRemotePciInfo_v2(NvmlHandle h, unsigned link, NvmlPci *out) { return get_text(link_of(CALL(h), link), "peer", out->bus_id, sizeof out->bus_id); }
 unsigned nvmlDeviceGetNvLinkErrorCounter(NvmlHandle h, unsigned link, unsigned kind, NvmlU64 *out) { return get_wide(link_of(CALL(h), link), "counters", kind, out); }
 unsigned nvmlDeviceGetGpuFabricInfo(NvmlHandle h, NvmlFabricV1 *out) { return get_fabric(CALL(h), out); }
 /* nvmlDeviceGetRetiredPagesPendingStatus is left out, as a symbol that a driver lacks. */

@@ -82,8 +82,10 @@ void get_topology(const Request *request)
             continue;
         const bool is_switched = links->kind == LINK_NVLINK && links->lead_to_switch;
         json_put(known, pci.text,
-                 json_pack("{s:s, s:i, s:b}", "id", device->base.id, "index", (int)device->index,
-                           "has_nvswitch", is_switched && links_in_state(links, LINK_UP)));
+                 json_pack("{s:s, s:i, s:b, s:o}", "id", device->base.id, "index",
+                           (int)device->index, "has_nvswitch",
+                           is_switched && links_in_state(links, LINK_UP), "peers",
+                           links_peers_to_json(links)));
     }
     request_reply(request, HTTP_OK,
                   request->context->describe_topology(request->context->sysfs, known));

@@ -15,7 +15,7 @@ static const Flag flags[] = {
 static const struct {
     const char *name, *mark, *meaning;
 } joins[] = {
-    {"nvlink", "NVL", "NVLink, through NVSwitches"},
+    {"nvlink", "NVL", "NVLink, direct or through NVSwitches"},
     {"xgmi", "XGMI", "xGMI, in one hive"},
     {"card", "CARD", "functions of one card"},
     {"switch", "PIX", "one PCIe switch"},

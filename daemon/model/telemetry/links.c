@@ -39,6 +39,25 @@ uint64_t links_in_state(const Links *links, LinkState state)
     return bits;
 }
 
+void links_add_peer(Links *links, const char *address)
+{
+    PciAddress peer;
+    if (!address || !pci_parse(address, &peer) || links->n_peers == MAX_LINK_PEERS)
+        return;
+    for (uint32_t i = 0; i < links->n_peers; i++)
+        if (pci_equal(links->peers[i], peer))
+            return;
+    links->peers[links->n_peers++] = peer;
+}
+
+json_t *links_peers_to_json(const Links *links)
+{
+    json_t *peers = json_array();
+    for (uint32_t i = 0; i < links->n_peers; i++)
+        json_array_append_new(peers, json_string(pci_format(links->peers[i]).text));
+    return peers;
+}
+
 /* A link is an array of these, and then its counters. A node sends hundreds at a time. */
 enum {
     AT_STATE,
@@ -61,8 +80,8 @@ json_t *links_to_message(const Links *links)
                                             : json_null());
         json_array_append_new(items, item);
     }
-    return json_pack("{s:s, s:b, s:o}", "kind", link_kind_names[links->kind], "to_switch",
-                     links->lead_to_switch, "items", items);
+    return json_pack("{s:s, s:b, s:o, s:o}", "kind", link_kind_names[links->kind], "to_switch",
+                     links->lead_to_switch, "items", items, "peers", links_peers_to_json(links));
 }
 
 static float number_up_to(const json_t *item, size_t at, double max)
@@ -94,5 +113,7 @@ Links links_from_message(const json_t *json)
                    .lead_to_switch = json_get_bool(json, "to_switch")};
     for (uint32_t i = 0; i < links.count; i++)
         links.items[i] = link_from_message(json_array_get(items, i));
+    JSON_EACH (peer, json_object_get(json, "peers"))
+        links_add_peer(&links, json_string_value(peer));
     return links;
 }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "base/json.h"
+#include "model/pci.h"
 
 #define MAX_LINKS 36
+#define MAX_LINK_PEERS 8
 
 typedef enum LinkKind {
     LINK_NVLINK,
@@ -44,7 +46,13 @@ typedef struct Links {
     uint32_t count;      /* 0 if it has none, or they cannot be read */
     bool lead_to_switch; /* rather than straight to other GPUs */
     Link items[MAX_LINKS];
+    PciAddress peers[MAX_LINK_PEERS]; /* those other GPUs, for the NVLinks that are up */
+    uint32_t n_peers;
 } Links;
+
+/* Leaves out text that is no PCI address, and a peer that it has already. */
+void links_add_peer(Links *links, const char *address);
+json_t *links_peers_to_json(const Links *links);
 
 /* Leaves out a value that is NaN or absurd. */
 void link_set_counter(Link *link, LinkCounter counter, double value);

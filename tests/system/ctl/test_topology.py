@@ -58,6 +58,20 @@ def test_it_shows_what_joins_each_pair_with_or_without_a_daemon(node):
     assert "GPU0 - NVL PHB SYS PIX PIX NODE".split() in rows and "PIX one PCIe switch".split() in rows
 
 
+def test_bridged_cards_are_joined_to_their_partner_alone(machine):
+    machine.fake(*map(gpu, range(4)))
+    for number in range(4):
+        machine.add_pci(address(number), driver="nvidia")
+    # NVML gives the domain eight digits. The second bridge has lost its links.
+    machine.vendor(nvml=[
+        nvml(n, links=[{**link, "peer": f"0000{address(n ^ 1)}".upper()}
+                       for link in nvlinks(up=12 if n < 2 else 0, remote=0)]) for n in range(4)])
+    daemon = machine.start({**SLOW, "probe.correctness.interval": "off"})
+    daemon.wait(lambda: [bool(device["links"]) for device in daemon.devices()] == [True] * 4, "the links")
+    found = joins(daemon.get("/v1/topology").json)
+    assert {pair: link for pair, (_, link) in found.items() if link} == {("GPU0", "GPU1"): "nvlink"}
+
+
 def test_amd_cards_of_one_hive_are_joined_by_xgmi(machine):
     for number, hive in enumerate([71, 71, 72]):
         amd_card(machine, address(number), **{"xgmi_hive_info/xgmi_hive_id": hive})

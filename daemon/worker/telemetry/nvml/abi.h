@@ -216,6 +216,8 @@ typedef struct NvmlFabric {
     X(nvmlDeviceValidateInforom, (NvmlHandle))                                                     \
     X(nvmlDeviceGetNvLinkState, (NvmlHandle, unsigned, unsigned *))                                \
     X(nvmlDeviceGetNvLinkRemoteDeviceType, (NvmlHandle, unsigned, unsigned *))                     \
+    X(nvmlDeviceGetNvLinkRemotePciInfo_v2,                                                         \
+      (NvmlHandle, unsigned, NVML_TYPE(NvmlPci, nvmlPciInfo_t) *))                                 \
     X(nvmlDeviceGetNvLinkErrorCounter, (NvmlHandle, unsigned, unsigned, NvmlU64 *))                \
     X(nvmlDeviceGetGpuFabricInfo, (NvmlHandle, NVML_TYPE(NvmlFabricV1, nvmlGpuFabricInfo_t) *))    \
     X(nvmlDeviceGetGpuFabricInfoV, (NvmlHandle, NVML_TYPE(NvmlFabric, nvmlGpuFabricInfoV_t) *))    \

@@ -122,6 +122,9 @@ Links nvml_read_links(NvmlGpu *gpu)
         links.lead_to_switch = links.lead_to_switch ||
                                (NVML_GET(gpu, nvmlDeviceGetNvLinkRemoteDeviceType, i, &remote) &&
                                 remote == NV_NVLINK_DEVICE_TYPE_SWITCH);
+        NvmlPci peer = {0};
+        if (!links.lead_to_switch && NVML_GET(gpu, nvmlDeviceGetNvLinkRemotePciInfo_v2, i, &peer))
+            links_add_peer(&links, peer.bus_id);
     }
     return links;
 }
