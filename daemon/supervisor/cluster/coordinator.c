@@ -166,7 +166,7 @@ static bool test_rails(Coordinator *coordinator, RankList checked)
     AUTO_TEXT_LIST TextList rails = list_rails(nodes, list.count);
     if (list.count && !rails.count)
         json_array_append_new(coordinator->findings.not_tested,
-                              json_string("perftest: no RDMA port is up"));
+                              json_string("perftest: no InfiniBand or RoCE port is up"));
     bool goes_on = true;
     for (size_t i = 0; goes_on && i < rails.count; i++)
         goes_on = test_rail(coordinator, nodes, list.count, rails.items[i]);

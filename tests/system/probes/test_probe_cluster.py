@@ -131,6 +131,16 @@ def test_each_bad_port_is_named_in_a_report_to_paste(nodes):
     assert "\033" not in text and b"% perftest on mlx5_1/1, round 2: " in shown
 
 
+def test_a_node_that_has_lost_all_its_adapters_is_named(nodes):
+    cluster = nodes(3)
+    for machine in cluster.machines[:2]:
+        add_adapter(machine, "mlx5_0")
+        fake_perftest(machine)
+    code, report = cluster.run()
+    assert (code, outcomes(report)) == (1, ["pass", "pass", "fail"]), report
+    assert "mlx5_0/1 is missing, though it is up on 2 of 3 nodes" in messages(report)[2]
+
+
 @pytest.mark.parametrize("fault, code, outcome, words", [
     ("flip", 1, "fail", "sums were wrong"), ("refuse", 2, "error", "ncclCommInitRank failed"),
     ("hang", 1, "fail", "did not finish in 11s")])

@@ -7,7 +7,8 @@
 
 #define MAX_PORTS 64
 
-/* Each is "up" if perftest can use it, and "down" if its link is not up. */
+/* Each is "up" if perftest can use it, and "down" if its link is not up. A node with none
+ * passes too, since only rank 0 can tell whether it should have some. */
 static void list_ports(Run *run, const PortList *ports)
 {
     json_t *up = json_array(), *down = json_array();
@@ -20,8 +21,6 @@ static void list_ports(Run *run, const PortList *ports)
     }
     json_put(run->result.values, "up", up);
     json_put(run->result.values, "down", down);
-    if (json_array_size(up) + json_array_size(down) == 0)
-        run_conclude(run, OUTCOME_UNSUPPORTED, "there is no InfiniBand or RoCE port");
 }
 
 static void conclude_from_perftest(Run *run, const PerftestReport *report)
