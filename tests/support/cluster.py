@@ -47,10 +47,17 @@ class Cluster:
         for number in range(count):
             (folder / f"n{number}").mkdir()
             self.machines.append(Machine(folder / f"n{number}"))
-        # Bound but not listening, so that no other test gets the port and rank 0 still can.
-        self.reservation = socket.socket()
+        self.reservation = None
+        self.reserve("127.0.0.1")
+
+    def reserve(self, address):
+        """Bound but not listening, so that no other test gets the port and rank 0 still can."""
+        if self.reservation:
+            self.reservation.close()
+        self.address = address
+        self.reservation = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
         self.reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self.reservation.bind(("127.0.0.1", 0))
+        self.reservation.bind((address, 0))
         self.port = self.reservation.getsockname()[1]
 
     def close(self):
@@ -62,7 +69,7 @@ class Cluster:
     def start(self, number, *flags, settings=None, stderr=subprocess.PIPE, **variables):
         """A variable of None is left out."""
         machine = self.machines[number]
-        variables = {"RANK": number, "WORLD_SIZE": len(self.machines), "MASTER_ADDR": "127.0.0.1",
+        variables = {"RANK": number, "WORLD_SIZE": len(self.machines), "MASTER_ADDR": self.address,
                      "MASTER_PORT": self.port, "GPUWATCH_JOB_TOKEN": TOKEN, "NODE_NAME": f"n{number}",
                      **variables}
         env = {**machine.env, **{name: str(value) for name, value in variables.items() if value is not None}}

@@ -79,6 +79,11 @@ bool perftest_offers(const Perftest *perftest, const PerftestEnd *end)
            strstr(perftest->help, is_dmabuf ? "--use_rocm_dmabuf" : "--use_rocm");
 }
 
+bool perftest_can_meet_at(const Perftest *perftest, const char *server_ip)
+{
+    return !strchr(server_ip, ':') || strstr(perftest->help, "--ipv6-addr");
+}
+
 uint16_t perftest_choose_tcp_port(void)
 {
     struct sockaddr_in address = {.sin_family = AF_INET};

@@ -44,6 +44,9 @@ typedef struct PerftestEnd {
 /* Whether this build has an option for the end's memory. */
 bool perftest_offers(const Perftest *perftest, const PerftestEnd *end);
 
+/* Older builds, such as Debian 12's, meet only over IPv4. Read the help first. */
+bool perftest_can_meet_at(const Perftest *perftest, const char *server_ip);
+
 typedef struct PerftestPlan {
     const PerftestEnd *server, *client; /* NULL for one that is on another node */
     const char *server_ip;

@@ -131,6 +131,16 @@ def test_each_bad_port_is_named_in_a_report_to_paste(nodes):
     assert "\033" not in text and b"% perftest on mlx5_1/1, round 2: " in shown
 
 
+def test_a_perftest_that_lacks_ipv6_leaves_the_rail_untested_and_blames_no_node(nodes):
+    cluster = nodes(2)
+    cluster.reserve("::1")
+    for machine in cluster.machines:
+        add_adapter(machine, "mlx5_0")
+        fake_perftest(machine)
+    code, report = cluster.run()
+    assert code == 0 and "cannot meet over IPv6" in values(report)["not_tested"][0], report
+
+
 def test_a_node_that_has_lost_all_its_adapters_is_named(nodes):
     cluster = nodes(3)
     for machine in cluster.machines[:2]:

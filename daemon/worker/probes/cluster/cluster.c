@@ -39,6 +39,13 @@ static void run_perftest(Run *run, const Task *task, Perftest *perftest, const P
 {
     const PerftestEnd end = {port, MEMORY_HOST, NULL};
     PerftestPlan plan = {.server_ip = task->leader_ip};
+    perftest_read_help(perftest);
+    if (!perftest_can_meet_at(perftest, plan.server_ip)) {
+        run_conclude(run, OUTCOME_UNSUPPORTED,
+                     "this perftest cannot meet over IPv6; install a newer one, or give "
+                     "MASTER_ADDR an IPv4 address");
+        return;
+    }
     if (*task->address) {
         plan.client = &end;
         plan.tcp_port = (uint16_t)strtoul(task->address, NULL, 16);
