@@ -211,7 +211,6 @@ PortList rdma_ports_list(const char *sysfs, const char *procfs)
 /* From worst to best. */
 typedef enum GidKind {
     GID_UNUSABLE,
-    GID_LINK_LOCAL,
     GID_IPV6,
     GID_IPV4,
 } GidKind;
@@ -225,7 +224,8 @@ static GidKind gid_kind(const char *folder, int32_t index, const char *gid)
         return GID_UNUSABLE;
     if (IN6_IS_ADDR_V4MAPPED(&address))
         return GID_IPV4;
-    return IN6_IS_ADDR_LINKLOCAL(&address) ? GID_LINK_LOCAL : GID_IPV6;
+    /* Every port has a link-local one, in use or not, and no router passes it. */
+    return IN6_IS_ADDR_LINKLOCAL(&address) ? GID_UNUSABLE : GID_IPV6;
 }
 
 int32_t rdma_port_gid_index(const char *sysfs, const PortFacts *port)

@@ -136,8 +136,8 @@ START_TEST(the_gid_is_of_version_2_and_holds_the_best_address)
         int32_t chosen; /* once the table is this long */
     } table[] = {
         {"fe80:0000:0000:0000:0ac0:ebff:fe3d:ca54\n", "IB/RoCE v1\n", -1},
-        {"fe80:0000:0000:0000:0ac0:ebff:fe3d:ca54\n", "RoCE v2\n", 1},
-        {"0000:0000:0000:0000:0000:0000:0000:0000\n", NULL, 1},
+        {"fe80:0000:0000:0000:0ac0:ebff:fe3d:ca54\n", "RoCE v2\n", -1},
+        {"0000:0000:0000:0000:0000:0000:0000:0000\n", NULL, -1},
         {"fd00:0000:0000:0000:0000:0000:0000:0007\n", "RoCE v2\n", 3},
         {"0000:0000:0000:0000:0000:ffff:0a00:0007\n", "IB/RoCE v1\n", 3},
         {"0000:0000:0000:0000:0000:ffff:0a00:0007\n", "RoCE v2\n", 5},
