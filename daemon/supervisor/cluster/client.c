@@ -10,6 +10,7 @@
 
 #define FIRST_RETRY_USEC (20 * USEC_PER_MSEC)
 #define LAST_RETRY_USEC USEC_PER_SEC
+#define TWIN_USEC (10 * USEC_PER_SEC)
 #define TASK_SHARE 0.75 /* of the timeout, so that rank 0 hears of a worker that hangs */
 
 static void hang_up(Client *client)
@@ -174,6 +175,16 @@ bool client_join(Client *client, int own_fd)
     client->ticker = timer_new(client->loop->event, CLOCK_MONOTONIC, on_tick, client);
     timer_start(client->ticker, client->timeout_usec / TICKS_A_TIMEOUT);
     return !client->has_ended;
+}
+
+bool client_meets_twin(Client *client)
+{
+    const uint64_t end_usec = clock_usec(CLOCK_MONOTONIC) + MIN(TWIN_USEC, client->timeout_usec);
+    const int fd = dial_master(client->loop, client->placement, end_usec, &client->error);
+    if (fd >= 0)
+        greet(client, fd, end_usec);
+    hang_up(client);
+    return client->has_ended && client->exit_code == EX_USAGE;
 }
 
 static void send_to_master(const RankMessage *message, void *context)

@@ -29,6 +29,10 @@ typedef struct Client {
  * and returns false if it has ended instead. `own_fd` is rank 0's connection to itself, or -1. */
 bool client_join(Client *client, int own_fd);
 
+/* For a rank 0 that does not listen yet, with a Client of its own. Whether another rank 0 of this
+ * job answers where this one is meant to. That one then knows of it too, and `error` names both. */
+bool client_meets_twin(Client *client);
+
 /* Sends the result of its own checks. From now on it takes tasks. */
 void client_report(Client *client, Engine *engine, const Result *checks);
 

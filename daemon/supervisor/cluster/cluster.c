@@ -15,6 +15,15 @@ struct Cluster {
     Ranks *ranks; /* NULL but on rank 0 */
 };
 
+/* A second rank 0 on another host would listen there, and wait for ranks that never come. Slurm
+ * gives no number twice. */
+static bool is_only_rank_0(const Client *own, Error *error)
+{
+    Client caller = *own;
+    return own->placement->master_is_slurm_name || !client_meets_twin(&caller) ||
+           FAIL(error, "%s", caller.error.text);
+}
+
 Cluster *cluster_new(Loop *loop, Node *node, Error *error)
 {
     Cluster *cluster = xcalloc(1, sizeof *cluster);
@@ -24,7 +33,8 @@ Cluster *cluster_new(Loop *loop, Node *node, Error *error)
         (Client){loop, placement, node, timeout_usec, .exit_code = DECISION_CANNOT_TELL};
     if (!placement_read(placement, error) ||
         (placement->rank == 0 &&
-         !(cluster->ranks = ranks_new(loop, placement, timeout_usec, error)))) {
+         (!is_only_rank_0(&cluster->client, error) ||
+          !(cluster->ranks = ranks_new(loop, placement, timeout_usec, error))))) {
         free(cluster);
         return NULL;
     }

@@ -206,14 +206,29 @@ static void on_admit(Connection *connection, const Hello *hello, const RankMessa
     }
 }
 
+static bool has_other_joined(const Ranks *ranks)
+{
+    for (size_t i = 1; i < ranks->count; i++)
+        if (*ranks->items[i].host)
+            return true;
+    return false;
+}
+
 static void give_up_on(RemoteRank *rank)
 {
     const ShortText timeout = format_duration(rank->all->timeout_usec);
-    if (rank->state == STATE_ABSENT)
+    const Endpoint *master = &rank->all->placement->master;
+    if (rank->state == STATE_ABSENT && !has_other_joined(rank->all))
+        LOSE(rank, false,
+             "it did not join in %s, nor did any other; check that they started with the job's "
+             "token, "
+             "that %s port %s leads to this host, and that no two ranks have the number 0",
+             timeout.text, master->host, master->port);
+    else if (rank->state == STATE_ABSENT)
         LOSE(rank, false,
              "it did not join in %s; check that it started, has the job's token, and can reach "
              "port %s of rank 0",
-             timeout.text, rank->all->placement->master.port);
+             timeout.text, master->port);
     else
         LOSE(rank, false,
              "it hung: it gave no answer in %s while %s; check the node, or raise "

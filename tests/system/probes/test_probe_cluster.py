@@ -255,10 +255,28 @@ def test_two_ranks_with_one_number_is_a_clear_error(nodes):
         code, _, log = finish(cluster.start(2, RANK=1))
     assert code == 64 and "two ranks have the number 1, on peer1 and on n2" in log
     code, _, log = finish(cluster.start(1, RANK=0))
-    assert code == 64 and "no two ranks have the number 0" in log
+    assert code == 64 and "two ranks have the number 0" in log
     first.terminate()
     code, report = report_of(first)
     assert code == 2 and "two ranks" in messages(report)[1] and "had not joined" in messages(report)[2]
+
+
+def test_a_second_rank_0_tells_the_first_unless_it_is_of_another_job(nodes):
+    cluster = nodes(2)
+    first = cluster.start(0, "--json")
+    Peer(cluster).close()
+    code, _, log = finish(cluster.start(1, RANK=0, GPUWATCH_JOB_TOKEN="another"))
+    assert code == 64 and "choose another MASTER_PORT" in log
+    code, _, log = finish(cluster.start(1, RANK=0))
+    assert code == 64 and "two ranks have the number 0, on n0 and on n1" in log
+    assert finish(cluster.start(1))[0] == 2
+    code, report = report_of(first)
+    assert (code, outcomes(report)) == (2, ["error", "pass"]) and "on n0 and on n1" in messages(report)[0]
+
+
+def test_a_rank_0_that_nobody_joins_asks_whether_it_is_the_only_one(nodes):
+    code, report = report_of(nodes(2).start(0, "--json", settings={"probe.cluster.timeout": "500ms"}))
+    assert code == 2 and "no two ranks have the number 0" in messages(report)[1]
 
 
 @pytest.mark.parametrize("signal_number, words", [(None, "could not join rank 0 at 127.0.0.1"),
