@@ -38,14 +38,20 @@
 /* Arrays passed to a function stay in registers only if it is inlined. */
 #define INLINE static inline __attribute__((always_inline))
 
-/* Left to itself, Intel's compiler shares a thread's registers among too many work-items, and
- * loads all of an unrolled slice at once. Either makes it spill. */
+/* Left to itself, Intel's compiler shares a thread's registers among too many work-items. */
 #if defined(SUB_GROUP)
 #define SUB_GROUP_ATTRIBUTE __attribute__((intel_reqd_sub_group_size(SUB_GROUP)))
+#else
+#define SUB_GROUP_ATTRIBUTE
+#endif
+
+/* Intel's and AMD's compilers load all that is unrolled at once, and spill if it is too much. */
+#if defined(SUB_GROUP)
 #define UNROLL_DEPTH _Pragma("nounroll")
+#elif defined(__AMDGCN__)
+#define UNROLL_DEPTH _Pragma("unroll 8")
 #else
 #define UNROLL_DEPTH _Pragma("unroll")
-#define SUB_GROUP_ATTRIBUTE
 #endif
 
 /* Where a float4 lies in a slice of A or B, before any transposition. */
@@ -223,10 +229,15 @@ gemm_gpu(uint m, uint n, uint k, __global const float *restrict a, __global cons
     if (n % 4 != 0 || k % DEPTH != 0) {
 #pragma nounroll
         for (; s < slices; s++) {
+#if !defined(SUB_GROUP)
             fetch_slice(fetched, m, n, k, a, b, top, left, (s + 1) * DEPTH);
+#endif
 #pragma nounroll /* or this would take more registers than the main loop */
             for (uint p = 0; p < DEPTH; p++)
                 multiply_step(sums, buffers + s % 2, p);
+#if defined(SUB_GROUP) /* too few registers to hold it during the products */
+            fetch_slice(fetched, m, n, k, a, b, top, left, (s + 1) * DEPTH);
+#endif
             share_slice(fetched, buffers + (s + 1) % 2);
             barrier(CLK_LOCAL_MEM_FENCE);
         }
