@@ -157,7 +157,7 @@ check-newcomer:
 	rm -rf --one-file-system newcomer-root
 
 check-long: $(UNDER_TEST)
-	GPUWATCH_FULL=1 $(RUN_PYTEST) -s -k 'kill_9 or history_grows or stay_flat' $(srcdir)/tests/system
+	GPUWATCH_FULL=1 $(RUN_PYTEST) -s -k 'kill_9 or history_grows or stay_flat or short_healthy' $(srcdir)/tests/system
 
 fault-table: $(UNDER_TEST)
 	$(RUN_SCRIPT) $(srcdir)/tests/support/fault_table.py
