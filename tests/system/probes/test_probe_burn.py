@@ -81,7 +81,8 @@ LEAVE = "    unit_leave(units, tile);"
 SPOILED_ENGINE = edit((LEAVE, """
     barrier(CLK_GLOBAL_MEM_FENCE);
     if (m == 256 || (m == 200 && tile + get_local_id(0) == 0))
-        c[(tile_row + get_local_id(0) / 32) * n + tile_column + get_local_id(0) % 32] += 100;""" + LEAVE), emulated=True, only=["bf16"])
+        c[(tile_row + get_local_id(0) / 32) * n + tile_column + get_local_id(0) % 32] += 100;
+""" + LEAVE), emulated=True, only=["bf16"])
 
 
 def test_a_fault_in_the_matrix_engine_alone_fails_it_and_replays_on_that_engine(machine):
