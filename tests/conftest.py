@@ -16,7 +16,8 @@ ALLOWED_SKIPS = ("this machine has no IPv6", "the temporary folder has no direct
 
 # All but the tests of kernels and probes take a quicker stand-in for the GPU's fp32 GEMM.
 QUICK_GEMM = "".join((SOURCE / name).read_text() for name in ("kernels/unit.cl", "tests/fakes/quick_gemm.cl"))
-OF_KERNELS = re.compile(r"/test_probe_|/worker/|test_faults|test_matrix|test_cross|test_gpu_kit|/kernels/")
+OF_KERNELS = re.compile(
+    r"/test_probe_|/worker/(?!test_tuner)|test_faults|test_matrix|test_cross|test_gpu_kit|/kernels/")
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -6,7 +6,7 @@ TEST
     uint values[REGISTERS];
 #pragma unroll
     for (uint i = 0; i < REGISTERS; i++)
-        values[i] = inputs[lane] * (2 * i + 1) + i;
+        values[i] = i == 0 ? inputs[lane] : values[i - 1] + 2 * inputs[lane] + 1;
 #pragma unroll 1
     EACH_ROUND {
         const uint key = OPERAND(1);

@@ -46,6 +46,9 @@ TEST;
 
 #if defined(SUB_GROUPS) && defined(cl_intel_required_subgroup_size)
 #define SUB_GROUP_ATTRIBUTE __attribute__((intel_reqd_sub_group_size(32)))
+#elif defined(SUB_GROUP) /* half as many threads on Intel's GPUs, with 256 registers each */
+#define SUB_GROUP_ATTRIBUTE \
+    __attribute__((intel_reqd_sub_group_size(SUB_GROUP), annotate("num-thread-per-eu 4")))
 #else
 #define SUB_GROUP_ATTRIBUTE
 #endif

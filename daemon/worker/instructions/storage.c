@@ -73,8 +73,8 @@ static void predict_retention(const Inputs *inputs, uint32_t lane, Trace *trace)
 const InstructionTest test_local_memory = {"local_memory", kernel_source_local_memory,
                                            TEST_FILLS_LOCAL_MEMORY, 8,
                                            .predict_lane = predict_local_memory};
-const InstructionTest test_registers = {"registers", kernel_source_registers, 0, 32,
-                                        .predict_lane = predict_registers};
+const InstructionTest test_registers = {"registers", kernel_source_registers, TEST_FILLS_REGISTERS,
+                                        32, .predict_lane = predict_registers};
 const InstructionTest test_caches = {"caches", kernel_source_caches, TEST_HAS_LARGE_INPUTS, 64,
                                      .predict_lane = predict_caches};
 const InstructionTest test_retention = {"retention", kernel_source_retention,

@@ -105,9 +105,11 @@ static bool compile(void *context)
     AUTO_FREE char *source = units_source(parts);
     const char *own =
         each->test->targets && has_sub_groups(run) ? "-DSUB_GROUPS" : each->test->options;
-    AUTO_FREE char *options = xasprintf("-DLANES=%u -DSHARED_WORDS=%u %s%s%s", each->space->lanes,
-                                        each->inputs.shared_words, own ? own : "", own ? " " : "",
-                                        unit_options(each->units.kind));
+    const char *sub_group =
+        each->test->flags & TEST_FILLS_REGISTERS ? sub_group_option(&run->session->limits) : "";
+    AUTO_FREE char *options = xasprintf("-DLANES=%u -DSHARED_WORDS=%u%s %s%s%s", each->space->lanes,
+                                        each->inputs.shared_words, sub_group, own ? own : "",
+                                        own ? " " : "", unit_options(each->units.kind));
     each->fingerprint = FINGERPRINT_OF(run, source, options);
     if (!qualification_begin(run, each->fingerprint))
         return false;

@@ -42,6 +42,7 @@ typedef enum TestFlag {
     TEST_HAS_LARGE_INPUTS = 1 << 5, /* of which it reads any, and not by round */
     TEST_HAS_ONE_INPUT = 1 << 6,
     TEST_IS_WRITTEN_EARLY = 1 << 7, /* its inputs, before any test runs; it is launched once */
+    TEST_FILLS_REGISTERS = 1 << 8,
 } TestFlag;
 
 typedef struct InstructionTest {
