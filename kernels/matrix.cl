@@ -38,7 +38,7 @@
 #define A_AT(lines, lane, i, part, read) \
     AT(lines, (i)*ROWS, A_LINE(lane), A_PIECE(lane, part) + (read))
 #define B_AT(lines, lane, j, part, read) \
-    AT(lines, (j)*B_BLOCKS * COLUMNS, B_LINE(lane), B_PIECE(lane, part) + (read))
+    AT(lines, (j)*B_BLOCKS *COLUMNS, B_LINE(lane), B_PIECE(lane, part) + (read))
 
 /* One work-item's share of the slabs. */
 typedef struct {
@@ -64,16 +64,16 @@ INLINE __global const uint4 *copy_source(const Copies *copies, uint turn)
 #if defined(MMA)
 #define BEGIN_COPIES(buffer) \
     UNROLLED (turn, TURNS)   \
-        copy_async(COPY_AT(buffer, item, turn), copy_source(&copies, turn))
+    copy_async(COPY_AT(buffer, item, turn), copy_source(&copies, turn))
 #define END_COPIES(buffer)
 #define AWAIT_COPIES() wait_for_copies()
 #else
 #define BEGIN_COPIES(buffer) \
     UNROLLED (turn, TURNS)   \
-        copies.fetched[turn] = *copy_source(&copies, turn)
+    copies.fetched[turn] = *copy_source(&copies, turn)
 #define END_COPIES(buffer) \
     UNROLLED (turn, TURNS) \
-        *COPY_AT(buffer, item, turn) = copies.fetched[turn]
+    *COPY_AT(buffer, item, turn) = copies.fetched[turn]
 #define AWAIT_COPIES()
 #endif
 
@@ -128,7 +128,8 @@ matrix_product(uint m, uint n, uint slabs, uint first_band_tile, uint is_whole,
     BEGIN_COPIES(buffers);
     END_COPIES(buffers);
 
-    _Pragma("nounroll") for (uint slab = 0; slab < slabs; slab++) {
+    _Pragma("nounroll") for (uint slab = 0; slab < slabs; slab++)
+    {
         /* One barrier a slab is enough: everyone has read the other buffer before reaching it. */
         __local uint4 *buffer = buffers + slab % 2 * BUFFER;
         __local uint4 *other = buffers + (slab + 1) % 2 * BUFFER;
@@ -142,7 +143,8 @@ matrix_product(uint m, uint n, uint slabs, uint first_band_tile, uint is_whole,
 
         __local const uint4 *a_lines = buffer + wave_row * PIECES;
         __local const uint4 *b_lines = buffer + (TILE_ROWS + wave_column) * PIECES;
-        EACH_PART (part, PARTS) {
+        EACH_PART(part, PARTS)
+        {
             FragmentB columns[ACROSS / B_BLOCKS];
             UNROLLED (j, ACROSS / B_BLOCKS)
                 UNROLLED (read, READS)

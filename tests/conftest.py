@@ -14,10 +14,11 @@ from harness import FAKE_NAME, SOURCE, Machine, gpu  # noqa: E402
 # The only skips that CI accepts. Each depends on the host's kernel, which CI cannot install.
 ALLOWED_SKIPS = ("this machine has no IPv6", "the temporary folder has no direct I/O")
 
-# All but the tests of kernels and probes take a quicker stand-in for the GPU's fp32 GEMM.
+# All but the tests of kernels take a quicker stand-in for the GPU's fp32 GEMM.
 QUICK_GEMM = "".join((SOURCE / name).read_text() for name in ("kernels/unit.cl", "tests/fakes/quick_gemm.cl"))
 OF_KERNELS = re.compile(
-    r"/test_probe_|/worker/(?!test_tuner)|test_faults|test_matrix|test_cross|test_gpu_kit|/kernels/")
+    r"_probe_(gemm|correctness|attention|llm)|_compute_units|_cuda|_matrix|_cross|_kit"
+    r"|_variants|kernels/")
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -58,7 +59,7 @@ def machine(request):
     folder = tempfile.mkdtemp(prefix="gpuwatch-")  # short, for the sockets in it
     machine = Machine(folder)
     machine.env["FAKE_BINARIES"] = machine.env["POCL_CACHE_DIR"]  # which the benchmarks must not have
-    if not OF_KERNELS.search("/" + request.node.nodeid.partition("::")[0]):
+    if not OF_KERNELS.search(request.node.nodeid):
         machine.env["FAKE_GEMM"] = QUICK_GEMM
     try:
         yield machine

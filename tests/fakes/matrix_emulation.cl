@@ -223,4 +223,6 @@ INLINE OperandA block_read(__local const uint4 *p)
 #endif
 
 /* Local memory can be declared only in the kernel, where the test puts this. */
-#define DECLARE_EXCHANGES __local Exchange exchanges[GROUP / SHARERS]; DECLARE_TRANSFERS
+#define DECLARE_EXCHANGES                        \
+    __local Exchange exchanges[GROUP / SHARERS]; \
+    DECLARE_TRANSFERS

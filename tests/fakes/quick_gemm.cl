@@ -1,5 +1,5 @@
-/* Stands in for kernels/gemm_gpu.cl in the tests that are not about kernels. It gives the same bits from
- * the same work-groups, and PoCL compiles and runs it several times as fast. */
+/* Stands in for kernels/gemm_gpu.cl in the tests that are not about kernels. It gives the same bits
+ * from the same work-groups, and PoCL compiles and runs it several times as fast. */
 __kernel __attribute__((reqd_work_group_size(WIDE, TALL, 1))) void
 gemm_gpu(uint m, uint n, uint k, __global const float *restrict a, __global const float *restrict b,
          __global float *restrict c, uint first_row, __global uint *restrict units)

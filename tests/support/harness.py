@@ -235,6 +235,7 @@ class Machine:
         command = [str(word) for word in (*prefix, BUILD / "tests/tools/exact_tool", *arguments)]
         # The runtime's leaks are not ours.
         env = {**self.env, "ASAN_OPTIONS": self.env.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
+        env.pop("FAKE_GEMM", None)
         done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=1200)
         assert done.returncode == 0, done.stderr
         return {**json.loads(done.stdout), "stderr": done.stderr}

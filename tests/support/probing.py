@@ -40,7 +40,8 @@ def use_oclgrind(machine):
 
     It finds races from its record of the accesses, so one thread finds as many, with less locking."""
     machine.add_icd("pocl", next(Path("/usr/lib").glob("**/oclgrind/liboclgrind-rt-icd.so")))
-    machine.env.pop("FAKE_BINARIES", None)
+    for stand_in in ("FAKE_BINARIES", "FAKE_GEMM"):
+        machine.env.pop(stand_in, None)
     log = machine.folder / "oclgrind.log"
     machine.env.update(OCLGRIND_DATA_RACES="1", OCLGRIND_UNIFORM_WRITES="1", OCLGRIND_CHECK_API="1",
                        OCLGRIND_LOG=str(log), OCLGRIND_NUM_THREADS="1")

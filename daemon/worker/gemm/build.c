@@ -55,7 +55,8 @@ static bool compile_matrix(void *context)
                                       kernel_source_matrix_instruction, kernel_source_matrix);
     AUTO_FREE char *source = units_source(parts);
     AUTO_FREE char *options =
-        xasprintf("%s%s %s", gemm->engine.options, sub_group_option(&gemm->session->limits), unit_options(gemm->units.kind));
+        xasprintf("%s%s %s", gemm->engine.options, sub_group_option(&gemm->session->limits),
+                  unit_options(gemm->units.kind));
     gemm->variant.units = gemm->units.kind;
     gemm->fingerprint = FINGERPRINT_OF(run, source, options, build->check);
     if (!qualification_begin(run, gemm->fingerprint))
