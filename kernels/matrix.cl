@@ -38,7 +38,7 @@
 #define A_AT(lines, lane, i, part, read) \
     AT(lines, (i)*ROWS, A_LINE(lane), A_PIECE(lane, part) + (read))
 #define B_AT(lines, lane, j, part, read) \
-    AT(lines, (j)*B_BLOCKS *COLUMNS, B_LINE(lane), B_PIECE(lane, part) + (read))
+    AT(lines, (j) * (B_BLOCKS * COLUMNS), B_LINE(lane), B_PIECE(lane, part) + (read))
 
 /* One work-item's share of the slabs. */
 typedef struct {
@@ -143,8 +143,7 @@ matrix_product(uint m, uint n, uint slabs, uint first_band_tile, uint is_whole,
 
         __local const uint4 *a_lines = buffer + wave_row * PIECES;
         __local const uint4 *b_lines = buffer + (TILE_ROWS + wave_column) * PIECES;
-        EACH_PART(part, PARTS)
-        {
+        EACH_PART (part, PARTS) {
             FragmentB columns[ACROSS / B_BLOCKS];
             UNROLLED (j, ACROSS / B_BLOCKS)
                 UNROLLED (read, READS)

@@ -36,8 +36,8 @@ typedef struct {
 #define PIECES (SLAB / 16)
 #if defined(DPAS) /* a step of eight lines is contiguous, for one block read */
 #define PLACE(line, piece) ((line) / 8 * 32 + (piece) / 2 * 16 + (line) % 8 * 2 + (piece) % 2)
-#else /* the same piece of eight lines covers all 32 banks, and so do all the pieces of two lines \
-       */
+#else
+/* The same piece of eight lines covers all 32 banks, and so do all the pieces of two lines. */
 #define PLACE(line, piece) ((line)*PIECES + ((piece) ^ (line) / 2 % PIECES))
 #endif
 

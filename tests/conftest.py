@@ -9,13 +9,12 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import FAKE_NAME, SOURCE, Machine, gpu  # noqa: E402
+from harness import FAKE_NAME, Machine, gpu  # noqa: E402
 
 # The only skips that CI accepts. Each depends on the host's kernel, which CI cannot install.
 ALLOWED_SKIPS = ("this machine has no IPv6", "the temporary folder has no direct I/O")
 
-# All but the tests of kernels take a quicker stand-in for the GPU's fp32 GEMM.
-QUICK_GEMM = "".join((SOURCE / name).read_text() for name in ("kernels/unit.cl", "tests/fakes/quick_gemm.cl"))
+# All other tests take tests/fakes/quick_gemm.cl.
 OF_KERNELS = re.compile(
     r"_probe_(gemm|correctness|attention|llm)|_compute_units|_cuda|_matrix|_cross|_kit"
     r"|_variants|kernels/")
@@ -57,10 +56,8 @@ def layer_loads(tmp_path_factory):
 @pytest.fixture
 def machine(request):
     folder = tempfile.mkdtemp(prefix="gpuwatch-")  # short, for the sockets in it
-    machine = Machine(folder)
+    machine = Machine(folder, quick_gemm=not OF_KERNELS.search(request.node.nodeid))
     machine.env["FAKE_BINARIES"] = machine.env["POCL_CACHE_DIR"]  # which the benchmarks must not have
-    if not OF_KERNELS.search(request.node.nodeid):
-        machine.env["FAKE_GEMM"] = QUICK_GEMM
     try:
         yield machine
     finally:

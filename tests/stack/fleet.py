@@ -55,7 +55,7 @@ class Fleet(Servers):
         self.machines, self.daemons = {}, {}
         for name in NAMES:
             (self.folder / name).mkdir()
-            self.machines[name] = Machine(self.folder / name)
+            self.machines[name] = Machine(self.folder / name, quick_gemm=True)
             self.machines[name].fake(*gpus())
             self.start_daemon(name)
 

@@ -91,7 +91,7 @@ def test_the_manifests_validate_strictly(kube):
     kube.wait(lambda: kube.try_kubectl("get", "podmonitors").returncode == 0, "the new kind")
     files = sorted({*MANIFESTS.glob("base/*.yaml"), *MANIFESTS.glob("examples/*.yaml")} -
                    {MANIFESTS / "base/kustomization.yaml"})
-    assert len(files) == 5
+    assert len(files) == 6
     for path in files:
         kube.kubectl("apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-f", path)
 

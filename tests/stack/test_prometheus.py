@@ -31,7 +31,7 @@ class Node:
     def __init__(self, stack, name, settings=()):
         self.name, self.lines = name, 0
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="gpuwatch-"))
-        self.machine = stack.enter_context(closing(Machine(folder)))
+        self.machine = stack.enter_context(closing(Machine(folder, quick_gemm=True)))
         hgx(self.machine, 2, sm=MAXWELL)
         Adapter(self.machine, "mlx5_0")
         self.set_faults()

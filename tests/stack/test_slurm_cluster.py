@@ -27,7 +27,7 @@ class Nodes(SlurmServers, Servers):
         self.machines = []
         for name in NAMES:
             (self.folder / name).mkdir()
-            self.machines.append(Machine(self.folder / name))
+            self.machines.append(Machine(self.folder / name, quick_gemm=True))
 
     def reset(self):
         for machine in self.machines:

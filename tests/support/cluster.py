@@ -46,7 +46,7 @@ class Cluster:
         self.machines, self.processes = [], []
         for number in range(count):
             (folder / f"n{number}").mkdir()
-            self.machines.append(Machine(folder / f"n{number}"))
+            self.machines.append(Machine(folder / f"n{number}", quick_gemm=True))
         self.reservation = None
         self.reserve("127.0.0.1")
 

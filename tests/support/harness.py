@@ -25,6 +25,8 @@ NATIVE_LIBRARIES = ("libcuda.so.1", "libnccl.so.2", "libamdhip64.so.7", "libamdh
                     "libcublasLt.so.11", "libhipblaslt.so.1", "libhipblaslt.so.0", "libclblast.so.1")
 NATIVE_RUNTIMES = [name for name in NATIVE_LIBRARIES if name.startswith(("libcuda.", "libamdhip"))]
 FAKE_NAME = "Fake H100"
+# For $FAKE_GEMM: a quicker stand-in for the GPU's fp32 kernel.
+QUICK_GEMM = "".join((SOURCE / name).read_text() for name in ("kernels/unit.cl", "tests/fakes/quick_gemm.cl"))
 FAST = {"probe.correctness.interval": "100ms", "probe.throughput.interval": "off"}
 HOURLY_OFF = {"probe.precision.interval": "off", "probe.bandwidth.interval": "off",
               "probe.transfer.interval": "off", "probe.instructions.interval": "off"}
@@ -116,7 +118,7 @@ def write_secret(path, text):
 class Machine:
     """One PoCL CPU device, an empty PCI bus, no kernel log and no settings, until a test says otherwise."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, quick_gemm=False):
         self.folder = Path(folder)
         self.vendors, self.sysfs, self.state = (self.folder / n for n in ("icd", "sys", "state"))
         self.vendors.mkdir()
@@ -142,6 +144,7 @@ class Machine:
             "POCL_CACHE_DIR": os.environ.get("GPUWATCH_KERNEL_CACHE", str(BUILD / "kernel-cache")),
             "POCL_DEVICES": "pthread",
             "POCL_MAX_PTHREAD_COUNT": "2",
+            **({"FAKE_GEMM": QUICK_GEMM} if quick_gemm else {}),
         }
 
     def close(self):

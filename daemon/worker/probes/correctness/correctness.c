@@ -79,7 +79,7 @@ void probe_correctness(Run *run)
         if (!fp32_begin(series, kind, used, 0) || !fp32_launch(series, NULL) ||
             (kind == PATTERN_NORMAL && !report_error_against_float64(series)))
             return;
-        channel_progress((kind + 1.0) / N_PATTERNS / (goes_beyond ? 2 : 1));
+        channel_progress((double)(kind + 1) / N_PATTERNS / (goes_beyond ? 2 : 1));
     }
     run_conclude(run, OUTCOME_PASS, "all %" PRIu64 " outputs were exact", run->elements_checked);
     units_report_pass(&series->gemm->units, &run->result);
