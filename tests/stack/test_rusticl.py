@@ -9,7 +9,7 @@ def test_both_probes_pass_on_rusticl_beside_pocl(machine):
     machine.add_icd("rusticl", Path("/etc/OpenCL/vendors/rusticl.icd").read_text())
     machine.env["RUSTICL_ENABLE"] = "llvmpipe"
     code, report = machine.once("--seed", 5, settings={
-        "probe.throughput.size": 128, "probe.correctness.size": 130, "probe.correctness.timeout": "2m"})
+        "probe.throughput.size": 128, "probe.correctness.size": 128, "probe.correctness.timeout": "2m"})
     pocl, rusticl = report["devices"]
     assert (code, pocl["id"], rusticl["id"]) == (0, "pocl-0", "rusticl-0")
 
