@@ -118,17 +118,23 @@ tests_gpu_gpu_kit_tool_SOURCES = tests/gpu/tool.c tests/gpu/tool.h tests/gpu/des
 	tests/gpu/targets.c
 tests_gpu_gpu_kit_tool_LDADD = $(WORKER_LIBS)
 
+# The marker of the tests that `check` has no time for; `none` runs them too.
+LEFT_OUT = all_probes
+
 # More processes than CI has cores, since many tests wait for a timer.
 check-local:
 if !HAVE_CHECK
 	@echo "The unit tests need Check; run ./bootstrap check" >&2; false
 endif
-	$(RUN_PYTEST) --numprocesses=5 -m 'not oclgrind and not cuda' $(srcdir)/tests/system
+	$(RUN_PYTEST) --numprocesses=5 -m 'not oclgrind and not cuda and not $(LEFT_OUT)' $(srcdir)/tests/system
 
 UNDER_TEST = all $(check_PROGRAMS) $(check_DATA)
 
 check-oclgrind: $(UNDER_TEST)
 	$(RUN_PYTEST) --numprocesses=2 -m oclgrind $(srcdir)/tests/system
+
+check-probes: $(UNDER_TEST)
+	$(RUN_PYTEST) --numprocesses=5 -m 'all_probes and not cuda' $(srcdir)/tests/system
 
 check-cuda: $(UNDER_TEST)
 	$(RUN_PYTEST) --numprocesses=5 -m cuda $(srcdir)/tests/system
@@ -195,7 +201,7 @@ tidy:
 		-Itests/unit -DSOURCE_DIR='""' $(VENDOR_FLAGS) -fno-caret-diagnostics \
 		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 
-.PHONY: check-cuda check-oclgrind check-abi check-abi-hipblaslt check-stack check-newcomer check-long fault-table bench tidy
+.PHONY: check-probes check-cuda check-oclgrind check-abi check-abi-hipblaslt check-stack check-newcomer check-long fault-table bench tidy
 
 EXTRA_DIST += tests/conftest.py tests/pytest.ini tests/support \
 	tests/bench/bench.py $(BENCHES:%=tests/bench/bench_%.py) \
