@@ -63,3 +63,7 @@ include build-aux/package.inc
 include tests/Makefile.inc
 include tests/fuzz/Makefile.inc
 include build-aux/kit/Makefile.inc
+include fleet.inc
+include jobs.inc
+include notify.inc
+include terminal.inc

@@ -27,7 +27,8 @@ ORDER = {
     "api": ["render", "http", "route"],
     "worker": ["channel.h", "stop.h", "backend", "telemetry", "harness", "verify", "gemm", "instructions",
                "peers", "reduce", "host", "probes", "."],
-    "ctl": ["client", "common", "enforce", "command", "doctor", "slurm", "kubernetes", "."],
+    "ctl": ["client", "common", "enforce", "command", "doctor", "slurm", "kubernetes", "compare", "fleet",
+            "."],
 }
 MAX_MODULES = 21
 

@@ -136,26 +136,57 @@ static int run_drill(Ctl *ctl)
 }
 
 const Subcommand command_hold = {
-    "hold",     "[NAME]", 0, 1, "keep probes off devices, or with no name list the holds",
-    take_flags, run_hold};
+    .name = "hold",
+    .operands = "[NAME]",
+    .max_operands = 1,
+    .summary = "keep probes off devices, or with no name list the holds",
+    .flags = take_flags,
+    .run = run_hold,
+};
 const Subcommand command_release = {
-    "release", "NAME", 1, 1, "end a hold, and check its devices", release_flags, run_release};
+    .name = "release",
+    .operands = "NAME",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "end a hold, and check its devices",
+    .flags = release_flags,
+    .run = run_release,
+};
 const Subcommand command_pause = {
-    "pause",    "",       0, 0, "leave devices wholly alone, for a reset or a driver upgrade",
-    take_flags, run_pause};
+    .name = "pause",
+    .operands = "",
+    .summary = "leave devices wholly alone, for a reset or a driver upgrade",
+    .flags = take_flags,
+    .run = run_pause,
+};
 const Subcommand command_resume = {
-    "resume",     "",        0, 0, "end a pause, find the devices again and probe them",
-    resume_flags, run_resume};
-const Subcommand command_clear = {"clear",
-                                  "[SELECTOR|PORT]",
-                                  0,
-                                  1,
-                                  "drop a device's or a port's standing faults, or the node's own",
-                                  clear_flags,
-                                  run_clear};
+    .name = "resume",
+    .operands = "",
+    .summary = "end a pause, find the devices again and probe them",
+    .flags = resume_flags,
+    .run = run_resume,
+};
+const Subcommand command_clear = {
+    .name = "clear",
+    .operands = "[SELECTOR|PORT]",
+    .max_operands = 1,
+    .summary = "drop a device's or a port's standing faults, or the node's own",
+    .flags = clear_flags,
+    .run = run_clear,
+};
 const Subcommand command_forget = {
-    "forget",     "SELECTOR|PORT", 1, 1, "forget a device or a port that was removed on purpose",
-    forget_flags, run_forget};
+    .name = "forget",
+    .operands = "SELECTOR|PORT",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "forget a device or a port that was removed on purpose",
+    .flags = forget_flags,
+    .run = run_forget,
+};
 const Subcommand command_drill = {
-    "drill",     "",       0, 0, "pretend a fault for a while, to test alerts; jobs still start",
-    drill_flags, run_drill};
+    .name = "drill",
+    .operands = "",
+    .summary = "pretend a fault for a while, to test alerts; jobs still start",
+    .flags = drill_flags,
+    .run = run_drill,
+};

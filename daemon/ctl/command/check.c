@@ -72,4 +72,10 @@ static int run(Ctl *ctl)
     return (int)ctl_decision(reply.json);
 }
 
-const Subcommand command_check = {"check", "", 0, 0, "ask whether a job may start", flags, run};
+const Subcommand command_check = {
+    .name = "check",
+    .operands = "",
+    .summary = "ask whether a job may start",
+    .flags = flags,
+    .run = run,
+};

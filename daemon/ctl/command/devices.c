@@ -33,5 +33,10 @@ static int run(Ctl *ctl)
 }
 
 const Subcommand command_devices = {
-    "devices", "[SELECTOR]", 0, 1, "list the devices, or show all that is known about one",
-    flags,     run};
+    .name = "devices",
+    .operands = "[SELECTOR]",
+    .max_operands = 1,
+    .summary = "list the devices, or show all that is known about one",
+    .flags = flags,
+    .run = run,
+};

@@ -82,4 +82,9 @@ static int run(Ctl *ctl)
 }
 
 const Subcommand command_events = {
-    "events", "", 0, 0, "show status changes, kernel log lines and actions", flags, run};
+    .name = "events",
+    .operands = "",
+    .summary = "show status changes, kernel log lines and actions",
+    .flags = flags,
+    .run = run,
+};

@@ -156,4 +156,10 @@ static int run(Ctl *ctl)
 }
 
 const Subcommand command_history = {
-    "history", "[SELECTOR]", 0, 1, "show each probe's trend, and one device's results", flags, run};
+    .name = "history",
+    .operands = "[SELECTOR]",
+    .max_operands = 1,
+    .summary = "show each probe's trend, and one device's results",
+    .flags = flags,
+    .run = run,
+};

@@ -71,4 +71,8 @@ static int run(Ctl *ctl)
 }
 
 const Subcommand command_ports = {
-    "ports", "", 0, 0, "list the InfiniBand, RoCE and EFA ports, and their faults", NULL, run};
+    .name = "ports",
+    .operands = "",
+    .summary = "list the InfiniBand, RoCE and EFA ports, and their faults",
+    .run = run,
+};

@@ -81,4 +81,10 @@ static int run(Ctl *ctl)
 }
 
 const Subcommand command_report = {
-    "report", "[SELECTOR]", 0, 1, "write up the evidence for a vendor's ticket", flags, run};
+    .name = "report",
+    .operands = "[SELECTOR]",
+    .max_operands = 1,
+    .summary = "write up the evidence for a vendor's ticket",
+    .flags = flags,
+    .run = run,
+};

@@ -101,5 +101,10 @@ static int run(Ctl *ctl)
 }
 
 const Subcommand command_run = {
-    "run", "[PROBE]...", 0, SIZE_MAX, "run probes now; by default correctness and throughput",
-    flags, run};
+    .name = "run",
+    .operands = "[PROBE]...",
+    .max_operands = SIZE_MAX,
+    .summary = "run probes now; by default correctness and throughput",
+    .flags = flags,
+    .run = run,
+};

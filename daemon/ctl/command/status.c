@@ -101,4 +101,8 @@ static int run(Ctl *ctl)
 }
 
 const Subcommand command_status = {
-    "status", "", 0, 0, "show each device's health, worst first, and what to do next", NULL, run};
+    .name = "status",
+    .operands = "",
+    .summary = "show each device's health, worst first, and what to do next",
+    .run = run,
+};

@@ -113,10 +113,9 @@ static int run(Ctl *ctl)
 }
 
 const Subcommand command_topology = {
-    "topology",
-    "",
-    0,
-    0,
-    "show the GPUs, adapters, switches and NUMA nodes, and what joins each pair",
-    flags,
-    run};
+    .name = "topology",
+    .operands = "",
+    .summary = "show the GPUs, adapters, switches and NUMA nodes, and what joins each pair",
+    .flags = flags,
+    .run = run,
+};

@@ -22,12 +22,18 @@ typedef struct Flag {
     bool is_local; /* the route is not sent it */
 } Flag;
 
+typedef struct Example {
+    const char *arguments; /* what follows the command's name */
+    const char *purpose;   /* a sentence */
+} Example;
+
 typedef struct Subcommand {
     const char *name, *operands;
     size_t min_operands, max_operands;
     const char *summary;
-    const Flag *flags;    /* up to one with no name; may be NULL */
-    int (*run)(Ctl *ctl); /* returns the exit code */
+    const Flag *flags;       /* up to one with no name; may be NULL */
+    const Example *examples; /* up to one with no arguments */
+    int (*run)(Ctl *ctl);    /* returns the exit code */
 } Subcommand;
 
 /* NULL if it was not given. */

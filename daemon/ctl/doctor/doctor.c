@@ -179,5 +179,9 @@ static int run(Ctl *ctl)
 }
 
 const Subcommand command_doctor = {
-    "doctor", "", 0, 0, "explain why GPUs are missing or untested, and map indices to ids",
-    flags,    run};
+    .name = "doctor",
+    .operands = "",
+    .summary = "explain why GPUs are missing or untested, and map indices to ids",
+    .flags = flags,
+    .run = run,
+};

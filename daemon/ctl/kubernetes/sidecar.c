@@ -180,5 +180,9 @@ static int run(Ctl *ctl)
 }
 
 const Subcommand command_kubernetes = {
-    "kubernetes", "", 0, 0, "keep this node's condition and taint in step, as a sidecar",
-    flags,        run};
+    .name = "kubernetes",
+    .operands = "",
+    .summary = "keep this node's condition and taint in step, as a sidecar",
+    .flags = flags,
+    .run = run,
+};

@@ -115,10 +115,11 @@ static int run(Ctl *ctl)
 }
 
 const Subcommand command_slurm = {
-    "slurm",
-    "prolog|epilog|healthcheck",
-    1,
-    1,
-    "check GPUs between jobs, hold them, and drain a node with a bad one",
-    flags,
-    run};
+    .name = "slurm",
+    .operands = "prolog|epilog|healthcheck",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "check GPUs between jobs, hold them, and drain a node with a bad one",
+    .flags = flags,
+    .run = run,
+};
