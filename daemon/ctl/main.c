@@ -10,10 +10,17 @@
 #include <string.h>
 
 static const Subcommand *const commands[] = {
-    &command_status, &command_devices, &command_ports,  &command_topology,   &command_check,
-    &command_run,    &command_history, &command_events, &command_hold,       &command_release,
-    &command_pause,  &command_resume,  &command_clear,  &command_forget,     &command_report,
-    &command_doctor, &command_drill,   &command_slurm,  &command_kubernetes, NULL,
+    &command_status,     &command_devices,
+    &command_ports,      &command_topology,
+    &command_check,      &command_run,
+    &command_history,    &command_events,
+    &command_hold,       &command_release,
+    &command_pause,      &command_resume,
+    &command_clear,      &command_forget,
+    &command_report,     &command_fleet,
+    &command_compare,    &command_doctor,
+    &command_drill,      &command_slurm,
+    &command_kubernetes, NULL,
 };
 
 static int run(Ctl *ctl, const Subcommand *command)

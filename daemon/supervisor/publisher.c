@@ -24,6 +24,7 @@ struct Publisher {
     Snapshot committing; /* its `node` is NULL unless a commit is under way */
     bool behind;         /* the node has changed since that commit began */
     char status[MESSAGE_SIZE];
+    SnapshotListener listener;
 };
 
 static void on_event(const Event *event, void *context)
@@ -69,10 +70,13 @@ static void on_committed(bool durable, void *context)
     publisher->routes.view = publisher->committing.node;
     publisher->committing.node = NULL;
     page_cache_drop(&publisher->routes.metrics);
+    page_cache_drop(&publisher->routes.dcgm);
     page_cache_drop(&publisher->routes.overview);
     log_and_clear(&publisher->committing);
     pending_end_commit(&publisher->routes.pending, durable);
     tell_systemd(publisher);
+    if (publisher->listener.on_published)
+        publisher->listener.on_published(publisher->routes.view, publisher->listener.context);
     if (publisher->behind)
         publisher->routes.poke(publisher->routes.poke_context);
 }
@@ -177,6 +181,7 @@ void publisher_free(Publisher *publisher)
     json_decref(publisher->routes.host);
     json_decref(publisher->records);
     page_cache_drop(&publisher->routes.metrics);
+    page_cache_drop(&publisher->routes.dcgm);
     page_cache_drop(&publisher->routes.overview);
     free(publisher);
 }
@@ -191,4 +196,9 @@ void publisher_renumber_commands(Publisher *publisher, const TextList *before)
 RouteContext *publisher_routes(Publisher *publisher)
 {
     return &publisher->routes;
+}
+
+void publisher_set_listener(Publisher *publisher, SnapshotListener listener)
+{
+    publisher->listener = listener;
 }

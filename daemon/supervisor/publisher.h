@@ -27,3 +27,11 @@ void publisher_renumber_commands(Publisher *publisher, const TextList *before);
 
 /* Lasts as long as the publisher. */
 RouteContext *publisher_routes(Publisher *publisher);
+
+/* Is shown each snapshot as it becomes public. The snapshot lasts until the next. */
+typedef struct SnapshotListener {
+    void (*on_published)(const Node *snapshot, void *context);
+    void *context;
+} SnapshotListener;
+
+void publisher_set_listener(Publisher *publisher, SnapshotListener listener);

@@ -12,7 +12,7 @@ typedef struct RouteContext {
     Node *live; /* ahead of the view by what has yet to be committed */
     PendingRequests pending;
     json_t *host;                /* the facts of /v1/system that do not change */
-    PageCache metrics, overview; /* whoever replaces the view drops these */
+    PageCache metrics, dcgm, overview; /* whoever replaces the view drops these */
 
     /* See sysinfo/topology.h. */
     json_t *(*describe_topology)(const char *sysfs, const json_t *known);

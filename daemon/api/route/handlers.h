@@ -10,6 +10,7 @@ void get_openapi(const Request *request);
 
 /* state.c: the published state */
 void get_metrics(const Request *request);
+void get_dcgm_metrics(const Request *request);
 void get_healthz(const Request *request);
 void get_readyz(const Request *request);
 void get_health(const Request *request);

@@ -23,6 +23,7 @@ static const Route routes[] = {
     {"GET", "/page/FILE", "", get_page_file},
     {"GET", "/openapi.json", "", get_openapi},
     {"GET", "/metrics", "", get_metrics},
+    {"GET", "/metrics/dcgm", "", get_dcgm_metrics},
     {"GET", "/healthz", "", get_healthz},
     {"GET", "/readyz", "", get_readyz},
     {"GET", "/v1/preflight", PREFLIGHT " after_last_job", serve_preflight},

@@ -1,5 +1,6 @@
 /* Routes that read the published state. */
 #include "api/http/parameters.h"
+#include "api/render/dcgm.h"
 #include "api/render/documents.h"
 #include "api/render/metrics.h"
 #include "api/render/ports.h"
@@ -16,6 +17,13 @@ void get_metrics(const Request *request)
     call_reply_payload(
         request->call, HTTP_OK, CONTENT_METRICS,
         page_cache_get(&request->context->metrics, render_metrics, request->node, request->now));
+}
+
+void get_dcgm_metrics(const Request *request)
+{
+    call_reply_payload(
+        request->call, HTTP_OK, CONTENT_METRICS,
+        page_cache_get(&request->context->dcgm, render_dcgm, request->node, request->now));
 }
 
 void get_healthz(const Request *request)

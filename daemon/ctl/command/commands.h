@@ -6,7 +6,7 @@
 extern const Subcommand command_status, command_devices, command_check, command_run,
     command_history, command_events, command_hold, command_release, command_pause, command_resume,
     command_clear, command_forget, command_report, command_doctor, command_drill, command_slurm,
-    command_kubernetes, command_ports, command_topology;
+    command_kubernetes, command_ports, command_topology, command_compare, command_fleet;
 
 /* The fields of flags that several commands share. Use one as {FLAG_TTL}. */
 #define FLAG_DEVICES                                                                            \
