@@ -37,6 +37,7 @@ Node *node_copy(const Node *node, const Node *earlier)
     copy->holds = xmemdup(node->holds, node->n_holds, sizeof(Hold));
     for (size_t i = 0; i < node->n_holds; i++)
         copy->holds[i].devices = device_set_copy(&node->holds[i].devices);
+    copy->workloads = workloads_copy(&node->workloads);
     copy->run_requests = NULL;
     copy->new_events = NULL;
     copy->n_new_events = 0;
@@ -54,6 +55,7 @@ void node_free(Node *node)
     for (size_t i = 0; i < node->n_holds; i++)
         device_set_clear(&node->holds[i].devices);
     free(node->holds);
+    workloads_clear(&node->workloads);
     while (node->run_requests)
         node->run_requests = run_request_free(node->run_requests);
     free(node->devices);

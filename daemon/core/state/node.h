@@ -6,6 +6,7 @@
 #include "core/state/port.h"
 #include "core/state/run_request.h"
 #include "core/state/work.h"
+#include "core/state/workload.h"
 #include "model/event.h"
 #include "model/place.h"
 
@@ -117,6 +118,7 @@ typedef struct Node {
     uint64_t gathering_since_usec; /* see schedule/multi_device.h; 0 if no job is */
     Hold *holds;                   /* oldest first */
     size_t n_holds;
+    Workloads workloads;
     int64_t utc_offset_sec;               /* of local time */
     uint64_t window_opens_usec[N_PROBES]; /* 0 while it is open; see schedule/window.h */
     UpkeepCredit upkeep;
