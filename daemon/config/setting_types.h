@@ -17,6 +17,7 @@ struct Setting {
     uint64_t min, max;
     const char *word;         /* for "not set": 0 in a number, never in a duration */
     const OptionSpec *option; /* for as_option */
+    bool is_secret;           /* no report shows its value */
 };
 
 Parser as_duration, as_size; /* uint64_t */

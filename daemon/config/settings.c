@@ -23,9 +23,9 @@ static const Setting table[] = {
     {"daemon.listen",                as_addresses, AT(listen),                  .initial = "127.0.0.1:10447"},
     {"daemon.socket",                as_path,      AT(socket),                  .max = MAX_SOCKET_PATH},
     {"daemon.state_dir",             as_path,      AT(state_dir),               .initial = NULL},
-    {"daemon.token_file",            as_path,      AT(token_file),              .initial = NULL},
+    {"daemon.token_file",            as_path,      AT(token_file),              .is_secret = true},
     {"daemon.tls_cert",              as_path,      AT(tls_cert),                .initial = NULL},
-    {"daemon.tls_key",               as_path,      AT(tls_key),                 .initial = NULL},
+    {"daemon.tls_key",               as_path,      AT(tls_key),                 .is_secret = true},
     {"daemon.log_level",             as_log_level, AT(log_level),               .initial = "info"},
     {"devices.types",                as_types,     AT(policy.types),            .initial = "auto"},
     {"devices.backend",              as_backend,   AT(policy.backend),          .initial = "auto"},
@@ -46,6 +46,7 @@ static const Setting table[] = {
     {"health.slow_percent",          as_number,    AT(policy.slow_percent),     "5",      1, 99, NULL},
     {"health.peer_percent",          as_number,    AT(policy.peer_percent),     "15",     1, 99, NULL},
     {"health.min_gflops",            as_number,    AT(policy.min_gflops),       "off",    0, 1000000000000, "off"},
+    {"health.minimums",              as_path,      AT(minimums),                .initial = NULL},
     {"health.max_unchecked",         as_duration,  AT(policy.max_unchecked_usec), "7d",   DURATION(BRIEF), "off"},
     {"health.fabric",                as_switch,    AT(policy.fabric_is_optional), "required", .word = "optional"},
     {"telemetry.interval",           as_duration,  AT(policy.telemetry_usec),   "30s",    DURATION(BRIEF), "off"},
@@ -133,7 +134,7 @@ static void set_defaults(void *base, const Setting *rows, size_t count)
 
 void settings_init(Settings *settings)
 {
-    *settings = (Settings){0};
+    *settings = (Settings){.changed = json_object()};
     AUTO_FREE SettingList *list = list_settings();
     set_defaults(settings, list->rows, list->count);
     settings->policy.probes[probe_that_spans_nodes()].interval_usec = USEC_NEVER;
@@ -154,6 +155,7 @@ void settings_done(Settings *settings)
         text_list_clear(&settings->policy.probes[probe].devices);
     }
     text_list_clear(&settings->policy.commands);
+    json_decref(settings->changed);
 }
 
 static const char *key_of(const char *name)
@@ -179,9 +181,10 @@ static const Setting *find_nearest(const Setting *rows, size_t count, const char
 }
 
 /* A section whose keys are the operator's to choose. */
-static bool set_xid(XidOverrides *xids, Layer *layer, const char *code, const char *value,
+static bool set_xid(Settings *settings, Layer *layer, const char *code, const char *value,
                     Error *error)
 {
+    XidOverrides *xids = &settings->policy.xids;
     uint64_t xid;
     const int class = setting_find_choice(line_class_names, N_LINE_CLASSES, value);
     if (!parse_u64(code, &xid) || xid > MAX_XID)
@@ -195,22 +198,69 @@ static bool set_xid(XidOverrides *xids, Layer *layer, const char *code, const ch
         return FAIL(error, "xid.%s is set twice; remove one", code);
     layer->seen_xids[xid] = xids->is_set[xid] = true;
     xids->classes[xid] = (LineClass) class;
+    AUTO_FREE char *name = xasprintf("xid.%s", format_u64(xid).text);
+    json_put_text(settings->changed, name, line_class_names[class]);
     return true;
 }
 
-static bool assign(void *base, const Setting *setting, const char *name, bool *seen,
-                   const Layer *layer, const char *value, Error *error)
+/* By what it means, so that 300s is the same as 5m. `text` is a valid value. */
+static bool is_default(const Setting *setting, const char *text)
 {
-    const bool repeated = *seen;
-    *seen = true;
+    if (!setting->initial || is_list(setting) || setting->parse == as_path)
+        return setting->initial && text_equal(text, setting->initial);
+    union {
+        uint64_t bits; /* as wide as any other type of value */
+        json_t *options;
+    } given = {0}, initial = {0};
+    Error error;
+    setting->parse(setting, text, &given, &error);
+    setting->parse(setting, setting->initial, &initial, &error);
+    if (!setting->option)
+        return given.bits == initial.bits;
+    AUTO_JSON json_t *given_options = given.options, *initial_options = initial.options;
+    return json_equal(given_options, initial_options);
+}
+
+static void note_change(json_t *changed, const Setting *setting, const char *name,
+                        const char *value, bool adds)
+{
+    const char *earlier = json_get_text(changed, name);
+    AUTO_FREE char *whole =
+        adds ? xasprintf("%s, %s", *earlier ? earlier : setting->initial, value) : xstrdup(value);
+    const bool is_left_out = setting->is_secret || is_default(setting, whole);
+    text_format(whole, strlen(whole) + 1, "%s", whole);
+    if (is_left_out)
+        json_object_del(changed, name);
+    else
+        json_put_text(changed, name, whole);
+}
+
+/* Where a value goes. */
+typedef struct Target {
+    const Setting *setting;
+    const char *name; /* in full, and in lower case */
+    void *base;
+    bool *seen;
+} Target;
+
+static bool assign(Settings *settings, Target target, const Layer *layer, const char *value,
+                   Error *error)
+{
+    const Setting *setting = target.setting;
+    const char *name = target.name;
+    void *base = target.base;
+    const bool repeated = *target.seen;
+    *target.seen = true;
     if (is_list(setting) && !repeated && setting->option)
         json_object_del(*(json_t **)field_of(base, setting), setting->option->key);
     else if (is_list(setting) && !repeated)
         text_list_clear(field_of(base, setting));
     if (!is_list(setting) && repeated && layer->refuse_repeats)
         return FAIL(error, "%s is set twice; remove one", name);
-    return setting->parse(setting, value, field_of(base, setting), error) ||
-           FAIL(error, "%s cannot be \"%.80s\": %s", name, value, error->text);
+    if (!setting->parse(setting, value, field_of(base, setting), error))
+        return FAIL(error, "%s cannot be \"%.80s\": %s", name, value, error->text);
+    note_change(settings->changed, setting, name, value, is_list(setting) && repeated);
+    return true;
 }
 
 /* Finds the command of that name, or adds it. */
@@ -234,34 +284,37 @@ static bool find_command(TextList *commands, char *name, ProbeId *ret, Error *er
     return probe_parse(commands, name, ret, error);
 }
 
-static bool set_command(Policy *policy, Layer *layer, const char *name, const char *value,
+static bool set_command(Settings *settings, Layer *layer, const char *name, const char *value,
                         Error *error)
 {
+    Policy *policy = &settings->policy;
     const char *key = key_of(name), *start = name + strlen(COMMAND_PREFIX);
     const Setting *setting = find_nearest(command_table, ARRAY_SIZE(command_table), key);
     if (key == start || strcasecmp(key_of(setting->name), key) != 0)
         return FAIL(error, "there is no setting \"%.80s\"; the nearest is %s", name, setting->name);
     AUTO_FREE char *command = xasprintf("%.*s", (int)(key - 1 - start), start);
     ProbeId probe = PROBE_COMMAND;
-    return find_command(&policy->commands, command, &probe, error) &&
-           assign(&policy->probes[probe], setting, name,
-                  &layer->seen_commands[probe - PROBE_COMMAND][setting - command_table], layer,
-                  value, error);
+    if (!find_command(&policy->commands, command, &probe, error))
+        return false;
+    AUTO_FREE char *whole = xasprintf(COMMAND_PREFIX "%s.%s", command, key_of(setting->name));
+    bool *seen = &layer->seen_commands[probe - PROBE_COMMAND][setting - command_table];
+    return assign(settings, (Target){setting, whole, &policy->probes[probe], seen}, layer, value,
+                  error);
 }
 
 bool settings_set(Settings *settings, Layer *layer, const char *name, const char *value,
                   Error *error)
 {
     if (strncasecmp(name, "xid.", strlen("xid.")) == 0)
-        return set_xid(&settings->policy.xids, layer, name + strlen("xid."), value, error);
+        return set_xid(settings, layer, name + strlen("xid."), value, error);
     if (strncasecmp(name, COMMAND_PREFIX, strlen(COMMAND_PREFIX)) == 0)
-        return set_command(&settings->policy, layer, name, value, error);
+        return set_command(settings, layer, name, value, error);
     AUTO_FREE SettingList *list = list_settings();
     const Setting *setting = find_nearest(list->rows, list->count, name);
     if (strcasecmp(setting->name, name) != 0)
         return FAIL(error, "there is no setting \"%.80s\"; the nearest is %s", name, setting->name);
-    return assign(settings, setting, setting->name, &layer->seen[setting - list->rows], layer,
-                  value, error);
+    const Target target = {setting, setting->name, settings, &layer->seen[setting - list->rows]};
+    return assign(settings, target, layer, value, error);
 }
 
 bool settings_takes_words(const char *name)
@@ -304,7 +357,19 @@ TextList settings_keep_fixed(Settings *fresh, Settings *running)
         if (!text_equal(path ? path : "", *ours ? *ours : ""))
             text_list_add(&changed, s->name);
     }
+    for (size_t i = 0; i < changed.count; i++) {
+        json_t *kept = json_object_get(running->changed, changed.items[i]);
+        if (kept)
+            json_put_shared(fresh->changed, changed.items[i], kept);
+        else
+            json_object_del(fresh->changed, changed.items[i]);
+    }
     return changed;
+}
+
+json_t *settings_changed(const Settings *settings)
+{
+    return json_deep_copy(settings->changed);
 }
 
 json_t *settings_defaults(void)

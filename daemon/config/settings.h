@@ -19,7 +19,9 @@ typedef struct Settings {
     char *sysfs, *procfs, *kmsg;
     TextList libraries;
     bool accepts_user_lines;
+    char *minimums; /* the path of the file of floors, or NULL */
     Policy policy;
+    json_t *changed; /* see settings_changed() */
 } Settings;
 
 /* One place that settings come from, such as the file or the command line. Its first value for a
@@ -47,6 +49,11 @@ bool settings_check(const Settings *settings, Error *error);
 /* Exchanges what only a restart can change, so that `fresh` has what is running. Returns the names
  * of those that differed, and the caller clears the list. */
 TextList settings_keep_fixed(Settings *fresh, Settings *running);
+
+/* An object of the settings that differ from their defaults, each with its value as it was
+ * written, such as {"health.slow_percent": "10"}. What could hold a secret is left out. The caller
+ * releases it. */
+json_t *settings_changed(const Settings *settings);
 
 /* An object of every setting's default, which is null if it has none. */
 json_t *settings_defaults(void);

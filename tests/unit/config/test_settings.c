@@ -227,6 +227,32 @@ START_TEST(shapes_and_a_commands_devices_grow_too)
     settings_done(&settings);
 }
 
+START_TEST(the_changed_settings_are_those_that_differ_and_are_no_secret)
+{
+    static const char text[] =
+        "[daemon]\nlisten = 127.0.0.1:10447\nlisten = :2\ntoken_file = /t\nlog_level = INFO\n"
+        "[probe.correctness]\ninterval = 300s\nsize = 64\n[probe.burn]\nduration = 600\n"
+        "[health]\nslow_percent = 10\npeer_percent = 20\nminimums = /floors\n[xid]\n079 = Warn\n"
+        "[Command.IB]\nRun = ibstat -l\ntimeout = 10m\n";
+    Settings settings, running;
+    Error error = {""};
+    ck_assert_msg(read_bytes(&settings, text, strlen(text), &error), "%s", error.text);
+    ck_assert(settings_set(&settings, &(Layer){0}, "health.peer_percent", "15.0", &error));
+    AUTO_JSON json_t *changed = settings_changed(&settings);
+    AUTO_FREE char *listed = json_dumps(changed, JSON_COMPACT);
+    ck_assert_str_eq(listed,
+                     "{\"daemon.listen\":\"127.0.0.1:10447, :2\",\"probe.correctness.size\":\"64\","
+                     "\"health.slow_percent\":\"10\",\"health.minimums\":\"/floors\","
+                     "\"xid.79\":\"warn\",\"command.ib.run\":\"ibstat -l\"}");
+
+    settings_init(&running);
+    AUTO_TEXT_LIST TextList fixed = settings_keep_fixed(&settings, &running);
+    AUTO_JSON json_t *in_force = settings_changed(&settings);
+    ck_assert_ptr_null(json_object_get(in_force, "daemon.listen"));
+    settings_done(&running);
+    settings_done(&settings);
+}
+
 START_TEST(the_shipped_file_shows_every_setting_with_its_default)
 {
     AUTO_STRBUF StrBuf file = {0};
@@ -275,6 +301,7 @@ TCase *settings_tests(void)
     tcase_add_test(tests, a_long_line_is_read_whole_or_refused_never_cut);
     tcase_add_test(tests, a_list_grows_within_a_layer_and_is_replaced_by_the_next);
     tcase_add_test(tests, shapes_and_a_commands_devices_grow_too);
+    tcase_add_test(tests, the_changed_settings_are_those_that_differ_and_are_no_secret);
     tcase_add_test(tests, the_shipped_file_shows_every_setting_with_its_default);
     return tests;
 }
