@@ -51,6 +51,7 @@ CLEANFILES = assets.c
 include daemon/base/Makefile.inc
 include daemon/model/Makefile.inc
 include daemon/sysinfo/Makefile.inc
+include daemon/report/Makefile.inc
 include daemon/core/Makefile.inc
 include daemon/store/Makefile.inc
 include daemon/api/Makefile.inc

@@ -9,6 +9,7 @@ libcommon_a_SOURCES += \
 	%D%/library.c %D%/library.h \
 	%D%/library_file.c %D%/library_file.h \
 	%D%/log.c %D%/log.h \
+	%D%/markup.c %D%/markup.h \
 	%D%/progress.c %D%/progress.h \
 	%D%/quantity.c %D%/quantity.h \
 	%D%/rng.h \

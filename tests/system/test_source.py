@@ -11,13 +11,14 @@ BELOW = {
     "base": set(),
     "model": {"base"},
     "sysinfo": {"base", "model"},
+    "report": {"base", "model"},
     "core": {"base", "model"},
     "store": {"base", "model", "core"},
     "api": {"base", "model", "core"},
     "config": {"base", "model", "sysinfo", "core", "store", "api"},
-    "supervisor": {"base", "model", "sysinfo", "core", "store", "api", "config"},
+    "supervisor": {"base", "model", "sysinfo", "report", "core", "store", "api", "config"},
     "worker": {"base", "model", "sysinfo"},
-    "ctl": {"base", "model", "sysinfo"},
+    "ctl": {"base", "model", "sysinfo", "report"},
 }
 
 # Within a folder, each sub-folder may include those before it. A header stands for its module, and
