@@ -12,21 +12,43 @@
 #define YELLOW "33"
 #define MAGENTA "35"
 
+size_t output_width(void)
+{
+    return terminal_width(STDOUT_FILENO);
+}
+
 void say(const char *format, ...)
 {
-    const size_t margin = strspn(format, "\n "); /* which text_vformat() would trim */
+    /* text_vformat() would trim these. */
+    const size_t blank_lines = strspn(format, "\n"), margin = strspn(format + blank_lines, " ");
     char line[2048];
     va_list args;
     va_start(args, format);
     text_vformat(line, sizeof line, format, args);
     va_end(args);
-    printf("%.*s%s\n", (int)margin, format, line);
+    AUTO_FREE char *indent = xasprintf("%*s", (int)margin, "");
+    AUTO_STRBUF StrBuf text = {0};
+    wrap_text(&text, indent, indent, output_width(), line);
+    printf("%.*s%s", (int)blank_lines, format, strbuf_text(&text));
+}
+
+void say_command(const char *indent, const char *format, ...)
+{
+    char command[2048];
+    va_list args;
+    va_start(args, format);
+    text_vformat(command, sizeof command, format, args);
+    va_end(args);
+    AUTO_FREE char *hanging = xasprintf("%s    ", indent);
+    AUTO_STRBUF StrBuf text = {0};
+    wrap_command(&text, indent, hanging, output_width(), command);
+    fputs(strbuf_text(&text), stdout);
 }
 
 void output_table(Table *table, const char *indent)
 {
     AUTO_STRBUF StrBuf text = {0};
-    table_flush(table, indent, &text);
+    table_flush_within(table, indent, output_width(), &text);
     fputs(strbuf_text(&text), stdout);
 }
 

@@ -5,8 +5,14 @@
 #include "base/quantity.h"
 #include "base/table.h"
 
-/* One line on stdout, after any blank lines and indentation that `format` begins with. */
+/* The width that all of these keep within: the terminal's, or 0 if stdout is none. */
+size_t output_width(void);
+
+/* A paragraph on stdout, after any blank lines and indentation that `format` begins with. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* A command to paste into a shell. */
+void say_command(const char *indent, const char *format, ...) PRINTF_LIKE(2, 3);
 
 void output_table(Table *table, const char *indent);
 

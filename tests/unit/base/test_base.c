@@ -153,6 +153,89 @@ START_TEST(tables_align_wide_and_coloured_cells_and_end_no_line_in_blanks)
                                "      \033[32mpass\033[0m  [2J\n");
 }
 
+static void check_layout(const char *heading, const char *cells, const char *optional, size_t width,
+                         const char *expected)
+{
+    Table table = table_new(heading);
+    AUTO_TEXT_LIST TextList texts = {0};
+    text_list_split(&texts, cells, "\t");
+    table_may_omit(&table, optional);
+    for (size_t i = 0; i < texts.count; i++)
+        table_add(&table, "%s", texts.items[i]);
+    AUTO_STRBUF StrBuf out = {0};
+    table_flush_within(&table, "", width, &out);
+    ck_assert_str_eq(out.data, expected);
+}
+
+START_TEST(a_narrow_table_wraps_then_moves_prose_below_then_omits_then_splits)
+{
+    const char *heading = "ID\tPCI\tMESSAGE";
+    const char *cells = "GPU-0a0a\t0000:10:00.0\tthe driver asks for a reset, after Xid 48";
+    check_layout(heading, cells, "", 0,
+                 "ID        PCI           MESSAGE\n"
+                 "GPU-0a0a  0000:10:00.0  the driver asks for a reset, after Xid 48\n");
+    check_layout(heading, cells, "PCI", 60,
+                 "ID        PCI           MESSAGE\n"
+                 "GPU-0a0a  0000:10:00.0  the driver asks for a reset, after\n"
+                 "                        Xid 48\n");
+    check_layout(heading, cells, "PCI", 40,
+                 "ID        PCI\n"
+                 "GPU-0a0a  0000:10:00.0\n"
+                 "    the driver asks for a reset, after\n"
+                 "    Xid 48\n");
+    check_layout("N\tPCI\tSTATUS", "0\t0000:10:00.0\thealthy", "PCI", 20,
+                 "N  STATUS\n0  healthy\n");
+    check_layout("N\tPCI\tSTATUS", "0\t0000:10:00.0\thealthy", "", 20,
+                 "N  PCI\n0  0000:10:00.0\n\nN  STATUS\n0  healthy\n");
+}
+
+START_TEST(a_wrapped_command_can_be_pasted)
+{
+    AUTO_STRBUF StrBuf out = {0};
+    wrap_command(&out, "", "  ", 34,
+                 "gpuwatchctl clear 0 --baseline --reason 'a new card, at last'");
+    wrap_command(&out, "", "  ", 10, "ls /a/path/that/is/too/long");
+    ck_assert_str_eq(out.data, "gpuwatchctl clear 0 --baseline \\\n"
+                               "  --reason 'a new card, at last'\n"
+                               "ls \\\n  /a/path/that/is/too/long\n");
+}
+
+static size_t count_of(const char *text, const char *part)
+{
+    size_t count = 0;
+    for (; (text = strstr(text, part)); text++)
+        count++;
+    return count;
+}
+
+START_TEST(any_table_fits_any_width_and_loses_nothing)
+{
+    static const char *const pieces[] = {"x", "x", "x", "xxxxxxxxxxxx", " ", ",", "\xe6\x97\xa5"};
+    Rng rng = {20};
+    for (unsigned round = 0; round < 300; round++) {
+        Table table = {.columns = 1 + rng_next(&rng) % 9};
+        size_t letters = 0;
+        for (size_t i = 0; i < 3 * table.columns; i++) {
+            AUTO_STRBUF StrBuf cell = {0};
+            for (uint64_t n = rng_next(&rng) % (UINT64_C(1) << rng_next(&rng) % 8); n > 0; n--)
+                strbuf_add(&cell, pieces[rng_next(&rng) % ARRAY_SIZE(pieces)]);
+            const bool may_repeat = i % table.columns == 0;
+            letters += may_repeat ? 0 : count_of(strbuf_text(&cell), "x");
+            for (size_t at = 0; may_repeat && at < cell.length; at++)
+                cell.data[at] = cell.data[at] == 'x' ? 'y' : cell.data[at];
+            table_add(&table, "%s", strbuf_text(&cell));
+        }
+        const size_t width = 40 + rng_next(&rng) % 80;
+        AUTO_STRBUF StrBuf out = {0};
+        table_flush_within(&table, "  ", width, &out);
+        ck_assert_uint_eq(count_of(strbuf_text(&out), "x"), letters);
+        for (char *rest = out.data; rest;) {
+            const char *line = strsep(&rest, "\n"); /* the wide character has 3 bytes */
+            ck_assert_uint_le(strlen(line) - count_of(line, "\xe6"), width);
+        }
+    }
+}
+
 /* Recorded seeds, stored fingerprints and worker locks all depend on these. The values are the
  * published ones.
  */
@@ -173,6 +256,9 @@ TCase *base_tests(void)
     tcase_add_test(tests, statistics);
     tcase_add_test(tests, tables_align_by_characters);
     tcase_add_test(tests, tables_align_wide_and_coloured_cells_and_end_no_line_in_blanks);
+    tcase_add_test(tests, a_narrow_table_wraps_then_moves_prose_below_then_omits_then_splits);
+    tcase_add_test(tests, a_wrapped_command_can_be_pasted);
+    tcase_add_test(tests, any_table_fits_any_width_and_loses_nothing);
     tcase_add_test(tests, the_generator_and_the_hash_never_change);
     return tests;
 }
