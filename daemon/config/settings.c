@@ -46,6 +46,7 @@ static const Setting table[] = {
     {"health.slow_percent",          as_number,    AT(policy.slow_percent),     "5",      1, 99, NULL},
     {"health.peer_percent",          as_number,    AT(policy.peer_percent),     "15",     1, 99, NULL},
     {"health.min_gflops",            as_number,    AT(policy.min_gflops),       "off",    0, 1000000000000, "off"},
+    {"health.min_power_percent",     as_number,    AT(policy.min_power_percent), "90",    0, 100, "off"},
     {"health.minimums",              as_path,      AT(minimums),                .initial = NULL},
     {"health.max_unchecked",         as_duration,  AT(policy.max_unchecked_usec), "7d",   DURATION(BRIEF), "off"},
     {"health.fabric",                as_switch,    AT(policy.fabric_is_optional), "required", .word = "optional"},

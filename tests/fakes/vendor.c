@@ -318,6 +318,7 @@ unsigned nvmlDeviceGetComputeMode(NvmlHandle h, unsigned *out) { return get(CALL
 unsigned nvmlDeviceGetTemperature(NvmlHandle h, unsigned sensor, unsigned *out) { return get(CALL(h), "temperature", sensor, out); }
 unsigned nvmlDeviceGetPowerUsage(NvmlHandle h, unsigned *out) { return get(CALL(h), "power", 0, out); }
 unsigned nvmlDeviceGetEnforcedPowerLimit(NvmlHandle h, unsigned *out) { return get(CALL(h), "limit", 0, out); }
+unsigned nvmlDeviceGetPowerManagementDefaultLimit(NvmlHandle h, unsigned *out) { return get(CALL(h), "default_limit", 0, out); }
 unsigned nvmlDeviceGetClockInfo(NvmlHandle h, unsigned clock, unsigned *out) { return get(CALL(h), "clocks", clock - 1, out); }
 unsigned nvmlDeviceGetUtilizationRates(NvmlHandle h, NvmlUtilization *out) { return get(CALL(h), "load", 0, &out->gpu); }
 unsigned nvmlDeviceGetCurrentClocksThrottleReasons(NvmlHandle h, NvmlU64 *out) { return get_wide(CALL(h), "throttle", 0, out); }

@@ -24,7 +24,8 @@ Captured = namedtuple("Captured", "addresses pcie port view")
 def model(name, vbios, part_number, mebibytes, celsius, watts, limit, clocks, max_clock, **more):
     return {"name": name, "vbios": vbios, "part_number": part_number, "total": mebibytes << 20, "used": 0,
             "temperature": celsius[0], "memory_temperature": celsius[1], "power": round(watts * 1000),
-            "limit": limit * 1000, "clocks": clocks, "max_clocks": [max_clock], "ecc": [0, 0], "ecc_mode": 1,
+            "limit": limit * 1000, "default_limit": limit * 1000, "clocks": clocks,
+            "max_clocks": [max_clock], "ecc": [0, 0], "ecc_mode": 1,
             "ecc_default": 1, "inforom": 0, "replays": 0, **more}
 
 

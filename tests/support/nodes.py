@@ -24,8 +24,9 @@ def nvml(number=0, **changes):
     view = {"bus_id": f"00000000:{number + 0x10:02X}:00.0", "uuid": gpu_id(number), "sm": [9, 0],
             "serial": f"165000{number}", "name": "NVIDIA H100 80GB HBM3", "mig": 0, "mode": 0,
             "total": 80 << 30, "used": 1 << 20, "temperature": 30 + number, "memory_temperature": 45,
-            "power": 71500, "limit": 700000, "clocks": [1980, 2619], "load": 0, "throttle": 1,
-            "ecc": [3, 0], "rows": [1, 0, 0, 0], "action": 0, "processes": [], "displays": [], **changes}
+            "power": 71500, "limit": 700000, "default_limit": 700000, "clocks": [1980, 2619], "load": 0,
+            "throttle": 1, "ecc": [3, 0], "rows": [1, 0, 0, 0], "action": 0, "processes": [], "displays": [],
+            **changes}
     return {key: value for key, value in view.items() if value is not None}
 
 
@@ -65,6 +66,7 @@ def amd_card(machine, pci, kind=0x120000, **files):
         "hwmon/hwmon4/temp2_input": 41000, "hwmon/hwmon4/temp2_label": "junction",
         "hwmon/hwmon4/temp3_input": 36000, "hwmon/hwmon4/temp3_label": "mem",
         "hwmon/hwmon4/power1_input": 140000000, "hwmon/hwmon4/power1_cap": 750000000,
+        "hwmon/hwmon4/power1_cap_default": 750000000,
         "ras/umc_err_count": "ue: 0\nce: 2\nde: 0", "ras/gfx_err_count": "ue: 0\nce: 1",
         "ras/gpu_vram_bad_pages": "0x0001a2b3 : 0x00001000 : R", **files})
 

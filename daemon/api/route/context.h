@@ -11,7 +11,7 @@ typedef struct RouteContext {
     Node *view; /* the published snapshot, which may be replaced when the event loop next runs */
     Node *live; /* ahead of the view by what has yet to be committed */
     PendingRequests pending;
-    json_t *host;                /* the facts of /v1/system that do not change */
+    json_t *host;                      /* the facts of /v1/system that do not change */
     PageCache metrics, dcgm, overview; /* whoever replaces the view drops these */
 
     /* See sysinfo/topology.h. */

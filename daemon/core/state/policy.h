@@ -53,7 +53,8 @@ typedef struct Policy {
     XidOverrides xids;
     uint32_t baseline_samples;
     double slow_percent, peer_percent;
-    double min_gflops;                    /* 0: not set */
+    double min_power_percent; /* of the default power limit, in an acceptance run; 0 is off */
+    double min_gflops;        /* 0: not set */
     uint64_t max_age_usec, hold_ttl_usec; /* for requests that name none */
     uint64_t after_job_usec;     /* of the device, for more than fp32 in the check after a job */
     uint64_t max_unchecked_usec; /* USEC_NEVER is off */

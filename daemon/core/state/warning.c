@@ -5,7 +5,8 @@
 #define HOOK_REPORT_USEC USEC_PER_HOUR
 
 const char *const warning_names[N_WARNING_CODES] = {"check_not_running", "drain_budget_spent",
-                                                    "drain_failed", "setting_unused"};
+                                                    "drain_failed",      "setting_unused",
+                                                    "no_minimums",       "notify_failed"};
 
 static Warning *add(Warnings *warnings, WarningCode code)
 {

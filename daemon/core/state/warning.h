@@ -8,6 +8,8 @@ typedef enum WarningCode {
     WARNING_DRAIN_BUDGET_SPENT,
     WARNING_DRAIN_FAILED,
     WARNING_SETTING_UNUSED,
+    WARNING_NO_MINIMUMS,   /* no section of health.minimums matches a GPU */
+    WARNING_NOTIFY_FAILED, /* a receiver of notifications could not be reached */
     N_WARNING_CODES,
 } WarningCode;
 

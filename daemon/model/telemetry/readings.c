@@ -12,6 +12,7 @@ const GaugeInfo gauge_table[N_GAUGES] = {
     [GAUGE_MEMORY_TEMPERATURE] = {"memory_temperature_celsius", 1, 150},
     [GAUGE_POWER] = {"power_watts", 0.001, 10000},
     [GAUGE_POWER_LIMIT] = {"power_limit_watts", 1, 10000},
+    [GAUGE_DEFAULT_POWER_LIMIT] = {"default_power_limit_watts", 1, 10000},
     [GAUGE_CLOCK] = {"clock_hertz", 0, 2e10},
     [GAUGE_MAX_CLOCK] = {"max_clock_hertz", 1e6, 2e10},
     [GAUGE_MEMORY_CLOCK] = {"memory_clock_hertz", 0, 5e10},

@@ -90,6 +90,8 @@ static void read_power(Hwmon hwmon, Readings *readings)
     readings_set(readings, GAUGE_POWER, whole_card_value(hwmon, "power", "average"));
     readings_set(readings, GAUGE_POWER_LIMIT, whole_card_value(hwmon, "power", "cap"));
     readings_set(readings, GAUGE_POWER_LIMIT, whole_card_value(hwmon, "power", "max"));
+    readings_set(readings, GAUGE_DEFAULT_POWER_LIMIT,
+                 whole_card_value(hwmon, "power", "cap_default"));
 }
 
 /* A channel with no fan wired to it reads 0, so this is the slowest fan that turns. */

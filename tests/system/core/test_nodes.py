@@ -49,7 +49,8 @@ def test_eight_h100s_in_three_orders_and_the_faulty_one_is_blamed(machine):
                                       "matrix_engine"]
     assert device["occupancy"] == "free" and known(device) == {
         "temperature_celsius": 30, "memory_temperature_celsius": 45, "power_watts": 71.5,
-        "power_limit_watts": 700, "clock_hertz": 1980e6, "memory_clock_hertz": 2619e6,
+        "power_limit_watts": 700, "default_power_limit_watts": 700,
+        "clock_hertz": 1980e6, "memory_clock_hertz": 2619e6,
         "utilization_ratio": 0, "memory_used_bytes": 1 << 20, "memory_free_bytes": (80 << 30) - (1 << 20),
         "memory_unowned_bytes": 1 << 20, "corrected_errors": 3,
         "uncorrected_errors": 0, "remapped_rows": 1, "remap_pending": 0, "remap_failed": 0,
@@ -80,7 +81,7 @@ def test_eight_mi300x_whole_then_partitioned_leave_nothing_missing(machine):
         "temperature_celsius": 41, "hotspot_temperature_celsius": 41, "memory_temperature_celsius": 36,
         "power_watts": 140, "power_limit_watts": 750, "utilization_ratio": 0.03, "asleep": False,
         "memory_used_bytes": 300 << 20, "corrected_errors": 3, "uncorrected_errors": 0, "bad_pages": 1,
-        "deferred_errors": 0, "memory_unowned_bytes": 0}
+        "deferred_errors": 0, "memory_unowned_bytes": 0, "default_power_limit_watts": 750}
     daemon.stop()
 
     rocm(machine, [(0, 0x10 + n, p, BIG + n, 38) for n in range(8) for p in range(8)], fault5=FLIP)

@@ -193,6 +193,7 @@ typedef struct NvmlFabric {
     X(nvmlDeviceGetTemperature, (NvmlHandle, unsigned, unsigned *))                                \
     X(nvmlDeviceGetPowerUsage, (NvmlHandle, unsigned *))                                           \
     X(nvmlDeviceGetEnforcedPowerLimit, (NvmlHandle, unsigned *))                                   \
+    X(nvmlDeviceGetPowerManagementDefaultLimit, (NvmlHandle, unsigned *))                          \
     X(nvmlDeviceGetClockInfo, (NvmlHandle, unsigned, unsigned *))                                  \
     X(nvmlDeviceGetUtilizationRates, (NvmlHandle, NVML_TYPE(NvmlUtilization, nvmlUtilization_t) *))\
     X(nvmlDeviceGetCurrentClocksThrottleReasons, (NvmlHandle, NvmlU64 *))                          \

@@ -34,6 +34,8 @@ static void read_sensors(NvmlGpu *gpu, Readings *readings)
         readings_set(readings, GAUGE_POWER, n / 1e3);
     if (NVML_GET(gpu, nvmlDeviceGetEnforcedPowerLimit, &n))
         readings_set(readings, GAUGE_POWER_LIMIT, n / 1e3);
+    if (NVML_GET(gpu, nvmlDeviceGetPowerManagementDefaultLimit, &n))
+        readings_set(readings, GAUGE_DEFAULT_POWER_LIMIT, n / 1e3);
     if (NVML_GET(gpu, nvmlDeviceGetClockInfo, NV_CLOCK_SM, &n))
         readings_set(readings, GAUGE_CLOCK, n * 1e6);
     if (NVML_GET(gpu, nvmlDeviceGetMaxClockInfo, NV_CLOCK_SM, &n))
