@@ -10,17 +10,15 @@
 #include <string.h>
 
 static const Subcommand *const commands[] = {
-    &command_status,     &command_devices,
-    &command_ports,      &command_topology,
-    &command_check,      &command_run,
-    &command_history,    &command_events,
-    &command_hold,       &command_release,
-    &command_pause,      &command_resume,
-    &command_clear,      &command_forget,
-    &command_report,     &command_fleet,
-    &command_compare,    &command_doctor,
-    &command_drill,      &command_slurm,
-    &command_kubernetes, NULL,
+    // clang-format off
+    &command_status,  &command_devices, &command_ports,   &command_topology,
+    &command_events,  &command_history, &command_jobs,    &command_report,
+    &command_check,   &command_run,     &command_hold,    &command_release,
+    &command_pause,   &command_resume,  &command_clear,   &command_forget,
+    &command_fleet,   &command_compare, &command_doctor,  &command_drill,
+    &command_slurm,   &command_kubernetes,
+    &command_help,    &command_version, NULL,
+    // clang-format on
 };
 
 static int run(Ctl *ctl, const Subcommand *command)

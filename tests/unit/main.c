@@ -36,6 +36,7 @@ int main(void)
         store_tests(),
         verdict_tests(),
         visible_tests(),
+        when_tests(),
         window_tests(),
         // clang-format on
     };

@@ -19,6 +19,7 @@ TCase *relocation_tests(void);
 TCase *recurrence_tests(void);
 TCase *verdict_tests(void);
 TCase *visible_tests(void);
+TCase *when_tests(void);
 TCase *window_tests(void);
 TCase *speed_tests(void);
 TCase *hardware_tests(void);

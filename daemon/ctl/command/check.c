@@ -26,6 +26,13 @@ static const Flag flags[] = {
     {0},
 };
 
+static const Example examples[] = {
+    {"--wait 30s", "Exit with 0 if every GPU has passed lately, and probe those that have not."},
+    {"--count 2 --min-memory 10GB --ids", "Pick two free GPUs, for CUDA_VISIBLE_DEVICES."},
+    {"--devices 0,1 --after-last-job --hold job-7", "Check two GPUs, and on a go hold them."},
+    {0},
+};
+
 static int print_ids(const json_t *answer)
 {
     if (ctl_decision(answer) == DECISION_GO)
@@ -66,7 +73,7 @@ static int run(Ctl *ctl)
     AUTO_FREE char *selected = output_list(json_object_get(reply.json, "selected"));
     say("%s", json_get_text(reply.json, "summary"));
     if (*selected && !format && json_object_get(given, "count"))
-        say("%s", selected);
+        puts(selected); /* on one line, since it is there to be copied */
     if (!acts && isatty(STDERR_FILENO) && text_equal(json_get_text(reply.json, "code"), "too_old"))
         log_info("add --wait 30s to probe afresh");
     return (int)ctl_decision(reply.json);
@@ -77,5 +84,6 @@ const Subcommand command_check = {
     .operands = "",
     .summary = "ask whether a job may start",
     .flags = flags,
+    .examples = examples,
     .run = run,
 };

@@ -1,7 +1,7 @@
 /* events: the event log, oldest first, and with --follow whatever comes next. */
 #include "base/log.h"
 #include "ctl/command/commands.h"
-#include "ctl/common/detail.h"
+#include "ctl/common/listing.h"
 
 #include <stdio.h>
 
@@ -9,8 +9,18 @@
 
 static const Flag flags[] = {
     {FLAG_SINCE},
+    {FLAG_UNTIL},
+    {"devices", "SELECTORS", "only those of these devices or ports; node for the node's own",
+     false},
     {FLAG_LIMIT},
     {"follow", NULL, "keep printing new events; with --json, one object a line", true},
+    {0},
+};
+
+static const Example examples[] = {
+    {"--since 03:00 --until 03:30", "See what happened around 03:12."},
+    {"--devices 1 --since yesterday", "See what happened to GPU 1 since yesterday began."},
+    {"--follow", "Watch events as they come."},
     {0},
 };
 
@@ -21,10 +31,14 @@ static uint64_t newest_id(const json_t *events, uint64_t id)
     return id;
 }
 
-static void print_stream(const Ctl *ctl, const json_t *events)
+static void print_stream(Ctl *ctl, const json_t *events, bool is_first)
 {
-    if (!ctl->json)
-        print_events(events);
+    if (!ctl->json && is_first)
+        print_title(ctl, "Events", true);
+    if (!ctl->json && json_array_size(events)) {
+        AUTO_JSON json_t *devices = fetch_indices(ctl);
+        print_events(events, devices, is_first && output_width());
+    }
     for (size_t i = json_array_size(events); ctl->json && i-- > 0;)
         if (json_dumpf(json_array_get(events, i), stdout, JSON_DIGITS | JSON_ENSURE_ASCII) == 0)
             putchar('\n');
@@ -35,7 +49,8 @@ static void print_stream(const Ctl *ctl, const json_t *events)
 static json_t *fetch_after(Ctl *ctl, uint64_t id, Error *error)
 {
     AUTO_JSON json_t *query =
-        json_pack("{s:s, s:s}", "limit", "1000", "after", format_u64(id).text);
+        json_pack("{s:s, s:s, s:O*}", "limit", "1000", "after", format_u64(id).text, "devices",
+                  json_object_get(ctl->parameters, "devices"));
     AUTO_REPLY Reply reply =
         client_call(&ctl->client, "GET", "/v1/events", query, CLIENT_TIMEOUT_USEC);
     *error = reply.error;
@@ -58,7 +73,7 @@ static void follow(Ctl *ctl, uint64_t last_id)
             last_id = 0;
         if (count && json_get_u64(json_array_get(events, count - 1), "id") == last_id)
             json_array_remove(events, count - 1);
-        print_stream(ctl, events);
+        print_stream(ctl, events, false);
         last_id = newest_id(events, last_id);
     }
 }
@@ -66,18 +81,25 @@ static void follow(Ctl *ctl, uint64_t last_id)
 static int run(Ctl *ctl)
 {
     const bool follows = ctl_option(ctl, "follow") != NULL;
-    AUTO_JSON json_t *one = json_pack("{s:s}", "limit", "1");
+    if (follows && json_object_get(ctl->parameters, "until"))
+        return ctl_misuse(ctl, "give --until or --follow, not both");
+    AUTO_JSON json_t *one = json_pack("{s:s, s:O*}", "limit", "1", "devices",
+                                      json_object_get(ctl->parameters, "devices"));
     AUTO_JSON json_t *newest = follows ? ctl_call(ctl, "GET", "/v1/events", one) : NULL;
     AUTO_JSON json_t *answer =
         ctl->failure ? NULL : ctl_call(ctl, "GET", "/v1/events", ctl->parameters);
     const json_t *events = json_object_get(answer, "events");
     if (!answer)
         return ctl->failure;
-    if (follows) {
-        print_stream(ctl, events);
+    if (!follows && ctl_print_json(ctl, answer))
+        return EXIT_SUCCESS;
+    print_stream(ctl, events, true);
+    if (follows)
         follow(ctl, newest_id(events, newest_id(json_object_get(newest, "events"), 0)));
-    } else if (!ctl_print_json(ctl, answer))
-        print_events(events);
+    else if (json_array_size(events) == 0 && output_width())
+        say("No event matches.");
+    else
+        note_default_limit(ctl, events);
     return EXIT_SUCCESS;
 }
 
@@ -86,5 +108,6 @@ const Subcommand command_events = {
     .operands = "",
     .summary = "show status changes, kernel log lines and actions",
     .flags = flags,
+    .examples = examples,
     .run = run,
 };

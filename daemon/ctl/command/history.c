@@ -1,6 +1,7 @@
 /* history: each probe's trend as a sparkline, and one device's results. */
 #include "ctl/command/commands.h"
-#include "ctl/common/output.h"
+#include "ctl/common/listing.h"
+#include "ctl/common/selection.h"
 #include "model/probe.h"
 
 #include <langinfo.h>
@@ -9,13 +10,18 @@
 #include <stdio.h>
 
 #define SPARK_WIDTH 40
+#define MIN_SPARK_WIDTH 16
+#define OTHER_COLUMNS_WIDTH 72 /* what a row usually takes besides its sparkline */
 #define SPARK_LEVELS 8
 #define LEAST_RANGE 0.1 /* of the top speed, so that noise does not look like a cliff */
 
 static const Flag flags[] = {
-    {"probe", "NAME", "only this probe", false},
-    {FLAG_SINCE},
-    {FLAG_LIMIT},
+    {"probe", "NAME", "only this probe", false}, {FLAG_SINCE}, {FLAG_UNTIL}, {FLAG_LIMIT}, {0},
+};
+
+static const Example examples[] = {
+    {"", "Compare the GPUs' trends."},
+    {"1 --probe throughput --since 7d", "List GPU 1's speeds of the last week."},
     {0},
 };
 
@@ -48,9 +54,11 @@ static Outcome outcome_of(const json_t *result)
 
 static Trend find_trend(const json_t *results, const char *probe)
 {
+    const size_t room = output_width() - MIN(output_width(), OTHER_COLUMNS_WIDTH);
+    const size_t most = output_width() ? MIN(MAX(room, MIN_SPARK_WIDTH), SPARK_WIDTH) : SPARK_WIDTH;
     Trend trend = {.low = INFINITY};
     JSON_EACH (result, results) {
-        if (trend.count == SPARK_WIDTH || !text_equal(json_get_text(result, "probe"), probe))
+        if (trend.count == most || !text_equal(json_get_text(result, "probe"), probe))
             continue;
         const double speed = speed_of(result);
         trend.results[trend.count++] = result;
@@ -107,7 +115,7 @@ static void print_rows(const json_t *results)
 {
     Table table = table_new("FINISHED\tAGE\tPROBE\tOUTCOME\tMESSAGE");
     JSON_EACH (result, results) {
-        table_add(&table, "%s", json_get_text(result, "finished_at"));
+        table_add(&table, "%s", output_time(result, "finished_at", TIME_IN_TABLE).text);
         table_add(&table, "%s", output_seconds(result, "age_seconds").text);
         table_add(&table, "%s", json_get_text(result, "probe"));
         output_state(&table, json_get_text(result, "outcome"));
@@ -117,41 +125,71 @@ static void print_rows(const json_t *results)
     output_table(&table, "");
 }
 
-/* {"devices": [{"id", "results"}]}, or NULL once the error is reported. */
-static json_t *fetch_all(Ctl *ctl)
+/* Each device's id and status, and then the node's. NULL once the error is reported. */
+static json_t *fetch_owners(Ctl *ctl)
 {
     AUTO_JSON json_t *health = ctl_call(ctl, "GET", "/v1/health", NULL);
     json_array_append_new(
         json_object_get(health, "devices"),
         json_pack("{s:s, s:s}", "id", "node", "status", json_get_text(health, "status")));
-    JSON_EACH (device, json_object_get(health, "devices")) {
-        AUTO_JSON json_t *history = ctl_call_on(ctl, "GET", "devices", json_get_text(device, "id"),
-                                                "/history", ctl->parameters);
+    return json_incref(json_object_get(health, "devices"));
+}
+
+/* {"devices": [{"id", "status", "results"}]}, or NULL once the error is reported. */
+static json_t *fetch_each(Ctl *ctl, const json_t *owners)
+{
+    AUTO_JSON json_t *all = json_array();
+    JSON_EACH (owner, owners) {
+        const char *id = json_get_text(owner, "id");
+        AUTO_JSON json_t *history =
+            ctl_call_on(ctl, "GET", "devices", id, "/history", ctl->parameters);
         if (!history)
             return NULL;
-        json_object_update(device, history);
+        json_array_append_new(all, json_pack("{s:s, s:s, s:O?}", "id", id, "status",
+                                             json_get_text(owner, "status"), "results",
+                                             json_object_get(history, "results")));
     }
-    return health ? json_pack("{s:O?}", "devices", json_object_get(health, "devices")) : NULL;
+    return ctl->failure ? NULL : json_pack("{s:O}", "devices", all);
+}
+
+static json_t *fetch(Ctl *ctl, const char *selector)
+{
+    AUTO_JSON json_t *owners = !selector                      ? fetch_owners(ctl)
+                               : selection_is_group(selector) ? selection_fetch(ctl, selector)
+                                                              : NULL;
+    if (selector && !ctl->failure && json_array_size(owners) <= 1)
+        return ctl_call_on(ctl, "GET", "devices",
+                           owners ? json_get_text(json_array_get(owners, 0), "id") : selector,
+                           "/history", ctl->parameters);
+    return fetch_each(ctl, owners);
 }
 
 static int run(Ctl *ctl)
 {
     const char *selector = ctl_operand(ctl, 0);
-    AUTO_JSON json_t *answer =
-        selector ? ctl_call_on(ctl, "GET", "devices", selector, "/history", ctl->parameters)
-                 : fetch_all(ctl);
+    AUTO_JSON json_t *answer = fetch(ctl, selector);
     if (!answer || ctl_print_json(ctl, answer))
         return ctl->failure;
 
+    const json_t *results = selector ? json_object_get(answer, "results") : NULL;
+    AUTO_JSON json_t *devices = fetch_indices(ctl);
     setlocale(LC_CTYPE, "");
+    print_title(ctl, "Probe results", results != NULL);
     Table table = table_new("DEVICE\tPROBE\tOLDEST TO NEWEST\tPASSED\tLAST\tSPEED");
-    JSON_EACH (device, json_object_get(answer, "devices"))
-        add_trends(&table, json_get_text(device, "id"), json_object_get(device, "results"));
-    if (selector)
-        add_trends(&table, selector, json_object_get(answer, "results"));
+    table_may_omit(&table, "PASSED");
+    JSON_EACH (device, json_object_get(answer, "devices")) {
+        AUTO_FREE char *name = name_device(json_get_text(device, "id"), devices);
+        add_trends(&table, name, json_object_get(device, "results"));
+    }
+    if (results) {
+        AUTO_FREE char *name = name_device(selector, devices);
+        add_trends(&table, name, results);
+    }
     output_table(&table, "");
-    if (selector)
-        print_rows(json_object_get(answer, "results"));
+    if (results) {
+        print_rows(results);
+        note_default_limit(ctl, results);
+    }
     return EXIT_SUCCESS;
 }
 
@@ -161,5 +199,6 @@ const Subcommand command_history = {
     .max_operands = 1,
     .summary = "show each probe's trend, and one device's results",
     .flags = flags,
+    .examples = examples,
     .run = run,
 };

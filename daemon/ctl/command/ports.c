@@ -1,7 +1,7 @@
 /* ports: the RDMA ports, and what is wrong with them. */
 #include "ctl/command/commands.h"
 #include "ctl/common/detail.h"
-#include "ctl/common/output.h"
+#include "ctl/common/listing.h"
 
 static void add_row(Table *table, const json_t *port)
 {
@@ -48,6 +48,8 @@ static void print_saturated(const json_t *ports)
 static void print_ports(const json_t *ports)
 {
     Table table = table_new("PORT\tPCI\tLINK\tROLE\tSTATE\tRATE\tEXPECTED\tSTATUS\tREASON");
+    table_may_omit(&table, "REASON"); /* each is given in full below */
+    table_may_omit(&table, "ROLE");
     JSON_EACH (port, ports)
         add_row(&table, port);
     output_table(&table, "");
@@ -63,6 +65,7 @@ static int run(Ctl *ctl)
     if (!answer || ctl_print_json(ctl, answer))
         return ctl->failure;
     const json_t *ports = json_object_get(answer, "ports");
+    print_title(ctl, "RDMA ports", false);
     if (json_array_size(ports))
         print_ports(ports);
     else
@@ -74,5 +77,6 @@ const Subcommand command_ports = {
     .name = "ports",
     .operands = "",
     .summary = "list the InfiniBand, RoCE and EFA ports, and their faults",
+    .examples = (const Example[]){{"", "See which port is down or slow."}, {0}},
     .run = run,
 };

@@ -1,13 +1,19 @@
 /* topology: the GPUs and RDMA adapters, and what joins each pair. */
 #include "sysinfo/topology.h"
 #include "ctl/command/commands.h"
-#include "ctl/common/output.h"
+#include "ctl/common/listing.h"
 
 #include <stdio.h>
 
 static const Flag flags[] = {
     {"no-daemon", NULL, "read this machine's files, and number the GPUs in bus order", true},
     {"root", "FOLDER", "the same, with sys mounted under this folder", true},
+    {0},
+};
+
+static const Example examples[] = {
+    {"", "See which adapter is nearest to each GPU."},
+    {"--no-daemon", "The same on a machine where gpuwatchd is not running."},
     {0},
 };
 
@@ -29,6 +35,7 @@ static const struct {
 static void print_endpoints(const json_t *endpoints)
 {
     Table table = table_new("NAME\tPCI\tNUMA\tCPUS\tROOT PORT\tSWITCHES\tID");
+    table_may_omit(&table, "ID");
     JSON_EACH (endpoint, endpoints) {
         AUTO_FREE char *switches = output_list(json_object_get(endpoint, "switches"));
         table_add(&table, "%s", json_get_text(endpoint, "name"));
@@ -103,6 +110,8 @@ static int run(Ctl *ctl)
     if (!answer || ctl_print_json(ctl, answer))
         return ctl->failure;
     const json_t *endpoints = json_object_get(answer, "endpoints");
+    if (!is_local)
+        print_title(ctl, "GPUs and RDMA adapters", false);
     if (json_array_size(endpoints))
         print_endpoints(endpoints);
     else
@@ -117,5 +126,6 @@ const Subcommand command_topology = {
     .operands = "",
     .summary = "show the GPUs, adapters, switches and NUMA nodes, and what joins each pair",
     .flags = flags,
+    .examples = examples,
     .run = run,
 };

@@ -1,7 +1,8 @@
 #include "ctl/common/arguments.h"
 
-#include "ctl/common/output.h"
-#include "model/probe.h"
+#include "base/clock.h"
+#include "ctl/common/help.h"
+#include "ctl/common/when.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -9,58 +10,49 @@
 
 #define MAX_FLAGS 32
 #define FIRST_FLAG 256
+#define DEFAULT_PORT "10447"
+#define SEVERAL_NODES "--url names one daemon; for several, run: gpuwatchctl fleet "
 
-static const Flag common_flags[] = {
-    {"socket", "PATH", "the daemon's control socket; by default this user's, or the system's",
-     true},
-    {"url", "URL", "reach it over TCP instead, such as http://node7:10447", true},
-    {"token-file", "FILE", "with --url, the token that allows changes", true},
-    {"ca-file", "FILE", "with an https --url, the certificates to trust", true},
-    {"json", NULL, "print JSON", true},
-    {"help", NULL, "show this", true},
-    {"version", NULL, "show the version", true},
+static const Flag help_flags[] = {
+    {"markdown", NULL, "print the help of every command, as Markdown", true},
     {0},
 };
 
-static void print_flags(const Flag *flags)
+const Subcommand command_help = {
+    .name = "help",
+    .operands = "[COMMAND]",
+    .max_operands = 1,
+    .summary = "list the commands, or show one's options and examples",
+    .flags = help_flags,
+    .examples = (const Example[]){{"events", "Show how to ask for events."}, {0}},
+};
+const Subcommand command_version = {
+    .name = "version",
+    .operands = "",
+    .summary = "show gpuwatchctl's version",
+    .examples = (const Example[]){{"", "Print it."}, {0}},
+};
+
+/* The host and port of a URL, as fleet takes them. The caller frees it. */
+static char *host_of(const char *url)
 {
-    Table table = {.columns = 2};
-    for (const Flag *flag = flags; flag->name; flag++) {
-        table_add(&table, "--%s %s", flag->name, flag->value ? flag->value : "");
-        table_add(&table, "%s", flag->help);
-    }
-    putchar('\n');
-    output_table(&table, "  ");
+    const char *scheme_end = strstr(url, "://");
+    const char *host = scheme_end ? scheme_end + strlen("://") : url;
+    return xasprintf("%.*s", (int)strcspn(host, "/"), host);
 }
 
-static void print_help(const Subcommand *const *commands, const Subcommand *command)
+static bool refuse_repeat(Ctl *ctl, const Flag *flag, const char *first, const char *second)
 {
-    if (command) {
-        say("Usage: gpuwatchctl %s [OPTION]... %s", command->name, command->operands);
-        say("Purpose: %s.", command->summary);
-        if (command->flags)
-            print_flags(command->flags);
-        if (strstr(command->operands, "PROBE")) {
-            fputs("\nProbes: ", stdout);
-            for (ProbeId probe = 0; probe < PROBE_COMMAND; probe++)
-                if (!probe_spans_nodes(probe))
-                    printf("%s, ", probe_spec(probe)->name);
-            puts("all");
-        }
-    } else {
-        puts("Usage: gpuwatchctl [OPTION]... COMMAND [ARGUMENT]...\n\nCommands:");
-        Table table = {.columns = 2};
-        for (; *commands; commands++) {
-            table_add(&table, "%s", (*commands)->name);
-            table_add(&table, "%s", (*commands)->summary);
-        }
-        output_table(&table, "  ");
-    }
-    print_flags(common_flags);
-    if (!command)
-        puts(
-            "\ncheck and run exit with 0 for go, 1 for no-go and 2 if they cannot tell; bad usage\n"
-            "is 64. See gpuwatchctl COMMAND --help for a command's own options.");
+    const bool takes_list = text_ends_with(flag->value, "S") || strchr(flag->value, ',');
+    AUTO_FREE char *first_host = host_of(first), *second_host = host_of(second);
+    if (text_equal(flag->name, "url"))
+        ctl_misuse(ctl, SEVERAL_NODES "%.100s,%.100s", first_host, second_host);
+    else if (takes_list)
+        ctl_misuse(ctl, "--%s is given twice; write --%s %.100s,%.100s", flag->name, flag->name,
+                   first, second);
+    else
+        ctl_misuse(ctl, "--%s is given twice, and takes one value", flag->name);
+    return false;
 }
 
 static bool store(Ctl *ctl, const Flag *flag)
@@ -70,8 +62,7 @@ static bool store(Ctl *ctl, const Flag *flag)
         *dash = '_';
     json_t *into = flag->is_local ? ctl->options : ctl->parameters;
     if (flag->value && json_object_get(into, name))
-        return !ctl_misuse(ctl, "--%s is given twice; give it once, with commas in a list",
-                           flag->name);
+        return refuse_repeat(ctl, flag, json_get_text(into, name), optarg);
     return json_object_set_new(into, name, json_string(flag->value ? optarg : "true")) == 0 ||
            !ctl_misuse(ctl, "the value of --%s is not UTF-8", flag->name);
 }
@@ -125,8 +116,8 @@ static bool check(Ctl *ctl, const Subcommand *command)
         ctl_misuse(ctl, "name a command, such as status; --help lists them");
     else if (ctl->operands.count < command->min_operands ||
              ctl->operands.count > command->max_operands)
-        ctl_misuse(ctl, "the usage is: gpuwatchctl %s [OPTION]... %s", command->name,
-                   command->operands);
+        ctl_misuse(ctl, "the usage is: gpuwatchctl %s [OPTION]...%s%s; see gpuwatchctl help %s",
+                   command->name, *command->operands ? " " : "", command->operands, command->name);
     else if (ctl_option(ctl, "socket") && ctl_option(ctl, "url"))
         ctl_misuse(ctl, "give --socket or --url, not both");
     else if (ctl_option(ctl, "token_file") && !ctl_option(ctl, "url"))
@@ -134,6 +125,72 @@ static bool check(Ctl *ctl, const Subcommand *command)
     else if (ctl_option(ctl, "ca_file") && !ctl_option(ctl, "url"))
         ctl_misuse(ctl, "--ca-file goes with --url; the socket needs no TLS");
     return ctl->failure == 0;
+}
+
+/* With no scheme it is a host, and perhaps a port and a path. */
+static bool complete_url(Ctl *ctl)
+{
+    const char *url = ctl_option(ctl, "url");
+    if (!url)
+        return true;
+    AUTO_FREE char *host = host_of(url);
+    if (strchr(host, ',') || (*host && strchr(host + 1, '[')))
+        return !ctl_misuse(ctl, SEVERAL_NODES "'%.200s'", host);
+    if (strstr(url, "://"))
+        return true;
+    const char *bracket = strchr(host, ']');
+    const bool is_bare_ipv6 = !bracket && strchr(host, ':') != strrchr(host, ':');
+    const bool has_port = !is_bare_ipv6 && strchr(bracket ? bracket : host, ':');
+    json_put(ctl->options, "url",
+             json_sprintf("%s://%s%s%s%s%s", ctl_option(ctl, "ca_file") ? "https" : "http",
+                          is_bare_ipv6 ? "[" : "", host, is_bare_ipv6 ? "]" : "",
+                          has_port ? "" : ":" DEFAULT_PORT, url + strlen(host)));
+    return true;
+}
+
+/* A time before now is sent as such, so that the node's clock counts and not the caller's. */
+static void put_time(Ctl *ctl, const char *name, uint64_t usec, bool is_relative, uint64_t now_usec)
+{
+    if (json_object_get(ctl->parameters, name))
+        json_put(ctl->parameters, name,
+                 is_relative
+                     ? json_sprintf("%sms", format_u64((now_usec - usec) / USEC_PER_MSEC).text)
+                     : json_string(format_time(usec).text));
+}
+
+static bool convert_times(Ctl *ctl)
+{
+    const uint64_t now_usec = clock_usec(CLOCK_REALTIME);
+    TimeSpan span;
+    Error error;
+    if (!when_parse_span(json_string_value(json_object_get(ctl->parameters, "since")),
+                         json_string_value(json_object_get(ctl->parameters, "until")), now_usec,
+                         &span, &error))
+        return !ctl_misuse(ctl, "%s", error.text);
+    put_time(ctl, "since", span.since_usec, span.since_is_relative, now_usec);
+    put_time(ctl, "until", span.until_usec, span.until_is_relative, now_usec);
+    return true;
+}
+
+static void print_help(Ctl *ctl, const Subcommand *const *commands, const Subcommand *command)
+{
+    if (command == &command_help && !ctl_option(ctl, "help"))
+        command = ctl->operands.count ? find_command(ctl, commands, ctl_operand(ctl, 0)) : NULL;
+    if (ctl->failure)
+        return;
+    if (ctl_option(ctl, "markdown"))
+        help_print_markdown(commands);
+    else if (command)
+        help_print_command(command);
+    else
+        help_print_overview(commands);
+}
+
+static void print_version(const Ctl *ctl)
+{
+    AUTO_JSON json_t *json = json_pack("{s:s}", "version", PACKAGE_VERSION);
+    if (!ctl_print_json(ctl, json))
+        puts("gpuwatchctl " PACKAGE_VERSION);
 }
 
 const Subcommand *arguments_parse(Ctl *ctl, const Subcommand *const *commands, int argc,
@@ -148,11 +205,11 @@ const Subcommand *arguments_parse(Ctl *ctl, const Subcommand *const *commands, i
     for (int i = first + optind; command && i < argc; i++)
         text_list_add(&ctl->operands, argv[i]);
 
-    if (ctl_option(ctl, "help"))
-        print_help(commands, command);
-    else if (ctl_option(ctl, "version"))
-        puts("gpuwatchctl " PACKAGE_VERSION);
-    else if (check(ctl, command))
+    if (ctl_option(ctl, "help") || command == &command_help)
+        print_help(ctl, commands, command);
+    else if (ctl_option(ctl, "version") || command == &command_version)
+        print_version(ctl);
+    else if (check(ctl, command) && complete_url(ctl) && convert_times(ctl))
         return command;
     return NULL;
 }

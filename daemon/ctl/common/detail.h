@@ -1,23 +1,21 @@
-/* The daemon's documents in full, as more than one command prints them. */
+/* Devices and their reasons in full, as more than one command prints them. */
 #pragma once
 
-#include "base/json.h"
-
-/* A row for each plain field that is known, and for each object in a list. */
-void print_fields(json_t *object, const char *indent);
+#include "ctl/common/output.h"
 
 /* A row for each device: its index, the fields in `keys`, and its status. */
 void print_device_table(const json_t *devices, const char *heading, const char *const *keys);
 
-void print_device(json_t *device);
-void print_reason(const json_t *reason);
-void print_results(json_t *probes);
+/* Each reason of a device, a port or the node, with its evidence and the command that replays it.
+ */
+void print_reasons(const json_t *owner, TimeStyle style);
 
-/* Holds or pauses. `devices` is the list that gives their indices. */
-void print_holds(const json_t *holds, const json_t *devices);
+/* Its probes' last results, with their figures if `in_full`. Evidence is left out where a reason
+ * has given some. */
+void print_results(const json_t *owner, TimeStyle style, bool in_full);
 
-/* Oldest first, from the route's newest first. */
-void print_events(const json_t *events);
+/* A device's sensors, fabric and links. */
+void print_readings(const json_t *device);
 
 /* A blank line, its code and age, and then its message. */
 void print_owners_reason(const char *owner, const json_t *reason);

@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #define RED "1;31"
 #define GREEN "32"
@@ -55,10 +56,10 @@ void output_table(Table *table, const char *indent)
 void output_state(Table *table, const char *state)
 {
     static const char *const colours[][2] = {
-        {"healthy", GREEN},   {"pass", GREEN},     {"ok", GREEN},    {"cleared", GREEN},
-        {"degraded", YELLOW}, {"skipped", YELLOW}, {"warn", YELLOW}, {"unknown", MAGENTA},
-        {"error", MAGENTA},   {"unhealthy", RED},  {"fail", RED},    {"problem", RED},
-        {"down", RED},
+        {"healthy", GREEN},   {"pass", GREEN},     {"ok", GREEN},         {"passed", GREEN},
+        {"degraded", YELLOW}, {"skipped", YELLOW}, {"warn", YELLOW},      {"unknown", MAGENTA},
+        {"error", MAGENTA},   {"unhealthy", RED},  {"fail", RED},         {"problem", RED},
+        {"down", RED},        {"suspect", RED},    {"unchecked", YELLOW},
     };
     const char *refusal = getenv("NO_COLOR");
     const bool may_paint = !(refusal && *refusal) && terminal_is_capable(STDOUT_FILENO);
@@ -99,25 +100,35 @@ ShortText output_since(const json_t *object, const char *key)
                : (ShortText){"-"};
 }
 
+static ShortText format_calendar(const json_t *object, const char *key, bool is_local,
+                                 bool with_zone)
+{
+    uint64_t usec;
+    if (!parse_time(json_get_text(object, key), &usec))
+        return (ShortText){"-"};
+    const time_t seconds = (time_t)(usec / USEC_PER_SEC);
+    struct tm time;
+    ShortText out;
+    strftime(out.text, sizeof out.text, "%F %T",
+             is_local ? localtime_r(&seconds, &time) : gmtime_r(&seconds, &time));
+    if (with_zone)
+        TEXT_FORMAT(out.text, "%s %s", out.text, is_local ? time.tm_zone : "UTC");
+    return out;
+}
+
+ShortText output_time(const json_t *object, const char *key, TimeStyle style)
+{
+    ShortText given;
+    TEXT_COPY(given.text, text_or_dash(object, key));
+    return style == TIME_IN_UTC || output_width()
+               ? format_calendar(object, key, style != TIME_IN_UTC, style != TIME_IN_TABLE)
+               : given;
+}
+
 char *output_list(const json_t *array)
 {
     AUTO_TEXT_LIST TextList items = json_to_texts(array);
     return text_list_join(&items, ",");
-}
-
-const char *output_next_step(const char *action)
-{
-    static const char *const steps[N_ACTIONS] = {
-        [ACTION_NONE] = "nothing",
-        [ACTION_WATCH] = "keep an eye on it: gpuwatchctl history",
-        [ACTION_CHECK_SOFTWARE] = "check the software: gpuwatchctl doctor",
-        [ACTION_CHECK_LINK] = "check the cable and the switch: gpuwatchctl ports",
-        [ACTION_RESET] = "gpuwatchctl pause, reset the GPU, and gpuwatchctl resume",
-        [ACTION_REBOOT] = "drain the node and reboot it",
-        [ACTION_REPLACE] = "replace the card; gpuwatchctl report writes the vendor's ticket",
-    };
-    const int found = NAME_LOOKUP(action_names, action);
-    return found < 0 ? action : steps[found];
 }
 
 json_t *output_worst_first(const json_t *devices)

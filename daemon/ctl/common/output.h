@@ -27,11 +27,17 @@ ShortText output_amount(const json_t *object, const char *key, const char *unit)
 /* How long ago an RFC 3339 time was. */
 ShortText output_since(const json_t *object, const char *key);
 
+/* The first two are local on a terminal, and RFC 3339 in a pipe. */
+typedef enum TimeStyle {
+    TIME_IN_TABLE, /* whose title gives the zone */
+    TIME_WITH_ZONE,
+    TIME_IN_UTC, /* for a reader elsewhere */
+} TimeStyle;
+
+ShortText output_time(const json_t *object, const char *key, TimeStyle style);
+
 /* The strings of an array, with commas between. The caller frees it. */
 char *output_list(const json_t *array);
-
-/* What to do about a reason's `action`, in a few words. */
-const char *output_next_step(const char *action);
 
 /* A copy of an array of devices, worst first. The caller releases it. */
 json_t *output_worst_first(const json_t *devices);

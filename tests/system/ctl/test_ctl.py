@@ -1,8 +1,6 @@
 """gpuwatchctl, as an operator would use it."""
 
 import json
-import os
-import pty
 import re
 import shlex
 import signal
@@ -14,24 +12,9 @@ from containers import install
 from harness import (BUILD, FLIP, PATIENCE, SLOW, SOURCE, TINY_THROUGHPUT, gpu, gpu_id, strict_json,
                      write_files, within, write_secret)
 from nodes import HGX, address, h100s, hgx, nvlinks, nvml
+from terminal import on_terminal, without_colours
 
 HOSTILE = "H100\x1b[2J\x9b31m\n\"x\""
-
-
-def on_terminal(machine, *arguments, **env):
-    ours, theirs = pty.openpty()
-    process = subprocess.Popen(machine.ctl_command(*arguments), env={**machine.env, **env},
-                               stdout=theirs, stderr=theirs)
-    os.close(theirs)
-    shown = b""
-    try:
-        while chunk := os.read(ours, 4096):
-            shown += chunk
-    except OSError:  # its end has closed
-        pass
-    os.close(ours)
-    process.wait(PATIENCE)
-    return shown.decode()
 
 
 def test_a_fault_from_status_to_ticket_to_clear(machine):
@@ -47,7 +30,7 @@ def test_a_fault_from_status_to_ticket_to_clear(machine):
     assert "next: replace the card" in status
     painted = on_terminal(machine, "status")
     assert "\x1b[1;31munhealthy" in painted
-    plain = re.sub(r"\x1b\[[\d;]*m", "", painted).splitlines()
+    plain = without_colours(painted).splitlines()
     assert plain[2].index("ACTIVITY") == re.search("idle|probing", plain[3]).start()
     assert "\x1b" not in on_terminal(machine, "status", NO_COLOR="1")
 
@@ -86,10 +69,10 @@ def test_a_device_and_its_ticket_show_the_links_fabric_and_firmware(machine):
     daemon.wait_reason("link_down")
     for command in ("devices", "report"):
         text = machine.ctl(command, 0).stdout
-        assert re.search(r"nvlink 3 +up +26.56 +2 +0 ", text) and re.search(r"nvlink 17 +down +- ", text)
-        assert re.search(r"fabric\n +state +completed\n +status +0\n +clique +7\n", text)
-        assert re.search(r"fan_speed_ratio +0.4\n", text) and "\x1b" not in text
-    assert f"Part number {HGX['part_number']}, VBIOS 96." in text
+        assert re.search(r"nvlink 3 +up +26.562 +2 +0 ", text) and re.search(r"nvlink 17 +down +- ", text)
+        assert re.search(r"Fabric\n +state +completed\n +status +0\n +clique +7\n", text)
+        assert re.search(r"fan speed +40%\n", text) and "\x1b" not in text
+    assert re.search(rf"Part number +{HGX['part_number']}\n +VBIOS +96\.", text)
 
 
 def test_holds_pauses_and_following_events_over_a_restart(machine):
@@ -271,9 +254,11 @@ def test_bash_completes_commands_flags_and_names(machine):
                   'echo "${COMPREPLY[*]}"')
         return subprocess.run(["bash", "-c", script], env=machine.env, capture_output=True,
                               text=True).stdout.split()
-    assert complete("re") == ["release", "resume", "report"]
+    assert complete("re") == ["report", "release", "resume"]
     assert complete("check", "--m") == ["--max-age", "--min-memory", "--min-free-memory", "--min-gflops"]
-    assert complete("check", "--devices", "GPU") == complete("clear", "") == [gpu_id()]
+    assert complete("check", "--devices", "GPU") == complete("check", "--devices", "=", "G") == [gpu_id()]
+    assert complete("clear", "") == ["0", gpu_id()]
+    assert complete("help", "ev") == ["events"] and complete("jobs", "--verdict", "s") == ["suspect"]
     assert complete("release", "") == ["job-7"]
     assert complete("run", "th") == ["throughput"]
 
