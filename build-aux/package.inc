@@ -21,14 +21,27 @@ probe_manual_DATA = $(wildcard $(srcdir)/docs/probes/*.md)
 MAN_PAGES = man/gpuwatchd.8 man/gpuwatchctl.1 man/gpuwatchd.conf.5
 man_MANS = $(MAN_PAGES)
 man/gpuwatchd.8: docs/command-line.md
-man/gpuwatchctl.1: docs/gpuwatchctl.md
+man/gpuwatchctl.1: docs/gpuwatchctl.md docs/commands.md
 man/gpuwatchd.conf.5: docs/settings.md
 
 $(MAN_PAGES): man/pages.tsv man/convert.awk Makefile
-	$(AM_V_GEN)$(MKDIR_P) man && source=$(filter %.md,$^) && \
-	day=$$(date -u +%F -d "@$${SOURCE_DATE_EPOCH:-$$(stat -c %Y "$$source")}") && \
+	$(AM_V_GEN)$(MKDIR_P) man && \
+	day=$$(date -u +%F -d "@$${SOURCE_DATE_EPOCH:-$$(stat -c %Y $(firstword $(filter %.md,$^)))}") && \
 	LC_ALL=C $(AWK) -v day="$$day" -v release="$(PACKAGE_STRING)" -v manual="$(manualdir)" \
-		-f $(srcdir)/man/convert.awk $(srcdir)/man/pages.tsv "$$source" >$@.new && mv $@.new $@
+		-f $(srcdir)/man/convert.awk $(srcdir)/man/pages.tsv $(filter %.md,$^) >$@.new && mv $@.new $@
+
+# It is kept in the source, since a cross build cannot run gpuwatchctl. A test says when it is old.
+update-docs: gpuwatchctl$(EXEEXT)
+	./gpuwatchctl help --markdown >commands.md.new && mv commands.md.new $(srcdir)/docs/commands.md
+
+# The pages' links to etc/ are pointed at the installed files. Those to the source become plain text.
+install-data-hook:
+	cd "$(DESTDIR)$(docdir)" && sed -i -E \
+		-e 's,\]\((\.\./)*etc/gpuwatchd\.conf\),]($(docdir)/gpuwatchd.conf),g' \
+		-e 's,\]\((\.\./)*etc\b,]($(pkgdatadir),g' \
+		-e 's,\[([^]]*)\]\((\.\./)*($(SOURCE_ONLY))[^)]*\),\1,g' *.md docs/*.md docs/probes/*.md
+
+SOURCE_ONLY = \.ci/|bootstrap|build-aux/|daemon/|debian/|kernels/|man/|rpm/|systemd/|tests/
 
 # Builds in a copy of what a release holds, and leaves the package in deb/.
 DEB_CONFIGURE_FLAGS =
@@ -63,7 +76,7 @@ mostlyclean-local:
 	rm -rf --one-file-system deb test-root test-root.partial debian13-root debian13-root.partial \
 		kit-root kit-root.partial arm64
 
-.PHONY: deb test-root debian13-root check-debian13
+.PHONY: update-docs deb test-root debian13-root check-debian13
 
 EXTRA_DIST += systemd/gpuwatchd.service.in systemd/gpuwatchd-nvidia.service.in \
 	man/convert.awk man/pages.tsv build-aux/apt-sources build-aux/check-in-root build-aux/make-root \

@@ -21,6 +21,9 @@ INSTALLED_CONFIG = $(DESTDIR)$(sysconfdir)/gpuwatchd.conf
 install-data-local:
 	$(MKDIR_P) "$(DESTDIR)$(sysconfdir)"
 	test -e "$(INSTALLED_CONFIG)" || $(INSTALL_DATA) $(srcdir)/etc/gpuwatchd.conf "$(INSTALLED_CONFIG)"
+	cd $(srcdir)/etc && find kubernetes -type f \
+		-exec install -D -m 644 {} "$(DESTDIR)$(pkgdatadir)/{}" \;
 
 uninstall-local:
+	rm -rf "$(DESTDIR)$(pkgdatadir)/kubernetes"
 	if cmp -s $(srcdir)/etc/gpuwatchd.conf "$(INSTALLED_CONFIG)"; then rm "$(INSTALLED_CONFIG)"; fi

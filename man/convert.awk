@@ -1,4 +1,5 @@
 # Turns a page of docs/ into a man page. Takes pages.tsv (file, name, section, summary), then the page.
+# Any further page becomes a section, under its title.
 #
 # It knows the Markdown that the docs use. Tables become tagged paragraphs, since cells of prose do
 # not fit 80 columns, and links become numbered notes.
@@ -31,7 +32,7 @@ function reference(file) {
 function link(label, target,    file) {
     file = target
     sub(/#.*/, "", file)
-    if (file == "" || file == page)
+    if (file == "" || file in is_included)
         return inline(label)
     # Only the docs are installed beside the man pages.
     if (file ~ /^\.\.\//)
@@ -128,12 +129,27 @@ function table_row(line,    cells, i, lines) {
         }
 }
 
+BEGIN {
+    for (i = 2; i < ARGC; i++) {
+        included = ARGV[i]
+        sub(/.*\//, "", included)
+        is_included[included] = 1
+    }
+}
+
 FNR == NR {
     split($0, fields, "\t")
     files[++n_files] = fields[1]
     names[fields[1]] = fields[2]
     sections[fields[1]] = fields[3]
     summaries[fields[1]] = fields[4]
+    next
+}
+
+FNR == 1 && page != "" {
+    end_block()
+    heading(".SH", toupper(substr($0, 3)))
+    is_section = 1
     next
 }
 
@@ -159,7 +175,8 @@ fenced { code_line($0); next }
     end_block()
     title = inline(substr($0, length($1) + 2))
     gsub(/\\f[BIR]/, "", title)
-    heading($1 == "##" ? ".SH" : ".SS", $1 == "##" && $2 !~ /^`/ ? toupper(title) : title)
+    is_major = $1 == "##" && !is_section
+    heading(is_major ? ".SH" : ".SS", is_major && $2 !~ /^`/ ? toupper(title) : title)
     next
 }
 
