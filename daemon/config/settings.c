@@ -51,6 +51,7 @@ static const Setting table[] = {
     {"health.max_unchecked",         as_duration,  AT(policy.max_unchecked_usec), "7d",   DURATION(BRIEF), "off"},
     {"health.fabric",                as_switch,    AT(policy.fabric_is_optional), "required", .word = "optional"},
     {"telemetry.interval",           as_duration,  AT(policy.telemetry_usec),   "30s",    DURATION(BRIEF), "off"},
+    {"telemetry.profiling",          as_switch,    AT(policy.omits_profiling),  "on",     .word = "off"},
     {"kernel_log.user_lines",        as_switch,    AT(accepts_user_lines),      "ignore", .word = "accept"},
     {"history.keep",                 as_duration,  AT(retention.keep_usec),     "90d",    DURATION(USEC_PER_HOUR), NULL},
     {"history.max_size",             as_size,      AT(retention.max_bytes),     "256MiB", 256 * KIB, 1024 * GIB, NULL},

@@ -189,7 +189,7 @@ static void start(SensorWorkers *workers, Work *const *jobs, size_t count)
         const Device *device = jobs[i]->subject;
         worker->slots[i].work = jobs[i];
         TEXT_COPY(worker->slots[i].id, device->base.id);
-        worker_arguments_add_device(&arguments, jobs[i], device,
+        worker_arguments_add_device(&arguments, workers->node, jobs[i], device,
                                     count_blocked_workers(workers, device) > 0);
     }
     const ChildOrder order = {

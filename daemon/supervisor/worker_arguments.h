@@ -4,8 +4,8 @@
 #include "core/state/node.h"
 
 /* `leaves_out_blocked` spares the worker the queries that blocked in the device's last reading. */
-void worker_arguments_add_device(TextList *arguments, const Work *work, const Device *device,
-                                 bool leaves_out_blocked);
+void worker_arguments_add_device(TextList *arguments, const Node *node, const Work *work,
+                                 const Device *device, bool leaves_out_blocked);
 
 /* For a probe. The caller clears the list. */
 TextList worker_arguments_make(const Node *node, const Work *work);

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench import run, show, wrk
 from harness import BUILD, TINY_THROUGHPUT, gpu, write_files
-from nodes import hardware_series, hgx
+from nodes import TRAINING, hardware_series, hgx
 from ports import h100_adapters
 
 ROUNDS = 3
@@ -53,6 +53,13 @@ def beside_bare_server(daemon):
     show(f"  to bare libmicrohttpd's {theirs:.0f}/s", f"{ratio:.2f}x", "at least 0.9x", ratio >= 0.9)
     packed = wrk(daemon.port, "/metrics", "-H", "Accept-Encoding: gzip").per_second
     show("  with gzip", f"{packed:.0f}/s", "10,000/s", packed >= 10000)
+
+
+def dcgm_page(daemon):
+    page = daemon.wait(lambda: (text := daemon.get("/metrics/dcgm").text).count("PROF_DRAM_ACTIVE{") == 8
+                       and text, "every series")
+    rate = statistics.median(wrk(daemon.port, "/metrics/dcgm").per_second for _ in range(ROUNDS))
+    show(f"/metrics/dcgm, 8 devices, {len(page) // 1000} kB", f"{rate:.0f}/s", "10,000/s", rate >= 10000)
 
 
 def stolen_ticks():
@@ -111,7 +118,7 @@ def count_runs(daemon):
 
 
 def serve_eight(machine):
-    hgx(machine)
+    hgx(machine, **{**TRAINING, "load": 0, "used": 1 << 20})
     daemon = machine.start({**SETTLED, **HOURLY, "probe.burn.duration": "10m", "probe.burn.size": 512,
                             "probe.burn.load": "fp32"})
     for probes in range(1, 7):
@@ -120,6 +127,7 @@ def serve_eight(machine):
     count_series(daemon)
     at_rest(daemon)
     beside_bare_server(daemon)
+    dcgm_page(daemon)
     while_probing(daemon)
 
 

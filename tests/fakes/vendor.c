@@ -18,6 +18,7 @@
 #include "worker/telemetry/nvml/abi.h"
 
 #include <jansson.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -25,6 +26,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define NOT_FOUND 6
@@ -219,6 +221,25 @@ static Call link_of(Call call, unsigned link)
                   call.status || !is_invalid ? call.status : NV_ERROR_INVALID_ARGUMENT};
 }
 
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* "nvlink_kib_per_second" is [sent, received], on all links together. */
+static void fill_link_traffic(Call call, NvmlField *field)
+{
+    NvmlU64 rate = 0;
+    field->type = NV_VALUE_TYPE_UNSIGNED_LONG_LONG;
+    field->status = field->scope != UINT_MAX
+                        ? NV_ERROR_NOT_SUPPORTED
+                        : get_wide(call, "nvlink_kib_per_second",
+                                   field->id == NV_FI_DEV_NVLINK_THROUGHPUT_DATA_RX, &rate);
+    field->value.u64 = (NvmlU64)((double)rate * seconds_now());
+}
+
 /* Each field has a status of its own. Link counters have 64 bits, and the rest 32. */
 static void fill_field(Call call, NvmlField *field)
 {
@@ -226,6 +247,11 @@ static void fill_field(Call call, NvmlField *field)
     if (field->id == NV_FI_DEV_MEMORY_TEMP || field->id == NV_FI_DEV_GET_GPU_RECOVERY_ACTION) {
         const char *key = field->id == NV_FI_DEV_MEMORY_TEMP ? "memory_temperature" : "action";
         field->status = get(call, key, 0, &field->value.u32);
+        return;
+    }
+    if (field->id == NV_FI_DEV_NVLINK_THROUGHPUT_DATA_TX ||
+        field->id == NV_FI_DEV_NVLINK_THROUGHPUT_DATA_RX) {
+        fill_link_traffic(call, field);
         return;
     }
     char id[16];
@@ -290,8 +316,73 @@ unsigned nvmlDeviceGetMemoryInfo_v2(NvmlHandle h, NvmlMemory *out)
 {
     const unsigned status =
         get_wide(CALL(h), "total", 0, &out->total) | get_wide(CALL(h), "used", 0, &out->used);
-    out->free = status == NV_SUCCESS && out->total > out->used ? out->total - out->used : 0;
+    out->reserved = (NvmlU64)item(json_object_get(gpu_of(h), "reserved"), 0);
+    const NvmlU64 taken = out->used + out->reserved;
+    out->free = status == NV_SUCCESS && out->total > taken ? out->total - taken : 0;
     return status;
+}
+
+unsigned nvmlDeviceGetUtilizationRates(NvmlHandle h, NvmlUtilization *out)
+{
+    out->memory = (unsigned)item(json_object_get(gpu_of(h), "memory_load"), 0);
+    return get(CALL(h), "load", 0, &out->gpu);
+}
+
+/* "license" is [whether it can have one, whether it has]. */
+unsigned nvmlDeviceGetGridLicensableFeatures_v4(NvmlHandle h, NvmlLicenses *out)
+{
+    const unsigned status = get(CALL(h), "license", 0, &out->count) |
+                            get(CALL(h), "license", 1, &out->items->is_licensed);
+    out->is_supported = out->count > 0;
+    out->items->code = NV_GRID_LICENSE_FEATURE_CODE_VGPU;
+    return status;
+}
+
+/* "gpm" is {METRIC_ID: VALUE}, of a card or of an instance. A card in MIG mode has {}. */
+struct nvmlGpmSample_st {
+    Call call;
+    double seconds;
+};
+
+unsigned nvmlGpmQueryDeviceSupport(NvmlHandle h, NvmlGpmSupport *out)
+{
+    out->is_supported = json_object_get(gpu_of(h), "gpm") != NULL;
+    return out->version == NV_GPM_SUPPORT_VERSION ? CALL(h).status : VERSION_MISMATCH;
+}
+
+unsigned nvmlGpmSampleGet(NvmlHandle h, NvmlGpmSample sample)
+{
+    *sample = (struct nvmlGpmSample_st){CALL(h), seconds_now()};
+    return fetch(sample->call, "gpm", &(json_t *){NULL});
+}
+
+unsigned nvmlGpmMigSampleGet(NvmlHandle h, unsigned gpu_instance, NvmlGpmSample sample)
+{
+    for (unsigned i = 0; i < MAX_INSTANCES; i++) {
+        NvmlHandle instance;
+        unsigned id;
+        if ((char *)h < handles + MAX_GPUS &&
+            nvmlDeviceGetMigDeviceHandleByIndex(h, i, &instance) == NV_SUCCESS &&
+            nvmlDeviceGetGpuInstanceId(instance, &id) == NV_SUCCESS && id == gpu_instance)
+            return nvmlGpmSampleGet(instance, sample);
+    }
+    return NV_ERROR_INVALID_ARGUMENT;
+}
+
+unsigned nvmlGpmMetricsGet(NvmlGpmMetrics *metrics)
+{
+    if (metrics->version != NV_GPM_METRICS_GET_VERSION ||
+        metrics->after->seconds - metrics->before->seconds <= 0.1)
+        return NV_ERROR_INVALID_ARGUMENT;
+    for (NvmlGpmMetric *metric = metrics->items; metric < metrics->items + metrics->count;
+         metric++) {
+        char id[16];
+        snprintf(id, sizeof id, "%u", metric->id);
+        const json_t *value = json_object_get(json_object_get(metrics->after->call.gpu, "gpm"), id);
+        metric->status = value ? NV_SUCCESS : NV_ERROR_NOT_SUPPORTED;
+        metric->value = json_number_value(value);
+    }
+    return NV_SUCCESS;
 }
 
 unsigned nvmlDeviceValidateInforom(NvmlHandle h)
@@ -320,7 +411,13 @@ unsigned nvmlDeviceGetPowerUsage(NvmlHandle h, unsigned *out) { return get(CALL(
 unsigned nvmlDeviceGetEnforcedPowerLimit(NvmlHandle h, unsigned *out) { return get(CALL(h), "limit", 0, out); }
 unsigned nvmlDeviceGetPowerManagementDefaultLimit(NvmlHandle h, unsigned *out) { return get(CALL(h), "default_limit", 0, out); }
 unsigned nvmlDeviceGetClockInfo(NvmlHandle h, unsigned clock, unsigned *out) { return get(CALL(h), "clocks", clock - 1, out); }
-unsigned nvmlDeviceGetUtilizationRates(NvmlHandle h, NvmlUtilization *out) { return get(CALL(h), "load", 0, &out->gpu); }
+unsigned nvmlDeviceGetTotalEnergyConsumption(NvmlHandle h, NvmlU64 *out) { return get_wide(CALL(h), "energy", 0, out); }
+unsigned nvmlDeviceGetEncoderUtilization(NvmlHandle h, unsigned *out, unsigned *usec) { *usec = 200000; return get(CALL(h), "video", 0, out); }
+unsigned nvmlDeviceGetDecoderUtilization(NvmlHandle h, unsigned *out, unsigned *usec) { *usec = 200000; return get(CALL(h), "video", 1, out); }
+unsigned nvmlDeviceGetGpuInstanceId(NvmlHandle h, unsigned *out) { return get(CALL(h), "gpu_instance", 0, out); }
+unsigned nvmlDeviceGetDeviceHandleFromMigDeviceHandle(NvmlHandle h, NvmlHandle *out) { *out = (NvmlHandle)(handles + ((char *)h - handles) % MAX_GPUS); return *out == h ? NV_ERROR_INVALID_ARGUMENT : CALL(h).status; }
+unsigned nvmlGpmSampleAlloc(NvmlGpmSample *out) { *out = calloc(1, sizeof **out); return NV_SUCCESS; }
+unsigned nvmlGpmSampleFree(NvmlGpmSample sample) { free(sample); return NV_SUCCESS; }
 unsigned nvmlDeviceGetCurrentClocksThrottleReasons(NvmlHandle h, NvmlU64 *out) { return get_wide(CALL(h), "throttle", 0, out); }
 unsigned nvmlDeviceGetTotalEccErrors(NvmlHandle h, unsigned type, unsigned span, NvmlU64 *out) { return span | get_wide(CALL(h), "ecc", type, out); }
 unsigned nvmlDeviceGetRemappedRows(NvmlHandle h, unsigned *a, unsigned *b, unsigned *c, unsigned *d) { return get(CALL(h), "rows", 0, a) | get(CALL(h), "rows", 1, b) | get(CALL(h), "rows", 2, c) | get(CALL(h), "rows", 3, d); }

@@ -11,6 +11,11 @@ LINK = {"current_link_speed": "32.0 GT/s PCIe", "max_link_speed": "32.0 GT/s PCI
 HGX = {"fabric": [3, 0, 7, 0, 1], "vbios": "96.00.89.00.01", "part_number": "692-2G520-0200-000", "fan": 40,
        "max_clocks": [1980, 2619], "replays": 0, "ecc_mode": 1, "ecc_default": 1, "sram_threshold": 0,
        "repair": [0, 0], "unrepairable": 0, "inforom": 0}
+# An H100 in a training job: the answers that only /metrics/dcgm shows. GPM's are by their metric ids.
+TRAINING = {"load": 97, "memory_load": 29, "used": 71234 << 20, "reserved": 480 << 20, "total": 81559 << 20,
+            "energy": 987_654_321_012, "video": [0, 7], "license": [0, 0],
+            "nvlink_kib_per_second": [40_000_000, 60_000_000],
+            "gpm": {1: 100.2, 2: 85.5, 3: 31.25, 5: 62.5, 10: 41.0, 20: 1536.5, 21: 12288.0}}
 AER = {"aer_dev_correctable": "RxErr 0\nTOTAL_ERR_COR 0", "aer_dev_nonfatal": "DLP 0\nTOTAL_ERR_NONFATAL 0",
        "aer_dev_fatal": "DLP 0\nTOTAL_ERR_FATAL 0"}
 

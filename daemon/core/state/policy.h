@@ -49,6 +49,7 @@ typedef struct Policy {
     bool runs_when_exclusive;
     bool omits_unit_ids;
     uint64_t telemetry_usec; /* USEC_NEVER is off */
+    bool omits_profiling;
     bool fabric_is_optional; /* a GPU that stays out of its NVLink fabric is not at fault */
     XidOverrides xids;
     uint32_t baseline_samples;

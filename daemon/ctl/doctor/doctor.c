@@ -17,6 +17,12 @@ static const Flag flags[] = {
     {0},
 };
 
+static const Example examples[] = {
+    {"", "Find out why a GPU is missing or untested."},
+    {"--no-daemon", "Check a machine before gpuwatchd is installed on it."},
+    {0},
+};
+
 static void check_sources(Doctor *doctor, const json_t *system)
 {
     doctor_add(doctor, FINDING_OK, "daemon", "gpuwatchd %s answers",
@@ -63,8 +69,10 @@ static void check_warnings(Doctor *doctor, const json_t *warnings)
     JSON_EACH (warning, warnings) {
         const char *code = json_get_text(warning, "code");
         doctor_add(doctor, text_equal(code, "setting_unused") ? FINDING_NOTE : FINDING_PROBLEM,
-                   text_starts_with(code, "drain_") ? "scheduler" : "settings", "%s: %s", code,
-                   json_get_text(warning, "message"));
+                   text_starts_with(code, "drain_")    ? "scheduler"
+                   : text_starts_with(code, "notify_") ? "notify"
+                                                       : "settings",
+                   "%s: %s", code, json_get_text(warning, "message"));
     }
 }
 
@@ -183,5 +191,6 @@ const Subcommand command_doctor = {
     .operands = "",
     .summary = "explain why GPUs are missing or untested, and map indices to ids",
     .flags = flags,
+    .examples = examples,
     .run = run,
 };

@@ -9,6 +9,7 @@ typedef struct DeviceOrder {
     DeviceFacts facts;
     bool discount_load; /* our last probe may still show in its utilisation */
     bool reads_flash;
+    bool profiles;               /* telemetry.profiling */
     char left_out[BLOCKED_SIZE]; /* queries that are known to block, as in Readings.blocked */
 } DeviceOrder;
 

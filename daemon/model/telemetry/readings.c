@@ -13,12 +13,26 @@ const GaugeInfo gauge_table[N_GAUGES] = {
     [GAUGE_POWER] = {"power_watts", 0.001, 10000},
     [GAUGE_POWER_LIMIT] = {"power_limit_watts", 1, 10000},
     [GAUGE_DEFAULT_POWER_LIMIT] = {"default_power_limit_watts", 1, 10000},
+    [GAUGE_ENERGY] = {"energy_joules", 0, 1e13},
     [GAUGE_CLOCK] = {"clock_hertz", 0, 2e10},
     [GAUGE_MAX_CLOCK] = {"max_clock_hertz", 1e6, 2e10},
     [GAUGE_MEMORY_CLOCK] = {"memory_clock_hertz", 0, 5e10},
     [GAUGE_FAN_SPEED] = {"fan_speed_ratio", 0, 2}, /* a hot card may ask for more than all */
     [GAUGE_FAN_RPM] = {"fan_rpm", 0, 5e4},
     [GAUGE_UTILIZATION] = {"utilization_ratio", 0, 1},
+    [GAUGE_MEMORY_UTILIZATION] = {"memory_utilization_ratio", 0, 1},
+    [GAUGE_ENCODER_UTILIZATION] = {"encoder_utilization_ratio", 0, 1},
+    [GAUGE_DECODER_UTILIZATION] = {"decoder_utilization_ratio", 0, 1},
+    [GAUGE_ENGINE_ACTIVE] = {"engine_active_ratio", 0, 1},
+    [GAUGE_SM_ACTIVE] = {"sm_active_ratio", 0, 1},
+    [GAUGE_SM_OCCUPANCY] = {"sm_occupancy_ratio", 0, 1},
+    [GAUGE_TENSOR_ACTIVE] = {"tensor_active_ratio", 0, 1},
+    [GAUGE_DRAM_ACTIVE] = {"dram_active_ratio", 0, 1},
+    [GAUGE_PCIE_SEND_RATE] = {"pcie_sent_bytes_per_second", 0, 1e13},
+    [GAUGE_PCIE_RECEIVE_RATE] = {"pcie_received_bytes_per_second", 0, 1e13},
+    [GAUGE_NVLINK_RATE] = {"nvlink_bytes_per_second", 0, 1e14},
+    [GAUGE_VGPU_LICENSED] = {"vgpu_licensed", 0, 1},
+    [GAUGE_MEMORY_RESERVED] = {"memory_reserved_bytes", 0, 1e14},
     [GAUGE_MEMORY_USED] = {"memory_used_bytes", 0, 1e14},
     [GAUGE_MEMORY_FREE] = {"memory_free_bytes", 0, 1e14},
     [GAUGE_MEMORY_UNOWNED] = {"memory_unowned_bytes", 0, 1e14},
@@ -28,6 +42,8 @@ const GaugeInfo gauge_table[N_GAUGES] = {
     [GAUGE_UNCORRECTED_ERRORS] = {"uncorrected_errors", COUNT},
     [GAUGE_DEFERRED_ERRORS] = {"deferred_errors", COUNT},
     [GAUGE_REMAPPED_ROWS] = {"remapped_rows", 0, 1e6},
+    [GAUGE_CORRECTABLE_REMAPPED_ROWS] = {"correctable_remapped_rows", 0, 1e6},
+    [GAUGE_UNCORRECTABLE_REMAPPED_ROWS] = {"uncorrectable_remapped_rows", 0, 1e6},
     [GAUGE_REMAP_PENDING] = {"remap_pending", 0, 1},
     [GAUGE_REMAP_FAILED] = {"remap_failed", 0, 1},
     [GAUGE_REPAIR_PENDING] = {"repair_pending", 0, 1},
@@ -110,6 +126,7 @@ json_t *readings_to_message(const Readings *readings)
     json_put_bool(json, "exclusive", readings->exclusive);
     json_put_bool(json, "mig", readings->mig);
     json_put_nonzero(json, "mig_layout", readings->mig_layout);
+    json_put_nonzero(json, "gpu_instance", readings->gpu_instance);
     json_put_bool(json, "asleep", readings->asleep);
     json_put_bool(json, "under_load", readings->under_load);
     json_put_bool(json, "sees_slot", readings->sees_slot);
@@ -136,6 +153,7 @@ bool readings_from_message(const json_t *json, Readings *ret)
         .exclusive = json_get_bool(json, "exclusive"),
         .mig = json_get_bool(json, "mig"),
         .mig_layout = json_get_u32(json, "mig_layout"),
+        .gpu_instance = json_get_u32(json, "gpu_instance"),
         .asleep = json_get_bool(json, "asleep"),
         .under_load = json_get_bool(json, "under_load"),
         .sees_slot = json_get_bool(json, "sees_slot"),

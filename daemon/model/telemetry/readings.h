@@ -13,12 +13,26 @@ typedef enum Gauge {
     GAUGE_POWER,
     GAUGE_POWER_LIMIT,
     GAUGE_DEFAULT_POWER_LIMIT,
+    GAUGE_ENERGY, /* since the driver was loaded */
     GAUGE_CLOCK,
     GAUGE_MAX_CLOCK,
     GAUGE_MEMORY_CLOCK,
     GAUGE_FAN_SPEED, /* of the slowest fan */
     GAUGE_FAN_RPM,
     GAUGE_UTILIZATION,
+    GAUGE_MEMORY_UTILIZATION, /* the share of time in which memory was read or written */
+    GAUGE_ENCODER_UTILIZATION,
+    GAUGE_DECODER_UTILIZATION,
+    GAUGE_ENGINE_ACTIVE, /* this and the next seven are over a short window: see nvml/activity.c */
+    GAUGE_SM_ACTIVE,
+    GAUGE_SM_OCCUPANCY,
+    GAUGE_TENSOR_ACTIVE,
+    GAUGE_DRAM_ACTIVE,
+    GAUGE_PCIE_SEND_RATE,
+    GAUGE_PCIE_RECEIVE_RATE,
+    GAUGE_NVLINK_RATE, /* of data, both ways on all links */
+    GAUGE_VGPU_LICENSED,
+    GAUGE_MEMORY_RESERVED, /* by the driver; it is neither used nor free */
     GAUGE_MEMORY_USED,
     GAUGE_MEMORY_FREE,
     GAUGE_MEMORY_UNOWNED, /* in use, where every process can be seen and none has the device open */
@@ -28,6 +42,8 @@ typedef enum Gauge {
     GAUGE_UNCORRECTED_ERRORS,
     GAUGE_DEFERRED_ERRORS, /* bad data that nothing has used yet */
     GAUGE_REMAPPED_ROWS,
+    GAUGE_CORRECTABLE_REMAPPED_ROWS, /* by the kind of error that caused it */
+    GAUGE_UNCORRECTABLE_REMAPPED_ROWS,
     GAUGE_REMAP_PENDING,
     GAUGE_REMAP_FAILED,
     GAUGE_REPAIR_PENDING, /* of a memory channel or a compute unit */
@@ -108,8 +124,9 @@ typedef struct Readings {
     bool has_only_load;     /* to show that it is in use; not sent on the channel */
     bool needs_persistence; /* see worker/telemetry/confidential.h; likewise */
     bool exclusive, mig, asleep;
-    uint32_t mig_layout; /* as in DeviceFacts */
-    bool under_load;     /* taken while a timed probe, or a job, kept it at full speed */
+    uint32_t mig_layout;   /* as in DeviceFacts */
+    uint32_t gpu_instance; /* of a MIG instance: its GPU instance ID plus 1; 0 if not known */
+    bool under_load;       /* taken while a timed probe, or a job, kept it at full speed */
     bool sees_slot; /* the PCIe maximums allow for the port above it, which a guest cannot see */
     bool off_bus;   /* its PCI configuration reads as all ones */
     bool library_is_down;       /* so `trouble` says nothing about this device */

@@ -163,6 +163,8 @@ void amdgpu_read(const SensorQuery *query, Readings *readings)
                      readings_get(readings, GAUGE_MEMORY_USED));
     read_gpu_metrics(query, readings);
     if (query->thorough) {
+        readings_set(readings, GAUGE_MEMORY_UTILIZATION,
+                     query_number(query, query->folder, "mem_busy_percent") / 100);
         read_error_counts(query, readings);
         read_bad_pages(query, readings);
         readings_set(readings, GAUGE_PCIE_REPLAYS,

@@ -14,7 +14,9 @@ typedef enum FieldId {
     APU_TEMPERATURE,
     POWER,
     APU_POWER,
+    ENERGY, /* in 2^-16 J */
     ACTIVITY,
+    MEMORY_ACTIVITY,
     CLOCKS, /* one for each compute die */
     MEMORY_CLOCK,
     FAN,
@@ -53,14 +55,15 @@ typedef struct Table {
 #define EIGHT_U16(offset) {offset, 2, 8, false}
 #define MI300_SENSORS \
     [HOTSPOT_TEMPERATURE] = U16(4), [MEMORY_TEMPERATURE] = U16(6), [POWER] = U16(10), \
-    [ACTIVITY] = U16(12)
+    [ACTIVITY] = U16(12), [MEMORY_ACTIVITY] = U16(14)
 #define RESIDENCIES(at) \
     [ACCUMULATION_COUNTER] = U32(at), [PROCHOT_RESIDENCY] = U32((at) + 4), \
     [POWER_RESIDENCY] = U32((at) + 8), [SOCKET_RESIDENCY] = U32((at) + 12), \
     [REGULATOR_RESIDENCY] = U32((at) + 16), [HBM_RESIDENCY] = U32((at) + 20)
 
 /* An APU's throttling is left out, since a laptop is built to run at its thermal limit. So are the
- * power and activity of format 2, whose units differ between chips. */
+ * power and activity of format 2, whose units differ between chips, and the energy of format 1.3,
+ * which on Radeons has 32 bits and wraps within minutes. */
 static const struct {
     uint8_t format, first_revision, last_revision;
     Field fields[N_FIELDS];
@@ -68,17 +71,17 @@ static const struct {
     {1, 3, 3, {[EDGE_TEMPERATURE] = U16(4), [HOTSPOT_TEMPERATURE] = U16(6),
                [MEMORY_TEMPERATURE] = U16(8), [ACTIVITY] = U16(16), [POWER] = U16(22),
                [CLOCKS] = U16(40), [MEMORY_CLOCK] = U16(58), [FAN] = U16(72),
-               [COMMON_THROTTLE_BITS] = U64(112)}},
+               [MEMORY_ACTIVITY] = U16(18), [COMMON_THROTTLE_BITS] = U64(112)}},
     {1, 4, 4, {MI300_SENSORS, [MI300_THROTTLE_BITS] = U32(40), [PCIE_REPLAYS] = U64(88),
-               [CLOCKS] = EIGHT_U16(240), [MEMORY_CLOCK] = U16(280)}},
+               [CLOCKS] = EIGHT_U16(240), [MEMORY_CLOCK] = U16(280), [ENERGY] = U64(24)}},
     {1, 5, 5, {MI300_SENSORS, [MI300_THROTTLE_BITS] = U32(104), [PCIE_REPLAYS] = U64(152),
-               [CLOCKS] = EIGHT_U16(312), [MEMORY_CLOCK] = U16(352)}},
+               [CLOCKS] = EIGHT_U16(312), [MEMORY_CLOCK] = U16(352), [ENERGY] = U64(88)}},
     {1, 6, 6, {MI300_SENSORS, RESIDENCIES(32), [PCIE_REPLAYS] = U64(104),
-               [CLOCKS] = EIGHT_U16(264), [MEMORY_CLOCK] = U16(304)}},
+               [CLOCKS] = EIGHT_U16(264), [MEMORY_CLOCK] = U16(304), [ENERGY] = U64(16)}},
     {1, 7, 8, {MI300_SENSORS, RESIDENCIES(40), [XGMI_LANES] = U16(72),
                [XGMI_GBIT_PER_SECOND] = U16(74), [PCIE_REPLAYS] = U64(112),
                [XGMI_STATES] = EIGHT_U16(264), [CLOCKS] = EIGHT_U16(296),
-               [MEMORY_CLOCK] = U16(336)}},
+               [MEMORY_CLOCK] = U16(336), [ENERGY] = U64(24)}},
     {2, 1, 4, {[APU_TEMPERATURE] = U16(4), [CLOCKS] = U16(64), [MEMORY_CLOCK] = U16(68)}},
     {3, 0, 0, {[APU_TEMPERATURE] = U16(4), [ACTIVITY] = U16(42), [APU_POWER] = U32(112),
                [CLOCKS] = U16(174), [MEMORY_CLOCK] = U16(186)}},
@@ -94,6 +97,8 @@ static const struct {
     {1, MEMORY_TEMPERATURE},
     {3, POWER},
     {4, ACTIVITY},
+    {5, MEMORY_ACTIVITY},
+    {7, ENERGY},
     {9, ACCUMULATION_COUNTER},
     {10, PROCHOT_RESIDENCY},
     {11, POWER_RESIDENCY},
@@ -198,6 +203,8 @@ static void read_gauges(const Table *table, Readings *readings)
         {POWER, GAUGE_POWER, 1, 1},
         {APU_POWER, GAUGE_POWER, 1, 1000},
         {ACTIVITY, GAUGE_UTILIZATION, 1, 100},
+        {MEMORY_ACTIVITY, GAUGE_MEMORY_UTILIZATION, 1, 100},
+        {ENERGY, GAUGE_ENERGY, 1, 1 << 16},
         {CLOCKS, GAUGE_CLOCK, 1e6, 1},
         {MEMORY_CLOCK, GAUGE_MEMORY_CLOCK, 1e6, 1},
         {PCIE_REPLAYS, GAUGE_PCIE_REPLAYS, 1, 1},

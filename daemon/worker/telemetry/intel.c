@@ -127,6 +127,7 @@ static Totals read_totals(const Tiles *tiles)
 static void read_rates(const Tiles *tiles, Readings *readings)
 {
     const Totals before = read_totals(tiles);
+    readings_set(readings, GAUGE_ENERGY, before.joules);
     const bool counts_idle = before.idle_seconds > 0; /* it stays 0 where sleep is switched off */
     if (isnan(before.joules) && !counts_idle)
         return;

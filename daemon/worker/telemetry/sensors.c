@@ -14,6 +14,7 @@ struct Sensors {
     DeviceFacts device;
     char *folder;
     bool reads_flash; /* at its first thorough reading */
+    bool profiles;    /* in a telemetry job */
     QueryGuard guard;
     Nvml *library; /* started at first need, since that alone wakes the card */
     Nvml *nvml;    /* the same, with this device open */
@@ -39,6 +40,7 @@ Sensors *sensors_new(Roots roots, const DeviceOrder *order)
     sensors->query = (SensorQuery){roots, &sensors->device, sensors->folder,
                                    .discount_load = order->discount_load};
     sensors->reads_flash = order->reads_flash;
+    sensors->profiles = order->profiles;
     sensors->guard = query_guard_make(QUERY_LIMIT_USEC, order->left_out);
     return sensors;
 }
@@ -106,6 +108,7 @@ static Readings read_once(Sensors *sensors, Moment moment)
 {
     SensorQuery *query = &sensors->query;
     query->thorough = moment == MOMENT_TELEMETRY;
+    query->profiles = moment == MOMENT_TELEMETRY && sensors->profiles;
     query->context_open = moment >= MOMENT_DURING_PROBE;
     query->looks_again = moment == MOMENT_BEFORE_PROBE;
     query->under_load = moment == MOMENT_UNDER_LOAD;

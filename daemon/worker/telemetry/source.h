@@ -16,6 +16,7 @@ typedef struct SensorQuery {
     const char *folder; /* the card's, in sysfs */
     bool thorough;      /* also what is slow to read, or queries the hardware */
     bool reads_flash;   /* also the InfoROM, which is slower still */
+    bool profiles;      /* also the activity over a window of time, which has to be waited for */
     bool context_open;  /* this process is on the device by now */
     bool under_load;    /* our own, at full speed */
     bool discount_load; /* utilisation may still show our last probe */

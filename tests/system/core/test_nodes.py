@@ -54,7 +54,8 @@ def test_eight_h100s_in_three_orders_and_the_faulty_one_is_blamed(machine):
         "utilization_ratio": 0, "memory_used_bytes": 1 << 20, "memory_free_bytes": (80 << 30) - (1 << 20),
         "memory_unowned_bytes": 1 << 20, "corrected_errors": 3,
         "uncorrected_errors": 0, "remapped_rows": 1, "remap_pending": 0, "remap_failed": 0,
-        "recovery_action": 0, "throttle_reasons": [], "asleep": False}
+        "correctable_remapped_rows": 1, "uncorrectable_remapped_rows": 0, "memory_reserved_bytes": 0,
+        "memory_utilization_ratio": 0, "recovery_action": 0, "throttle_reasons": [], "asleep": False}
     metrics, who = daemon.metrics(), f'device="{gpu_id()}"'
     assert metrics[f'gpuwatch_device_temperature_celsius{{{who},sensor="core"}}'] == 30
     assert metrics[f'gpuwatch_device_capability{{{who},capability="fp8"}}'] == 1
@@ -81,7 +82,8 @@ def test_eight_mi300x_whole_then_partitioned_leave_nothing_missing(machine):
         "temperature_celsius": 41, "hotspot_temperature_celsius": 41, "memory_temperature_celsius": 36,
         "power_watts": 140, "power_limit_watts": 750, "utilization_ratio": 0.03, "asleep": False,
         "memory_used_bytes": 300 << 20, "corrected_errors": 3, "uncorrected_errors": 0, "bad_pages": 1,
-        "deferred_errors": 0, "memory_unowned_bytes": 0, "default_power_limit_watts": 750}
+        "deferred_errors": 0, "memory_unowned_bytes": 0, "default_power_limit_watts": 750,
+        "memory_utilization_ratio": 0}
     daemon.stop()
 
     rocm(machine, [(0, 0x10 + n, p, BIG + n, 38) for n in range(8) for p in range(8)], fault5=FLIP)

@@ -9,6 +9,7 @@
 
 typedef unsigned long long NvmlU64;
 typedef struct nvmlDevice_st *NvmlHandle;
+typedef struct nvmlGpmSample_st *NvmlGpmSample;
 
 enum {
     NV_SUCCESS = 0,
@@ -51,6 +52,8 @@ enum {
     NV_VALUE_TYPE_UNSIGNED_SHORT = 6,
 
     NV_FI_DEV_MEMORY_TEMP = 82,
+    NV_FI_DEV_NVLINK_THROUGHPUT_DATA_TX = 138,
+    NV_FI_DEV_NVLINK_THROUGHPUT_DATA_RX = 139,
     NV_FI_DEV_NVLINK_ERROR_DL_REPLAY = 161,
     NV_FI_DEV_NVLINK_ERROR_DL_RECOVERY = 162,
     NV_FI_DEV_NVLINK_ERROR_DL_CRC = 163,
@@ -67,6 +70,20 @@ enum {
     NV_FI_DEV_NVLINK_COUNT_EFFECTIVE_BER = 220,
     NV_FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS = 221,
     NV_FI_DEV_GET_GPU_RECOVERY_ACTION = 230,
+
+    NV_GRID_LICENSE_FEATURE_CODE_VGPU = 1,
+    NV_GRID_LICENSE_FEATURE_MAX_COUNT = 3,
+
+    NV_GPM_SUPPORT_VERSION = 1,
+    NV_GPM_METRICS_GET_VERSION = 1,
+    NV_GPM_METRIC_GRAPHICS_UTIL = 1,
+    NV_GPM_METRIC_SM_UTIL = 2,
+    NV_GPM_METRIC_SM_OCCUPANCY = 3,
+    NV_GPM_METRIC_ANY_TENSOR_UTIL = 5,
+    NV_GPM_METRIC_DRAM_BW_UTIL = 10,
+    NV_GPM_METRIC_PCIE_TX_PER_SEC = 20,
+    NV_GPM_METRIC_PCIE_RX_PER_SEC = 21,
+    NV_GPM_METRIC_MAX = 333, /* it grows with each release; a call uses only the first `count` */
 
     NV_NVLINK_STATE_SLEEP = 2,
     NV_NVLINK_DEVICE_TYPE_SWITCH = 2,
@@ -151,6 +168,33 @@ typedef struct NvmlUnrepairable {
     unsigned is_set;
 } NvmlUnrepairable;
 
+typedef struct NvmlLicense {
+    unsigned code, is_licensed;
+    char details[276];
+} NvmlLicense;
+
+typedef struct NvmlLicenses {
+    int is_supported;
+    unsigned count;
+    NvmlLicense items[NV_GRID_LICENSE_FEATURE_MAX_COUNT];
+} NvmlLicenses;
+
+typedef struct NvmlGpmSupport {
+    unsigned version, is_supported;
+} NvmlGpmSupport;
+
+typedef struct NvmlGpmMetric {
+    unsigned id, status;
+    double value;
+    char *names[3];
+} NvmlGpmMetric;
+
+typedef struct NvmlGpmMetrics {
+    unsigned version, count;
+    NvmlGpmSample before, after;
+    NvmlGpmMetric items[NV_GPM_METRIC_MAX];
+} NvmlGpmMetrics;
+
 /* All that drivers before 550 give. */
 typedef struct NvmlFabricV1 {
     unsigned char cluster_uuid[16];
@@ -223,6 +267,19 @@ typedef struct NvmlFabric {
     X(nvmlDeviceGetGpuFabricInfo, (NvmlHandle, NVML_TYPE(NvmlFabricV1, nvmlGpuFabricInfo_t) *))    \
     X(nvmlDeviceGetGpuFabricInfoV, (NvmlHandle, NVML_TYPE(NvmlFabric, nvmlGpuFabricInfoV_t) *))    \
     X(nvmlDeviceGetFieldValues, (NvmlHandle, int, NVML_TYPE(NvmlField, nvmlFieldValue_t) *))       \
+    X(nvmlDeviceGetTotalEnergyConsumption, (NvmlHandle, NvmlU64 *))                                \
+    X(nvmlDeviceGetEncoderUtilization, (NvmlHandle, unsigned *, unsigned *))                       \
+    X(nvmlDeviceGetDecoderUtilization, (NvmlHandle, unsigned *, unsigned *))                       \
+    X(nvmlDeviceGetGridLicensableFeatures_v4,                                                      \
+      (NvmlHandle, NVML_TYPE(NvmlLicenses, nvmlGridLicensableFeatures_t) *))                       \
+    X(nvmlDeviceGetGpuInstanceId, (NvmlHandle, unsigned *))                                        \
+    X(nvmlDeviceGetDeviceHandleFromMigDeviceHandle, (NvmlHandle, NvmlHandle *))                    \
+    X(nvmlGpmQueryDeviceSupport, (NvmlHandle, NVML_TYPE(NvmlGpmSupport, nvmlGpmSupport_t) *))      \
+    X(nvmlGpmSampleAlloc, (NvmlGpmSample *))                                                       \
+    X(nvmlGpmSampleFree, (NvmlGpmSample))                                                          \
+    X(nvmlGpmSampleGet, (NvmlHandle, NvmlGpmSample))                                               \
+    X(nvmlGpmMigSampleGet, (NvmlHandle, unsigned, NvmlGpmSample))                                  \
+    X(nvmlGpmMetricsGet, (NVML_TYPE(NvmlGpmMetrics, nvmlGpmMetricsGet_t) *))                       \
     X(nvmlDeviceGetComputeRunningProcesses_v3,                                                     \
       (NvmlHandle, unsigned *, NVML_TYPE(NvmlProcess, nvmlProcessInfo_t) *))                       \
     X(nvmlDeviceGetGraphicsRunningProcesses_v3,                                                    \

@@ -65,6 +65,10 @@ void nvml_list_instances(NvmlGpu *gpu, DeviceList *list);
 void nvml_describe_identity(NvmlGpu *gpu, DeviceFacts *facts);
 
 void nvml_read_memory_health(NvmlGpu *gpu, Readings *readings);
+
+/* Waits a fraction of a second, on a GPU that has any such counters. `readings` must already have
+ * the links of a card, or the `gpu_instance` of a MIG instance. */
+void nvml_read_activity(NvmlGpu *gpu, Readings *readings);
 void nvml_find_users(NvmlGpu *gpu, Readings *readings);
 Links nvml_read_links(NvmlGpu *gpu);
 Fabric nvml_read_fabric(NvmlGpu *gpu);

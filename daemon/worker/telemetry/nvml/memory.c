@@ -35,6 +35,8 @@ static void read_spares(NvmlGpu *gpu, Readings *readings)
     unsigned correctable, uncorrectable, pending, failed;
     if (NVML_GET(gpu, nvmlDeviceGetRemappedRows, &correctable, &uncorrectable, &pending, &failed)) {
         readings_set(readings, GAUGE_REMAPPED_ROWS, (double)correctable + uncorrectable);
+        readings_set(readings, GAUGE_CORRECTABLE_REMAPPED_ROWS, correctable);
+        readings_set(readings, GAUGE_UNCORRECTABLE_REMAPPED_ROWS, uncorrectable);
         readings_set(readings, GAUGE_REMAP_PENDING, pending);
         readings_set(readings, GAUGE_REMAP_FAILED, failed);
     } else if (NVML_GET(gpu, nvmlDeviceGetRetiredPagesPendingStatus, &pending))

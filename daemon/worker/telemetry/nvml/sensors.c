@@ -21,6 +21,7 @@ static void read_memory_use(NvmlGpu *gpu, Readings *readings)
     if (NVML_GET(gpu, nvmlDeviceGetMemoryInfo_v2, &memory)) {
         readings_set(readings, GAUGE_MEMORY_USED, (double)memory.used);
         readings_set(readings, GAUGE_MEMORY_FREE, (double)memory.free);
+        readings_set(readings, GAUGE_MEMORY_RESERVED, (double)memory.reserved);
     }
 }
 
@@ -42,15 +43,37 @@ static void read_sensors(NvmlGpu *gpu, Readings *readings)
         readings_set(readings, GAUGE_MAX_CLOCK, n * 1e6);
     if (NVML_GET(gpu, nvmlDeviceGetClockInfo, NV_CLOCK_MEM, &n))
         readings_set(readings, GAUGE_MEMORY_CLOCK, n * 1e6);
-    if (NVML_GET(gpu, nvmlDeviceGetUtilizationRates, &utilization))
+    if (NVML_GET(gpu, nvmlDeviceGetUtilizationRates, &utilization)) {
         readings_set(readings, GAUGE_UTILIZATION, utilization.gpu / 100.0);
+        readings_set(readings, GAUGE_MEMORY_UTILIZATION, utilization.memory / 100.0);
+    }
     read_memory_use(gpu, readings);
     read_throttle(gpu, readings);
 }
 
+static void read_license(NvmlGpu *gpu, Readings *readings)
+{
+    NvmlLicenses licenses = {0};
+    if (!NVML_GET(gpu, nvmlDeviceGetGridLicensableFeatures_v4, &licenses))
+        return;
+    bool is_licensed = false;
+    for (size_t i = 0; i < MIN(licenses.count, ARRAY_SIZE(licenses.items)); i++)
+        is_licensed |= licenses.items[i].code == NV_GRID_LICENSE_FEATURE_CODE_VGPU &&
+                       licenses.items[i].is_licensed;
+    readings_set(readings, GAUGE_VGPU_LICENSED, licenses.is_supported && is_licensed);
+}
+
 static void read_slow_sensors(NvmlGpu *gpu, Readings *readings)
 {
-    unsigned n;
+    unsigned n, period_usec;
+    NvmlU64 millijoules;
+    if (NVML_GET(gpu, nvmlDeviceGetTotalEnergyConsumption, &millijoules))
+        readings_set(readings, GAUGE_ENERGY, (double)millijoules / 1e3);
+    if (NVML_GET(gpu, nvmlDeviceGetEncoderUtilization, &n, &period_usec))
+        readings_set(readings, GAUGE_ENCODER_UTILIZATION, n / 100.0);
+    if (NVML_GET(gpu, nvmlDeviceGetDecoderUtilization, &n, &period_usec))
+        readings_set(readings, GAUGE_DECODER_UTILIZATION, n / 100.0);
+    read_license(gpu, readings);
     if (NVML_GET(gpu, nvmlDeviceGetFanSpeed, &n))
         readings_set(readings, GAUGE_FAN_SPEED, n / 100.0);
     if (NVML_GET(gpu, nvmlDeviceGetPcieReplayCounter, &n))
@@ -88,15 +111,22 @@ static void read_all(NvmlGpu *gpu, Readings *readings)
         readings->links = nvml_read_links(gpu);
         readings->fabric = nvml_read_fabric(gpu);
     }
+    if (gpu->query->profiles && !gpu->fault)
+        nvml_read_activity(gpu, readings);
     if (!gpu->query->context_open)
         readings->needs_persistence = needs_persistence(gpu);
     nvml_find_users(gpu, readings);
 }
 
-/* Its memory and its processes are all that an instance has of its own. */
+/* Its memory, its activity and its processes are all that an instance has of its own. */
 static void read_instance(NvmlGpu *gpu, Readings *readings)
 {
+    unsigned id;
     read_memory_use(gpu, readings);
+    if (gpu->query->thorough && NVML_GET(gpu, nvmlDeviceGetGpuInstanceId, &id))
+        readings->gpu_instance = id + 1;
+    if (gpu->query->profiles && readings->gpu_instance)
+        nvml_read_activity(gpu, readings);
     nvml_find_users(gpu, readings);
 }
 
