@@ -1,4 +1,15 @@
 # Included by the top-level Makefile.am.
 
+libcommon_a_SOURCES += \
+	daemon/model/history/job_change.c daemon/model/history/job_change.h daemon/model/history/process.h \
+	daemon/sysinfo/process.c daemon/sysinfo/process.h
+
 libsupervisor_a_SOURCES += \
-	daemon/core/state/workload.c daemon/core/state/workload.h
+	daemon/api/route/pods.c \
+	daemon/core/schedule/job_verdict.c daemon/core/schedule/job_verdict.h \
+	daemon/core/schedule/workloads.c daemon/core/schedule/workloads.h \
+	daemon/core/state/workload.c daemon/core/state/workload.h \
+	daemon/store/job_record.c daemon/store/job_record.h \
+	daemon/store/job_tables.c daemon/store/job_tables.h \
+	daemon/store/queries.c daemon/store/queries.h \
+	daemon/store/statement.c daemon/store/statement.h

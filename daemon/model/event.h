@@ -12,6 +12,8 @@
 
 /* A line of the kernel log has its emitter for a source, such as "xid". */
 
+#define SUSPECT_JOBS "; suspect jobs: " /* in a fault's message, before their public names */
+
 typedef struct Event {
     uint64_t at_wall_usec;
     char device[DEVICE_ID_SIZE]; /* empty for the node */
@@ -19,4 +21,5 @@ typedef struct Event {
     char code[24];
     char message[MESSAGE_SIZE];
     bool is_warning;
+    bool has_suspect_jobs; /* which its device lists at the time */
 } Event;

@@ -1,6 +1,8 @@
 #include "model/reason.h"
 
-#include "base/util.h"
+#include "base/text.h"
+
+#include <string.h>
 
 const char *const status_names[N_STATUSES] = {"healthy", "degraded", "unknown", "unhealthy",
                                               "unmonitored"};
@@ -68,4 +70,12 @@ Action action_from_name(const char *name)
 Decision decision_worse(Decision a, Decision b)
 {
     return a == DECISION_NO_GO || b == DECISION_GO ? a : b;
+}
+
+const char *slurm_job_of_hold(const char *name)
+{
+    const char *id =
+        text_starts_with(name, SLURM_HOLD_PREFIX) ? name + strlen(SLURM_HOLD_PREFIX) : "";
+    uint64_t number;
+    return parse_u64(id, &number) ? id : NULL;
 }

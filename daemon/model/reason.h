@@ -98,6 +98,9 @@ typedef enum Decision {
 #define SLURM_HOLD_PREFIX "slurm-"              /* before the job's id, in the name of its hold */
 #define PREFLIGHT_WAIT_USEC (30 * USEC_PER_SEC) /* for fresh probes, unless the caller says */
 
+/* The job's id within such a name, or NULL for any other. */
+const char *slurm_job_of_hold(const char *name);
+
 extern const char *const decision_names[N_DECISIONS];
 
 Decision decision_worse(Decision a, Decision b);

@@ -10,7 +10,7 @@
 #include <sys/types.h>
 
 #define DATABASE_FILE "state.db"
-#define DATABASE_FORMAT 2
+#define DATABASE_FORMAT 3
 
 typedef struct Database {
     char *folder, *path;

@@ -5,9 +5,11 @@
 #include "core/inventory/inventory.h"
 #include "core/inventory/presence.h"
 #include "core/schedule/after_job.h"
+#include "core/schedule/workloads.h"
 #include "store/card_record.h"
 #include "store/component_record.h"
 #include "store/hold_record.h"
+#include "store/job_record.h"
 #include "store/log_record.h"
 #include "store/port_record.h"
 #include "store/record_upgrade.h"
@@ -17,6 +19,7 @@
 
 #define NODE_KEY "node"
 #define DEVICE_PREFIX "device/"
+#define PASS_PREFIX "pass/" /* apart, since it changes with every pass and the rest is large */
 
 static json_t *rerun_to_record(const Rerun *rerun)
 {
@@ -51,6 +54,7 @@ static json_t *device_to_record(const Node *node, const Device *device)
     component_to_record(node, &device->base, json);
     sensing_to_record(device, json);
     card_to_record(device, json);
+    device_jobs_to_record(device, json);
     json_put_u64(json, "clean_usec", device->clean_usec);
     json_put(json, "rerun", rerun_to_record(&device->rerun));
     json_put(json, "while_held", held_results_to_record(device));
@@ -71,8 +75,25 @@ static Device *device_from_record(const Node *node, const char *id, const json_t
     device->clean_usec = json_get_u64(json, "clean_usec");
     component_from_record(node, &device->base, json, now);
     card_from_record(device, json);
+    device_jobs_from_record(device, json);
     rerun_from_record(json_get_object(json, "rerun"), &device->rerun);
     return device;
+}
+
+static void last_pass_to_records(const Device *device, json_t *records)
+{
+    AUTO_FREE char *key = xasprintf(PASS_PREFIX "%s", device->base.id);
+    if (device->passed_wall_usec)
+        json_put(records, key, json_pack("{s:I}", "usec", (json_int_t)device->passed_wall_usec));
+}
+
+/* Earlier formats have the time only for a device that was held. */
+static void last_pass_from_records(Device *device, const json_t *records)
+{
+    AUTO_FREE char *key = xasprintf(PASS_PREFIX "%s", device->base.id);
+    const json_t *record = json_get_object(records, key);
+    device->passed_wall_usec = record ? json_get_u64(record, "usec")
+                                      : device->base.probes[PROBE_CORRECTNESS].last_pass.wall_usec;
 }
 
 json_t *records_renew(const Node *node, const Node *earlier, const json_t *earlier_records)
@@ -82,6 +103,7 @@ json_t *records_renew(const Node *node, const Node *earlier, const json_t *earli
     json_put_text(own, "boot_id", node->boot_id);
     json_put(records, NODE_KEY, own);
     holds_to_records(node, records);
+    jobs_to_records(node, earlier, earlier_records, records);
     ports_to_records(node, records);
     kernel_log_to_records(&node->kernel_log, records);
     for (size_t i = 0; i < node->n_known; i++) {
@@ -90,6 +112,7 @@ json_t *records_renew(const Node *node, const Node *earlier, const json_t *earli
                            ? json_object_get(earlier_records, key)
                            : NULL;
         json_put(records, key, same ? json_incref(same) : device_to_record(node, node->devices[i]));
+        last_pass_to_records(node->devices[i], records);
     }
     return records;
 }
@@ -122,7 +145,11 @@ size_t records_restore(Node *node, json_t *records, Instant now)
         node_add(node, device);
         if (*boot_id && text_equal(boot_id, node->boot_id))
             held_results_from_record(device, json_get_object(record, "while_held"));
+        last_pass_from_records(device, records);
     }
+    jobs_from_records(node, records);
+    if (is_new_boot)
+        workloads_end_all(node, now);
     inventory_settle(node, now);
     for (size_t i = 0; i < node->n_known; i++) {
         Device *device = node->devices[i];

@@ -1,5 +1,5 @@
 /* What the node must not forget, as JSON documents under the keys "node" and "device/ID", and
- * those of hold_record.h, log_record.h and port_record.h.
+ * those of hold_record.h, job_record.h, log_record.h and port_record.h.
  *
  * This is part of the stored format (docs/state.md): a later version may add fields, and must
  * still read these. A record changes only when something worth a disk write has. */

@@ -24,4 +24,23 @@ const char *const schema_migrations[DATABASE_FORMAT] = {
     "CREATE INDEX events_for_reports ON events (at) WHERE source != 'hold';"
     "CREATE INDEX events_that_expire ON events (at) WHERE source != 'operator';"
     "CREATE TABLE recent_faults (kind TEXT, id INTEGER, PRIMARY KEY (kind, id)) WITHOUT ROWID;",
+
+    /* Users' jobs: see job_tables.h. `started` and `ended` are on the wall clock, and `at` is the
+     * last write on the history clock. */
+    "CREATE TABLE jobs ("
+    "    id INTEGER PRIMARY KEY, at INTEGER NOT NULL, started INTEGER NOT NULL, ended INTEGER,"
+    "    verdict TEXT NOT NULL, may_pass INTEGER NOT NULL, keep INTEGER NOT NULL, name TEXT,"
+    "    body TEXT NOT NULL);"
+    "CREATE INDEX jobs_by_verdict ON jobs (verdict);"
+    "CREATE INDEX jobs_by_name ON jobs (name);"
+    "CREATE INDEX jobs_by_age ON jobs (keep, at);"
+
+    "CREATE TABLE awaited_passes ("
+    "    id INTEGER PRIMARY KEY, job INTEGER NOT NULL, device TEXT NOT NULL, UNIQUE (job, device));"
+    "CREATE INDEX awaited_passes_by_device ON awaited_passes (device);"
+    "CREATE TRIGGER job_removed AFTER DELETE ON jobs"
+    "    BEGIN DELETE FROM awaited_passes WHERE job = old.id; END;"
+
+    /* An index on an expression, since a new column would have every event written again. */
+    "CREATE INDEX events_by_device ON events (" EVENT_DEVICE ", at, source);",
 };

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/timer.h"
+#include "store/queries.h"
 #include "store/thread.h"
 
 #define TIMEOUT_USEC (5 * USEC_PER_SEC)
@@ -115,7 +116,7 @@ static Importance importance_of(const Event *event)
                                                                        : IMPORTANCE_ROUTINE;
 }
 
-void store_add_event(Store *store, const Event *event)
+void store_add_event(Store *store, const Event *event, json_t *more)
 {
     AUTO_JSON json_t *json = json_object();
     json_put_text(json, "at", format_time(event->at_wall_usec).text);
@@ -124,8 +125,26 @@ void store_add_event(Store *store, const Event *event)
     json_put_text(json, "code", event->code);
     json_put_text(json, "class", event->class);
     json_put_text(json, "message", event->message);
+    json_object_update(json, more);
     add_history(store, (Row){ROW_EVENT, xstrdup(event->source), dump(json),
                              .wall_usec = event->at_wall_usec, .importance = importance_of(event)});
+}
+
+void store_add_job_change(Store *store, const JobChange *change)
+{
+    const json_t *faults = json_object_get(json_get_object(change->detail, "job"), "faults");
+    const bool is_of_fault = change->kind == CHANGE_BY_FAULT || json_array_size(faults);
+    add_history(store, (Row){ROW_JOB_CHANGE, xstrdup(change->subject), dump(change->detail),
+                             .importance = change->kind == CHANGE_OF_DEVICE_ID ? IMPORTANCE_ACTION
+                                           : is_of_fault                       ? IMPORTANCE_FAULT
+                                                                               : IMPORTANCE_ROUTINE,
+                             .change = change->kind});
+}
+
+void store_move_history(Store *store, const char *from, const char *to)
+{
+    add_history(store,
+                (Row){ROW_MOVE, xstrdup(from), xstrdup(to), .importance = IMPORTANCE_ACTION});
 }
 
 uint64_t store_dropped(const Store *store)
@@ -360,7 +379,7 @@ static int on_retry(sd_event_source *source, uint64_t usec, void *store)
 static void run_query(Task *task)
 {
     QueryTask *query = (QueryTask *)task;
-    task->ok = tables_query(database_of(task), &query->query, &query->rows, &task->error);
+    task->ok = queries_answer(database_of(task), &query->query, &query->rows, &task->error);
 }
 
 static void answer(QueryTask *query, const char *rows, const char *error)
@@ -378,6 +397,7 @@ static void finish_query(Task *task)
     Store *store = task->context;
     answer(query, task->ok ? strbuf_text(&query->rows) : NULL, task->error.text);
     strbuf_clear(&query->rows);
+    text_list_clear(&query->query.devices);
     if (!task->ok && !*store->write_error.text)
         have_writer_look(store);
 }
@@ -397,6 +417,9 @@ bool store_query(Store *store, const Query *query, QueryDone done, void *context
             return false;
     *q = (QueryTask){
         {run_query, finish_query, .context = store}, *query, {0}, done, context, q->deadline};
+    q->query.devices = (TextList){0};
+    for (size_t i = 0; i < query->devices.count; i++)
+        text_list_add(&q->query.devices, query->devices.items[i]);
     timer_start(q->deadline, TIMEOUT_USEC);
     if (!store->is_open) /* the query must then wait for the write that prepares the file */
         start_write(store);
@@ -409,8 +432,10 @@ static void store_free(Store *store)
     database_done(&store->database);
     clear_write(&store->write);
     clear_write(&store->last_write);
-    for (size_t i = 0; i < MAX_QUERIES; i++)
+    for (size_t i = 0; i < MAX_QUERIES; i++) {
         strbuf_clear(&store->queries[i].rows);
+        text_list_clear(&store->queries[i].query.devices);
+    }
     json_decref(store->records);
     json_decref(store->written);
     json_decref(store->writing);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "model/event.h"
+#include "model/history/query.h"
 #include "store/tables.h"
 
 #include <systemd/sd-event.h>
@@ -33,7 +34,13 @@ bool store_close(Store *store);
 /* `records` is the whole set, which the store keeps and nobody changes. */
 void store_set_records(Store *store, json_t *records);
 void store_add_result(Store *store, const char *device, const char *probe, const Result *result);
-void store_add_event(Store *store, const Event *event);
+void store_add_job_change(Store *store, const JobChange *change);
+
+/* `more` has further fields, and may be NULL. */
+void store_add_event(Store *store, const Event *event, json_t *more);
+
+/* Gives a device's results and events to its new id. */
+void store_move_history(Store *store, const char *from, const char *to);
 
 typedef enum Commit {
     COMMIT_DONE,    /* nothing was pending */
@@ -44,8 +51,9 @@ typedef enum Commit {
 /* Writes all that is pending in one transaction. */
 Commit store_commit(Store *store);
 
-/* `done` is called once, within 5 s. False, with no call, if too many are waiting. */
+/* Copies the query. `done` is called once, within 5 s. False, with no call, if too many are
+ * waiting. */
 bool store_query(Store *store, const Query *query, QueryDone done, void *context);
 
-/* Results and events that were dropped while the disk could not be written. */
+/* Results, events and changes of jobs that were dropped while the disk could not be written. */
 uint64_t store_dropped(const Store *store);

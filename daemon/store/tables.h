@@ -1,14 +1,17 @@
-/* The SQL: writing a batch, keeping the history within its limits, and answering queries. */
+/* The SQL that writes a batch, and keeps the history within its limits. */
 #pragma once
 
-#include "base/strbuf.h"
-#include "model/query.h"
+#include "model/history/job_change.h"
+#include "model/probe.h"
 #include "store/database.h"
 
 typedef enum RowKind {
     ROW_RECORD, /* with no body, deletes it */
     ROW_RESULT,
     ROW_EVENT,
+    ROW_JOB_CHANGE,
+    ROW_MOVE, /* gives the results and events of the device `key` to the one that `body` names */
+    N_ROW_KINDS,
 } RowKind;
 
 typedef enum Importance {
@@ -25,6 +28,7 @@ typedef struct Row {
     uint64_t at_usec, wall_usec; /* on the history clock, and on the wall clock */
     Importance importance;
     char probe[PROBE_NAME_SIZE]; /* of a result */
+    JobChangeKind change;        /* of such a row */
 } Row;
 
 typedef struct RowList {
@@ -50,6 +54,3 @@ bool tables_write(Database *database, const RowList *records, const RowList *his
 
 /* Removes a bounded amount, so that no commit waits long behind it, and says if more is due. */
 bool tables_prune(Database *database, Retention retention, bool *ret_more, Error *error);
-
-/* For any thread. Appends the rows as query.h describes them. */
-bool tables_query(Database *database, const Query *query, StrBuf *out, Error *error);

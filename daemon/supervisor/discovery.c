@@ -210,7 +210,7 @@ static void list_devices(Lister *lister)
     if (discovery->paused) {
         /* With no list to go by, the bus tells which remembered devices are still there. */
         if (lister->source.state == SOURCE_PENDING || lister->awaited)
-            conclude(lister, SOURCE_DOWN, "it is not asked while a device is paused");
+            conclude(lister, SOURCE_DOWN, NOT_ASKED_IN_PAUSE);
         return;
     }
     if (library && !*library) {

@@ -15,6 +15,7 @@
 #include "supervisor/sensor_workers.h"
 #include "supervisor/spawn.h"
 #include "supervisor/worker_arguments.h"
+#include "sysinfo/process.h"
 
 typedef struct Worker {
     struct Worker *next;
@@ -69,6 +70,9 @@ static void on_probe_readings(const Worker *worker, const Readings *readings)
     reading_plan_after_probe(worker->work, readings, clock_now());
     if (telemetry_record_during_probe(worker->engine->node, worker->work, readings, clock_now()))
         child_interrupt(worker->child);
+    workloads_follow_readings(worker->engine->node, worker->work->subject, readings,
+                              (ProcessLookup){process_describe, worker->engine->launcher.procfs},
+                              clock_now());
     engine_poke(worker->engine);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "core/inventory/reconfigure.h"
+#include "core/schedule/job_verdict.h"
 #include "core/state/announce.h"
 #include "store/record.h"
 #include "store/store.h"
@@ -31,9 +32,30 @@ static void on_event(const Event *event, void *context)
 {
     Publisher *publisher = context;
     Snapshot *next = &publisher->next;
-    store_add_event(publisher->routes.store, event);
+    AUTO_JSON json_t *more = json_object();
+    if (event->has_suspect_jobs)
+        workloads_put_suspects(more, node_find(publisher->routes.live, event->device));
+    store_add_event(publisher->routes.store, event, more);
     next->events = xreallocarray(next->events, next->n_events + 1, sizeof *event);
     next->events[next->n_events++] = *event;
+}
+
+/* These go in the commit that has the records of the same moment. Changes of ids come before the
+ * events, which use the new ones. */
+static void store_history(Publisher *publisher)
+{
+    Node *node = publisher->routes.live;
+    for (size_t i = 0; i < node->workloads.n_changes; i++) {
+        const JobChange *change = &node->workloads.changes[i];
+        store_add_job_change(publisher->routes.store, change);
+        const Device *renamed = change->kind == CHANGE_OF_DEVICE_ID
+                                    ? node_find(node, json_get_text(change->detail, "id"))
+                                    : NULL;
+        if (renamed && renamed->retired_wall_usec) /* its successor has taken the old id */
+            store_move_history(publisher->routes.store, change->subject, renamed->base.id);
+    }
+    workloads_drop_changes(&node->workloads);
+    announce_changes(node, clock_now(), on_event, publisher);
 }
 
 static void log_event(const Event *event)
@@ -86,7 +108,7 @@ void publisher_update(Publisher *publisher)
     publisher->behind = publisher->committing.node != NULL;
     if (publisher->behind)
         return;
-    announce_changes(publisher->routes.live, clock_now(), on_event, publisher);
+    store_history(publisher);
     publisher->routes.live->history_dropped = store_dropped(publisher->routes.store);
     publisher->committing = publisher->next;
     publisher->committing.node = node_copy(publisher->routes.live, publisher->routes.view);
@@ -136,7 +158,10 @@ static void set_all_records(Publisher *publisher)
 static void on_lost(const char *cause, void *context)
 {
     Publisher *publisher = context;
-    note_loss(publisher->routes.live, cause);
+    Node *node = publisher->routes.live;
+    note_loss(node, cause);
+    for (size_t i = 0; i < node->workloads.count; i++)
+        job_verdict_save(node, &node->workloads.items[i]);
     /* At once, so that the new file is never without the record of the loss. */
     set_all_records(publisher);
     publisher->routes.poke(publisher->routes.poke_context);
@@ -171,7 +196,7 @@ void publisher_free(Publisher *publisher)
 {
     if (!publisher)
         return;
-    announce_changes(publisher->routes.live, clock_now(), on_event, publisher);
+    store_history(publisher);
     set_all_records(publisher);
     const bool durable = store_close(publisher->routes.store);
     log_and_clear(&publisher->committing);

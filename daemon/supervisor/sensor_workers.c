@@ -6,8 +6,10 @@
 #include "core/health/verdict.h"
 #include "core/schedule/reading_plan.h"
 #include "core/schedule/schedule.h"
+#include "core/schedule/workloads.h"
 #include "supervisor/worker_arguments.h"
 #include "supervisor/worker_lock.h"
+#include "sysinfo/process.h"
 
 #include <errno.h>
 
@@ -74,6 +76,8 @@ static void record(const SensorWorkers *workers, const Work *work, const Reading
     const Instant now = clock_now();
     reading_plan_next(work, readings, unsafe, now);
     telemetry_record(workers->node, device, readings, unsafe, now);
+    workloads_follow_readings(workers->node, device, readings,
+                              (ProcessLookup){process_describe, workers->launcher->procfs}, now);
 }
 
 static void take_shared_readings(const SensorWorkers *workers, Slot *slot, const Readings *readings)

@@ -46,6 +46,28 @@ def add_events(machine, rows, days, source, code):
         db.execute("COMMIT")
 
 
+def add_jobs(machine, rows, like, verdict=None, devices=None):
+    """Adds copies of the ended job of that name, on each of `devices` in turn if they are given."""
+    with database(machine) as db:
+        at, started, ended, keep, body = db.execute(
+            "SELECT at, started, ended, keep, body FROM jobs WHERE name = ?", (like,)).fetchone()
+        job = json.loads(body)
+        if verdict:
+            job["verdict"], keep = verdict, 2 if verdict == "suspect" else 0
+        (last,) = db.execute("SELECT max(id) FROM jobs").fetchone()
+
+        def row(n):
+            copy = {**job, "id": n, "name": f"slurm-{10**7 + n}",
+                    "devices": [devices[n % len(devices)]] if devices else job["devices"]}
+            return (n, at + n, started, ended, job["verdict"], keep, copy["name"],
+                    json.dumps(copy, separators=(",", ":")))
+        db.execute("BEGIN")
+        db.executemany("INSERT INTO jobs VALUES (?, ?, ?, ?, ?, 1, ?, ?, ?)",
+                       map(row, range(last + 1, last + 1 + rows)))
+        db.execute("UPDATE records SET body = ? WHERE key = 'jobs'", (json.dumps({"last_id": last + rows}),))
+        db.execute("COMMIT")
+
+
 def leave_long_history(machine, results, events):
     """Of eight GPUs over 900 days. The events are those of holds, which a report has to leave out."""
     machine.fake(*map(gpu, range(8)))

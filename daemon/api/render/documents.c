@@ -7,6 +7,8 @@
 #include <math.h>
 #include <string.h>
 
+#define MAX_JOBS_OF_DEVICE 64 /* /v1/jobs lists more */
+
 static json_t *list_reasons(const Component *component, ReasonCode left_out, Instant now)
 {
     json_t *all = json_array();
@@ -138,6 +140,11 @@ static json_t *document_links(const Device *device)
     return all;
 }
 
+static void put_time(json_t *json, const char *key, uint64_t wall_usec)
+{
+    json_put_text(json, key, wall_usec ? format_time(wall_usec).text : "");
+}
+
 json_t *document_device(const Device *device, Instant now)
 {
     const DeviceFacts *facts = &device->facts;
@@ -166,6 +173,9 @@ json_t *document_device(const Device *device, Instant now)
     json_put_text(json, "occupancy", occupancy_names[device->sensing.occupancy]);
     json_put_text(json, "used_by",
                   device->sensing.occupancy == OCCUPANCY_IN_USE ? device->sensing.user : "");
+    json_put_bool(json, "present", device->listed && !device->gone);
+    put_time(json, "last_pass_at", device->passed_wall_usec);
+    put_time(json, "retired_at", device->retired_wall_usec);
     json_put(json, "reasons", document_reasons(&device->base, now));
     json_put(json, "probes", document_probes(&device->base, NULL, now));
     json_put(json, "telemetry", document_telemetry(device, now));
@@ -174,11 +184,40 @@ json_t *document_device(const Device *device, Instant now)
     return json;
 }
 
+json_t *document_device_with_jobs(const Node *node, const Device *device, Instant now)
+{
+    json_t *json = document_device(device, now), *jobs = json_array();
+    for (size_t i = node->workloads.count; i-- > 0 && json_array_size(jobs) < MAX_JOBS_OF_DEVICE;)
+        if (workload_uses(&node->workloads.items[i], device->base.id))
+            json_array_append_new(jobs, workload_to_json(&node->workloads.items[i], 0));
+    json_put(json, "jobs", jobs);
+    workloads_put_suspects(json, device);
+    return json;
+}
+
+json_t *document_retired(const Node *node)
+{
+    json_t *all = json_array();
+    for (size_t i = node->n_listed; i < node->n_known; i++) {
+        const Device *device = node->devices[i];
+        if (!device->retired_wall_usec)
+            continue;
+        json_t *json = json_object();
+        json_put_text(json, "id", device->base.id);
+        json_put_text(json, "name", device->facts.name);
+        json_put_text(json, "serial", device->facts.serial);
+        json_put_text(json, "pci", pci_format(device->facts.pci).text);
+        put_time(json, "retired_at", device->retired_wall_usec);
+        json_array_append_new(all, json);
+    }
+    return all;
+}
+
 json_t *document_devices(const Node *node, Instant now)
 {
     json_t *all = json_array();
     for (size_t i = 0; i < node->n_listed; i++)
-        json_array_append_new(all, document_device(node->devices[i], now));
+        json_array_append_new(all, document_device_with_jobs(node, node->devices[i], now));
     return all;
 }
 

@@ -4,6 +4,8 @@
 #include "core/admission/preflight.h"
 
 json_t *document_device(const Device *device, Instant now);
+json_t *document_device_with_jobs(const Node *node, const Device *device, Instant now);
+json_t *document_retired(const Node *node);
 json_t *document_temperatures(const Device *device, Instant now);
 json_t *document_devices(const Node *node, Instant now);
 json_t *document_node_probes(const Node *node, Instant now);

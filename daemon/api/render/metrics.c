@@ -53,6 +53,24 @@ static void write_warnings(Writer *writer)
         write_sample(writer, stands[code], TEXTS("warning", warning_names[code]));
 }
 
+/* Jobs that are only processes have no labels, so they share one series. */
+static void write_jobs(Writer *writer)
+{
+    const Workloads *workloads = &writer->node->workloads;
+    const char *id = writer->device->base.id;
+    AUTO_JSON json_t *written = json_object();
+    for (size_t i = 0; i < workloads->count; i++) {
+        if (!workload_uses(&workloads->items[i], id))
+            continue;
+        const PublicLabels job = workload_public_labels(&workloads->items[i], id);
+        AUTO_FREE char *key = xasprintf("%s\n%s\n%s", job.hpc_job, job.namespace, job.pod);
+        if (!json_object_get(written, key))
+            write_sample(writer, 1,
+                         TEXTS("hpc_job", job.hpc_job, "namespace", job.namespace, "pod", job.pod));
+        json_put_bool(written, key, true);
+    }
+}
+
 static void write_device_count(Writer *writer)
 {
     write_sample(writer, writer->node->ready ? (double)node_count_found(writer->node) : NAN, NULL);
@@ -275,6 +293,8 @@ static const Metric metrics[] = {
      PER_DEVICE, write_device_info, {NULL}},
     {"gpuwatch_device_status", "gauge", "1 for the device's status, 0 for the others.",
      PER_DEVICE, write_device_status, {NULL}},
+    {"gpuwatch_device_job_info", "gauge", "1 for each job that is running on it.",
+     PER_DEVICE, write_jobs, {NULL}},
     {"gpuwatch_device_activity", "gauge", "1 for the device's activity, 0 for the others.",
      PER_DEVICE, write_activity, {NULL}},
     {"gpuwatch_device_reason", "gauge", "1 for each reason for the device's status.",

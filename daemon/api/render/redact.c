@@ -1,11 +1,14 @@
 #include "api/render/redact.h"
 
 #include "base/strbuf.h"
+#include "core/state/workload.h"
+#include "model/event.h"
 
 #include <string.h>
 
 #define HIDDEN "<hidden>"
 #define UNKNOWN "<unknown>" /* NVIDIA's, for an error that belongs to no process */
+#define JOB_FIELD "pod_uid" /* every job has it */
 #define MAX_NAME_BYTES 15   /* the kernel's limit for a task's name */
 
 /* In a line that holds `mark`, a name stands between `before` and `after`. No mark has a character
@@ -55,10 +58,12 @@ static char *hide(char *text, const NamePlace *place)
 
 char *redact_text(const char *text)
 {
-    char *copy = xstrdup(text);
+    const char *jobs = strstr(text, SUSPECT_JOBS);
+    jobs = jobs ? jobs : text + strlen(text);
+    AUTO_FREE char *quoted = xasprintf("%.*s", (int)(jobs - text), text);
     for (size_t i = 0; i < ARRAY_SIZE(places); i++)
-        copy = hide(copy, &places[i]);
-    return copy;
+        quoted = hide(quoted, &places[i]);
+    return xasprintf("%s%s", quoted, jobs);
 }
 
 bool redact_may_apply(const char *text)
@@ -66,12 +71,21 @@ bool redact_may_apply(const char *text)
     for (size_t i = 0; i < ARRAY_SIZE(places); i++)
         if (strstr(text, places[i].mark))
             return true;
-    return false;
+    return strstr(text, JOB_FIELD) != NULL;
+}
+
+static void redact_job(json_t *job)
+{
+    json_put(job, "user", NULL);
+    if (text_equal(json_get_text(job, "kind"), workload_kind_names[WORKLOAD_PROCESS]))
+        json_put(job, "name", NULL);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as our documents */
 void redact_json(json_t *json)
 {
+    if (json_object_get(json, JOB_FIELD) && json_object_get(json, "verdict"))
+        redact_job(json);
     JSON_EACH (item, json)
         redact_json(item);
     const char *key;

@@ -1,5 +1,6 @@
-/* Takes programs' names out of quoted kernel log lines. Most systems keep that log from their
- * users. It is done as an answer is written, so that it also covers whatever is already stored. */
+/* Takes users' and programs' names out of jobs, and out of quoted kernel log lines. Most systems
+ * keep that log from their users. It is done as an answer is written, so that it also covers
+ * whatever is already stored. */
 #pragma once
 
 #include "base/json.h"
@@ -10,5 +11,5 @@ char *redact_text(const char *text);
 /* A quick test of plain text or of written JSON. False means that there is nothing to redact. */
 bool redact_may_apply(const char *text);
 
-/* Redacts every "message" in place, so `json` must share nothing. It may be NULL. */
+/* Redacts every job and "message" in place, so `json` must share nothing. It may be NULL. */
 void redact_json(json_t *json);

@@ -3,7 +3,7 @@
 
 #include "api/route/page_cache.h"
 #include "api/route/pending.h"
-#include "model/query.h"
+#include "model/history/query.h"
 
 struct Store;
 

@@ -24,6 +24,7 @@ void get_system(const Request *request);
 /* history.c: the store */
 void get_history(const Request *request);
 void get_events(const Request *request);
+void get_jobs(const Request *request);
 void get_report(const Request *request);
 
 /* commands.c */
@@ -39,6 +40,9 @@ void take_or_release_hold(const Request *request);
 
 /* hook.c */
 void put_hook(const Request *request);
+
+/* pods.c */
+void put_pod(const Request *request);
 
 /* preflight.c */
 void serve_preflight(const Request *request);

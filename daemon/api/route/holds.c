@@ -115,6 +115,7 @@ void take_or_release_hold(const Request *request)
     if ((!request->operand || parameter_check_hold_name(call, request->operand)) &&
         parameter_ttl(call, MAX_DURATION_USEC, &order.ttl_usec) &&
         parameter_text(call, "reason", reason, sizeof reason) &&
-        request_devices(request, &devices) && request_check_room(request, WAIT_FOR_ACTION))
+        request_job_notes(request, &order.job) && request_devices(request, &devices) &&
+        request_check_room(request, WAIT_FOR_ACTION))
         (text_equal(call->method, "DELETE") ? release : take)(request, &order);
 }

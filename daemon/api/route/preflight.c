@@ -13,6 +13,7 @@ typedef struct PreflightWaiter {
     Waiter waiter;
     uint64_t probe_deadline_usec; /* when the wait for probes ends */
     uint64_t ttl_usec;
+    JobNotes job;
     bool holding;      /* it has taken its hold, and the devices' workers may still be leaving */
     bool hold_was_new; /* so that it is ours to undo */
 } PreflightWaiter;
@@ -63,9 +64,9 @@ static void undo_hold(PreflightWaiter *own, Node *node, Instant now)
 static bool take_hold(PreflightWaiter *own, Node *node, Admission *admission, Instant now)
 {
     Waiter *waiter = &own->waiter;
-    const HoldOrder order = {waiter->preflight.hold, &admission->selected,
-                             own->ttl_usec,          NULL,
-                             waiter->call->caller,   waiter->preflight.asked_usec};
+    const HoldOrder order = {
+        waiter->preflight.hold, &admission->selected,         own->ttl_usec, NULL,
+        waiter->call->caller,   waiter->preflight.asked_usec, own->job};
     if (!own->holding) {
         own->hold_was_new = !hold_find(node, order.name);
         waiter->deadline_usec = now.boot_usec + CLEARANCE_PATIENCE_USEC;
@@ -82,7 +83,8 @@ static bool take_hold(PreflightWaiter *own, Node *node, Admission *admission, In
     if (clearance != CLEARANCE_DONE) {
         undo_hold(own, node, now);
         admission_withhold(admission, "worker_stuck", "a probe cannot be stopped");
-    }
+    } else
+        hold_confirm(node, &order, now);
     return true;
 }
 
@@ -151,13 +153,17 @@ static bool parse_choice_of_devices(const Request *request, Preflight *preflight
            BAD_PARAMETER(call, "prefer goes with count; say how many devices to pick");
 }
 
-static bool parse_hold(Call *call, PreflightWaiter *own)
+static bool parse_hold(const Request *request, PreflightWaiter *own)
 {
+    Call *call = request->call;
     const char *name = parameter_get(call, "hold");
+    for (const char *const *other = TEXTS("ttl", "user"); !name && *other; other++)
+        if (parameter_get(call, *other))
+            return BAD_PARAMETER(call, "%s goes with hold; name one", *other);
     if (!name)
-        return !parameter_get(call, "ttl") || BAD_PARAMETER(call, "ttl goes with hold; name one");
+        return true;
     TEXT_COPY(own->waiter.preflight.hold, name);
-    return parameter_check_hold_name(call, name) &&
+    return parameter_check_hold_name(call, name) && request_job_notes(request, &own->job) &&
            parameter_ttl(call, MAX_DURATION_USEC, &own->ttl_usec);
 }
 
@@ -192,7 +198,7 @@ static bool parse(const Request *request, PreflightWaiter *own)
         parameter_number(call, "min_gflops", &preflight->min_gflops) &&
         parameter_bool(call, "strict", &preflight->strict) &&
         parameter_choice(call, "format", formats, ARRAY_SIZE(formats), &format) &&
-        parameter_duration(call, "wait", MAX_WAIT_USEC, &wait_usec) && parse_hold(call, own) &&
+        parameter_duration(call, "wait", MAX_WAIT_USEC, &wait_usec) && parse_hold(request, own) &&
         (!node->ready || request_check_selectors(request, &preflight->selectors));
     own->waiter.as_text = format == 1;
     own->waiter.deadline_usec = own->probe_deadline_usec = request->now.boot_usec + wait_usec;

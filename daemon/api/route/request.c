@@ -35,24 +35,29 @@ void request_acknowledge(const Request *request, json_t *answer)
     request_wait(request, &waiter, sizeof waiter);
 }
 
-static bool parse_selectors(Call *call, const char *text, TextList *out)
+bool request_parse_selectors(const Request *request, const char *text, TextList *out)
 {
     Error error;
     return selectors_parse(text, out, &error) ||
-           call_fail(call, HTTP_BAD_REQUEST, "bad_selector", "%s", error.text);
+           call_fail(request->call, HTTP_BAD_REQUEST, "bad_selector", "%s", error.text);
 }
 
-static bool refuse_unmatched(Call *call, const char *selector)
+bool request_refuse_unmatched(const Request *request, const char *selector)
 {
-    return call_fail(call, HTTP_NOT_FOUND, "no_such_device",
+    return call_fail(request->call, HTTP_NOT_FOUND, "no_such_device",
                      "no device matches \"%.100s\"; gpuwatchctl devices and /v1/devices list them",
                      selector);
 }
 
 bool request_find_device(Request *request)
 {
+    const bool only_reads =
+        text_equal(request->call->method, "GET") || text_equal(request->call->method, "HEAD");
+    request->device = only_reads ? node_find_unlisted(request->node, request->operand) : NULL;
+    if (request->device)
+        return true;
     AUTO_TEXT_LIST TextList selectors = {0};
-    if (!parse_selectors(request->call, request->operand, &selectors))
+    if (!request_parse_selectors(request, request->operand, &selectors))
         return false;
     size_t matches = 0;
     for (size_t i = 0; i < request->node->n_listed; i++)
@@ -61,7 +66,7 @@ bool request_find_device(Request *request)
             matches++;
         }
     if (matches == 0)
-        return refuse_unmatched(request->call, request->operand);
+        return request_refuse_unmatched(request, request->operand);
     return matches == 1 || call_fail(request->call, HTTP_CONFLICT, "ambiguous_selector",
                                      "%zu devices match \"%.100s\"; use an id or an index", matches,
                                      request->operand);
@@ -70,7 +75,13 @@ bool request_find_device(Request *request)
 bool request_selectors(const Request *request, TextList *out)
 {
     const char *text = parameter_get(request->call, "devices");
-    return !text || parse_selectors(request->call, text, out);
+    return !text || request_parse_selectors(request, text, out);
+}
+
+bool request_job_notes(const Request *request, JobNotes *out)
+{
+    return parameter_text(request->call, "user", out->user, sizeof out->user) &&
+           parameter_bool(request->call, "late", &out->is_late);
 }
 
 bool request_check_ready(const Request *request)
@@ -84,7 +95,7 @@ bool request_check_selectors(const Request *request, const TextList *selectors)
 {
     const char *unmatched = selectors_find_unmatched(selectors, request->context->live);
     return !unmatched ||
-           (request_check_ready(request) && refuse_unmatched(request->call, unmatched));
+           (request_check_ready(request) && request_refuse_unmatched(request, unmatched));
 }
 
 bool request_devices(const Request *request, DeviceSet *ret)

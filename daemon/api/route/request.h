@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/route/context.h"
+#include "core/schedule/workloads.h"
 
 #define MAX_WAIT_USEC USEC_PER_HOUR
 
@@ -28,7 +29,12 @@ void *request_wait(const Request *request, const Waiter *waiter, size_t size);
 /* Sends the answer to an action, and takes it over, once the change is committed. */
 void request_acknowledge(const Request *request, json_t *answer);
 
-/* Sets `device` from `operand`. */
+bool request_parse_selectors(const Request *request, const char *text, TextList *out);
+
+/* Replies that it matches no device. */
+bool request_refuse_unmatched(const Request *request, const char *selector);
+
+/* Sets `device` from `operand`. A GET also finds a retired card, by its full id. */
 bool request_find_device(Request *request);
 
 /* Reads the parameter `devices`, and leaves `out` empty if it is absent. */
@@ -39,6 +45,9 @@ bool request_check_selectors(const Request *request, const TextList *selectors);
 
 /* Both of those. `ret` is the whole node for "all", and with no parameter. */
 bool request_devices(const Request *request, DeviceSet *ret);
+
+/* Reads the parameters `user` and `late`, of a hold. */
+bool request_job_notes(const Request *request, JobNotes *out);
 
 /* The first discovery must have ended. */
 bool request_check_ready(const Request *request);

@@ -54,13 +54,15 @@ void get_devices(const Request *request)
         json_put(json_array_get(devices, i), "facts",
                  facts_to_json(&request->node->devices[i]->facts));
     request_reply(request, HTTP_OK,
-                  json_pack("{s:o, s:o}", "devices", devices, "probes",
+                  json_pack("{s:o, s:o, s:o}", "devices", devices, "retired",
+                            document_retired(request->node), "probes",
                             document_node_probes(request->node, request->now)));
 }
 
 void get_device(const Request *request)
 {
-    request_reply(request, HTTP_OK, document_device(request->device, request->now));
+    request_reply(request, HTTP_OK,
+                  document_device_with_jobs(request->node, request->device, request->now));
 }
 
 void get_temperatures(const Request *request)

@@ -13,6 +13,7 @@
 #include "core/health/telemetry.h"
 #include "core/schedule/after_job.h"
 #include "core/schedule/hold.h"
+#include "core/schedule/job_verdict.h"
 #include "core/schedule/multi_device.h"
 #include "core/schedule/runs.h"
 #include "core/schedule/schedule.h"
@@ -246,6 +247,7 @@ bool verdict_record(Node *node, Work *work, const Result *result, Instant now, R
         unchecked_note_end(work->subject);
     *ret = judge(node, work, &counted, now);
     record_outcome(node, work, ret, now);
+    job_verdict_note_result(node, work, ret, now);
     tell_those_waiting(node, work, ret, now);
     return true;
 }
@@ -323,5 +325,6 @@ uint64_t verdict_tick(Node *node, Instant now)
         next_usec = MIN(MIN(next_usec, device_usec), MIN(expiry_usec, due_usec));
     }
     card_faults_show(node, now);
+    job_verdict_tick(node, now);
     return next_usec;
 }

@@ -200,6 +200,7 @@ void inventory_settle(Node *node, Instant now)
     else if (!reason_stands(node->self, REASON_NO_DEVICES))
         fault_raise(node->self, REASON_NO_DEVICES, FROM_DAEMON, now, "no device is left to watch");
     check_count(node, now);
+    workloads_follow_devices(node, now);
 }
 
 /* Earlier releases took these for GPUs, so they are remembered, and must not go missing. */

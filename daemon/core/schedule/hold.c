@@ -150,6 +150,7 @@ const Hold *hold_take(Node *node, const HoldOrder *order, Instant now)
         hold = &node->holds[node->n_holds++];
         *hold = (Hold){.since_wall_usec = now.wall_usec,
                        .asked_usec = order->asked_usec,
+                       .is_tentative = true,
                        .ttl_usec = node->policy->hold_ttl_usec};
         TEXT_COPY(hold->name, order->name);
     }
@@ -163,10 +164,22 @@ const Hold *hold_take(Node *node, const HoldOrder *order, Instant now)
     hold->expires_usec = now.boot_usec + hold->ttl_usec;
     if (!is_renewal)
         announce(node,
-                 &(HoldOrder){hold->name, &devices, hold->ttl_usec, hold->reason, order->caller, 0},
+                 &(HoldOrder){hold->name, &devices, hold->ttl_usec, hold->reason,
+                              .caller = order->caller},
                  hold_is_pause(hold) ? "pause" : "hold", now);
     holds_apply(node, now);
+    if (!order->asked_usec)
+        hold_confirm(node, order, now);
     return hold;
+}
+
+void hold_confirm(Node *node, const HoldOrder *order, Instant now)
+{
+    Hold *hold = *order->name ? find_renewed(node, order->name, NULL) : NULL;
+    if (!hold)
+        return;
+    hold->is_tentative = false;
+    workloads_follow_hold(node, hold->name, hold, &order->job, now);
 }
 
 TextList hold_release(Node *node, const HoldOrder *order, Instant now)
@@ -186,9 +199,10 @@ TextList hold_release(Node *node, const HoldOrder *order, Instant now)
         return released;
 
     const DeviceSet shown = whole_node ? *taken : (DeviceSet){.ids = released};
-    announce(node, &(HoldOrder){order->name, &shown, 0, order->reason, order->caller, 0},
+    announce(node, &(HoldOrder){order->name, &shown, 0, order->reason, .caller = order->caller},
              *order->name ? "release" : "resume", now);
     holds_apply(node, now);
+    workloads_follow_hold(node, order->name, hold_find(node, order->name), NULL, now);
     return released;
 }
 
@@ -204,6 +218,7 @@ uint64_t holds_expire(Node *node, Instant now)
         }
         announce(node, &(HoldOrder){.name = hold->name, .devices = &hold->devices},
                  hold_is_pause(hold) ? "pause_expired" : "hold_expired", now);
+        workloads_follow_hold(node, hold->name, NULL, NULL, now);
         remove_at(node, i);
     }
     if (node->n_holds != before)

@@ -2,7 +2,7 @@
  * keeps telemetry and discovery off too, for resets and driver upgrades. */
 #pragma once
 
-#include "core/state/node.h"
+#include "core/schedule/workloads.h"
 
 #define MAX_HOLDS 1024
 
@@ -12,6 +12,7 @@ typedef struct HoldOrder {
     uint64_t ttl_usec;        /* 0: as it had, or else the policy's */
     const char *reason, *caller;
     uint64_t asked_usec; /* of a pre-flight, which only ever adds to a hold that was there */
+    JobNotes job;
 } HoldOrder;
 
 bool hold_is_pause(const Hold *hold);
@@ -21,6 +22,9 @@ const Hold *hold_find(const Node *node, const char *name);
 
 /* Takes or renews it. NULL if there are too many. */
 const Hold *hold_take(Node *node, const HoldOrder *order, Instant now);
+
+/* A new hold of a pre-flight's becomes a job only by this, once the answer is a go. */
+void hold_confirm(Node *node, const HoldOrder *order, Instant now);
 
 /* Takes the order's devices, or all, out of the hold of that name or out of every pause. Returns
  * the ids of those that it covered, which the caller clears. */

@@ -1,5 +1,22 @@
 #include "core/state/announce.h"
 
+#include <string.h>
+
+static void add_suspect_jobs(Event *event, const Device *device, ReasonCode code)
+{
+    event->has_suspect_jobs =
+        device && device->jobs.suspects.count && device_has(device, code) &&
+        (code == REASON_SUSPECT_RESULT ||
+         (reason_table[code].status == STATUS_UNHEALTHY && code != REASON_DRILL));
+    if (!event->has_suspect_jobs)
+        return;
+    char names[MESSAGE_SIZE / 4];
+    workloads_describe_suspects(device, names, sizeof names);
+    const size_t room = sizeof event->message - sizeof SUSPECT_JOBS - strlen(names);
+    text_format(event->message, room, "%s", event->message);
+    TEXT_FORMAT(event->message, "%s" SUSPECT_JOBS "%s", event->message, names);
+}
+
 static void announce_reasons(const Node *node, Component *component, Event event, EventSink sink,
                              void *context)
 {
@@ -17,6 +34,7 @@ static void announce_reasons(const Node *node, Component *component, Event event
         event.is_warning = stands && reason_table[code].status != STATUS_UNMONITORED;
         const Reason reason = reason_describe(component, code);
         TEXT_COPY(event.message, stands ? reason.message : "cleared");
+        add_suspect_jobs(&event, device_of(component), code);
         sink(&event, context);
     }
 }

@@ -26,6 +26,8 @@ Device *device_share(const Device *device, Device *earlier)
     Device *copy = component_copy(&device->base, sizeof *device);
     copy->rerun.job = job_copy(&device->rerun.job);
     json_incref(copy->rerun.evidence);
+    json_incref(copy->jobs.awaiting.newest);
+    json_incref(copy->jobs.suspects.newest);
     return copy;
 }
 
@@ -34,6 +36,8 @@ void device_free(Device *device)
     if (device->base.sharers-- > 0)
         return;
     device_cancel_rerun(device);
+    json_decref(device->jobs.awaiting.newest);
+    json_decref(device->jobs.suspects.newest);
     component_free(&device->base);
 }
 

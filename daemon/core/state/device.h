@@ -148,6 +148,20 @@ typedef struct JobError {
     bool is_on_several_units;
 } JobError;
 
+/* Some of the users' jobs. Only the store has them all. */
+typedef struct JobList {
+    json_t *newest; /* an array of the newest few, newest first, or NULL; it is never changed */
+    uint64_t count;
+} JobList;
+
+/* See schedule/job_verdict.h. */
+typedef struct DeviceJobs {
+    JobList awaiting;    /* have ended, and await its next pass */
+    JobList suspects;    /* were made suspect by the faults that it has now */
+    uint64_t check_usec; /* when a `correctness` probe began */
+    uint64_t n_too_late; /* how many of `awaiting` ended too late for that one */
+} DeviceJobs;
+
 typedef struct Device {
     Component base;
     DeviceFacts facts;
@@ -179,7 +193,9 @@ typedef struct Device {
     Demand demand;
     uint64_t checked_usec;           /* when `correctness` last ended by itself, however it went */
     uint64_t new_pass_required_usec; /* of the last device_require_new_pass() */
+    uint64_t passed_wall_usec;       /* its last `correctness` pass, even under an earlier daemon */
     AfterJob after_job;
+    DeviceJobs jobs;
     Unchecked unchecked;
     uint64_t clean_usec; /* time between passes since suspect_result was raised */
     Rerun rerun;

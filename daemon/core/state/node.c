@@ -75,6 +75,14 @@ Device *node_find(const Node *node, const char *id)
     return NULL;
 }
 
+const Device *node_find_unlisted(const Node *node, const char *id)
+{
+    for (size_t i = node->n_listed; i < node->n_known; i++)
+        if (strcasecmp(node->devices[i]->base.id, id) == 0)
+            return node->devices[i];
+    return NULL;
+}
+
 Device *node_find_card(const Node *node, const Device *instance)
 {
     for (size_t i = 0; facts_are_of_instance(&instance->facts) && i < node->n_known; i++)
@@ -136,6 +144,10 @@ void node_rename(Node *node, Device *device, const char *id)
             TEXT_COPY(log->counts[i].device, id);
     for (size_t i = 0; i < node->n_holds; i++)
         device_set_rename(&node->holds[i].devices, device->base.id, id);
+    for (size_t i = 0; i < node->n_new_events; i++)
+        if (text_equal(node->new_events[i].device, device->base.id))
+            TEXT_COPY(node->new_events[i].device, id);
+    workloads_rename_device(&node->workloads, device->base.id, id);
     TEXT_COPY(device->base.id, id);
 }
 
@@ -200,6 +212,9 @@ Source *node_list_sources(const Node *node, size_t *ret_count)
         if (!(has_kfd && text_equal(s->name, SOURCE_HSA) && s->state == SOURCE_DOWN))
             all[count++] = *s;
     }
+    for (size_t i = 0; i < count; i++) /* the inventory goes on without it, but it has not failed */
+        if (text_equal(all[i].message, NOT_ASKED_IN_PAUSE))
+            all[i].state = SOURCE_PENDING;
     for (size_t i = 0; i < ARRAY_SIZE(others); i++)
         if (*others[i].name)
             all[count++] = others[i];

@@ -13,6 +13,8 @@
 #define NODE_ID "node"
 #define HOLD_NAME_MAX 128
 #define OPERATOR_REASON_MAX 200
+#define MAX_RECEIVERS 8 /* of notifications */
+#define NOT_ASKED_IN_PAUSE "it is not asked while a device is paused"
 #define SUMMARY_CPU_NOTE " (no GPU, so probing the CPU)"
 
 typedef enum SourceState {
@@ -87,6 +89,7 @@ typedef struct Hold {
     DeviceSet devices;
     uint64_t since_wall_usec, ttl_usec, expires_usec;
     uint64_t asked_usec; /* when the pre-flight that took it arrived, or 0; not stored */
+    bool is_tentative;   /* that pre-flight may yet undo it, so it is no job; not stored */
 } Hold;
 
 /* The time that upkeep may take. See upkeep.h. */
@@ -123,12 +126,13 @@ typedef struct Node {
     uint64_t window_opens_usec[N_PROBES]; /* 0 while it is open; see schedule/window.h */
     UpkeepCredit upkeep;
     HookReport hook;
-    RunRequest *run_requests; /* oldest first; a copy has none */
-    bool discovering;         /* a worker is listing devices */
-    bool has_sensor_workers;  /* one may outlast its readings, with the devices open */
-    bool ready;               /* the first discovery has ended */
-    bool cpu_fallback;        /* CPU devices are probed because there is no sign of a GPU */
-    bool reload_failed;       /* so the settings in force are not those on disk */
+    char notify_errors[MAX_RECEIVERS][256]; /* why each receiver's last delivery failed, or "" */
+    RunRequest *run_requests;               /* oldest first; a copy has none */
+    bool discovering;                       /* a worker is listing devices */
+    bool has_sensor_workers; /* one may outlast its readings, with the devices open */
+    bool ready;              /* the first discovery has ended */
+    bool cpu_fallback;       /* CPU devices are probed because there is no sign of a GPU */
+    bool reload_failed;      /* so the settings in force are not those on disk */
     uint64_t history_dropped;
     Event *new_events; /* for announce_changes(); a copy has none */
     size_t n_new_events;
@@ -143,6 +147,9 @@ Node *node_copy(const Node *node, const Node *earlier);
 
 /* Finds remembered devices too. */
 Device *node_find(const Node *node, const char *id);
+
+/* Finds only those, such as a card that has been replaced, in any case of letters. */
+const Device *node_find_unlisted(const Node *node, const char *id);
 
 /* The card of a MIG instance, and NULL for any other device. */
 Device *node_find_card(const Node *node, const Device *instance);
@@ -169,7 +176,8 @@ TextList node_list_ids(const Node *node, const DeviceSet *set);
 
 void node_add_event(Node *node, const Event *event);
 
-/* Discovery's sources, the kernel log, and telemetry as a whole. The caller frees the array. */
+/* Discovery's sources, the kernel log, and telemetry as a whole, as users are shown them. The
+ * caller frees the array. */
 Source *node_list_sources(const Node *node, size_t *ret_count);
 
 /* The listed devices, less those that are gone or only drive a display. */

@@ -3,30 +3,48 @@
 #pragma once
 
 #include "core/state/device.h"
+#include "model/history/job_change.h"
+#include "model/history/process.h"
 
 typedef enum WorkloadKind {
     WORKLOAD_HOLD,
     WORKLOAD_SLURM, /* the processes of a Slurm job that has no hold */
-    WORKLOAD_POD,   /* those of one of a pod's containers */
+    WORKLOAD_POD,   /* those of a pod */
     WORKLOAD_PROCESS,
     N_WORKLOAD_KINDS,
 } WorkloadKind;
 
 extern const char *const workload_kind_names[N_WORKLOAD_KINDS];
 
+typedef enum UseState {
+    USE_RUNNING,
+    USE_AWAITS_PASS, /* the job has left the device, and goes on with others */
+    USE_SETTLED,     /* and the device has passed since */
+    N_USE_STATES,
+} UseState;
+
 /* A job has one for each device of its hold, or for each of its processes on each device. */
 typedef struct DeviceUse {
     char device[DEVICE_ID_SIZE];
-    uint32_t pid; /* 0 for a hold, and for a process that cannot be seen */
-    bool had_passed;
+    char container_id[CONTAINER_ID_SIZE];
+    bool had_passed; /* the device, when the use began */
+    UseState state;
+    uint32_t pid;               /* 0 for a hold, and for a process that cannot be seen */
+    uint64_t missed_check_usec; /* the start of a check that it ended too late for; not stored */
 } DeviceUse;
 
+/* Its JSON is shared with snapshots, so it is replaced and never changed. */
 typedef struct Workload {
     uint64_t id;
+    uint64_t revision; /* rises with each change; not stored */
     WorkloadKind kind;
     uint64_t started_wall_usec;
-    json_t
-        *labels; /* "name", "user", "pod" and so on; replaced and never changed, as it is shared */
+    bool was_found_late; /* so no pass is known to have come before it */
+    bool began_on_fault; /* on a device that was known to be faulty */
+    /* "name", and where they apply "user", "pod_uid", "namespace", "pod", and "containers", which
+     * gives each container's name by its id. */
+    json_t *labels;
+    json_t *faults; /* [{"device", "code", "at"}], which make it suspect; NULL if there are none */
     DeviceUse *uses;
     size_t n_uses;
 } Workload;
@@ -34,6 +52,9 @@ typedef struct Workload {
 typedef struct Workloads {
     Workload *items; /* oldest first */
     size_t count;
+    uint64_t last_id;
+    JobChange *changes; /* that the store has yet to be given; a copy has none */
+    size_t n_changes;
 } Workloads;
 
 /* What anyone may know of a job. Each is "" if it does not apply, and lasts as long as the job. */
@@ -47,8 +68,28 @@ typedef struct PublicLabels {
 Workloads workloads_copy(const Workloads *workloads);
 void workloads_clear(Workloads *workloads);
 
+/* Takes over its JSON and its uses. The pointer is valid until one is next added or removed. */
+Workload *workloads_add(Workloads *workloads, const Workload *workload);
+void workloads_remove(Workloads *workloads, Workload *workload);
+
+/* Takes over `detail`. */
+void workloads_add_change(Workloads *workloads, JobChangeKind kind, const char *subject,
+                          json_t *detail);
+void workloads_drop_changes(Workloads *workloads);
+void workloads_rename_device(Workloads *workloads, const char *from, const char *to);
+
+/* Whether it is on the device now. */
 bool workload_uses(const Workload *workload, const char *device);
-PublicLabels workload_public_labels(const Workload *workload);
+
+/* As the API shows it, with the names that need control access. `ended_wall_usec` may be 0. */
+json_t *workload_to_json(const Workload *workload, uint64_t ended_wall_usec);
+PublicLabels workload_public_labels(const Workload *workload, const char *device);
 
 /* Those of the newest job on the device that has any. All are "" if there is none. */
 PublicLabels workloads_labels_on(const Workloads *workloads, const char *device);
+
+/* Such as "slurm-8, process 4242 and 3 more", which anyone may see. Empty if it has none. */
+void workloads_describe_suspects(const Device *device, char *out, size_t size);
+
+/* Adds "suspect_jobs" and "suspect_job_count". */
+void workloads_put_suspects(json_t *json, const Device *device);

@@ -24,6 +24,12 @@ static const Flag flags[] = {
     {0},
 };
 
+static const Example examples[] = {
+    {"--enforce", "In the DaemonSet's pod: taint the node while it is unhealthy."},
+    {"--once", "Set the node's condition once, and taint nothing."},
+    {0},
+};
+
 typedef struct Sidecar {
     Enforcer enforcer;
     Kube kube;
@@ -184,5 +190,6 @@ const Subcommand command_kubernetes = {
     .operands = "",
     .summary = "keep this node's condition and taint in step, as a sidecar",
     .flags = flags,
+    .examples = examples,
     .run = run,
 };

@@ -2,8 +2,6 @@
 
 #include "ctl/enforce/enforce.h"
 
-#include <string.h>
-
 /* A renewal takes no new hold, since the epilog may have released this one since it was listed. */
 static bool renew_or_release(Ctl *ctl, const char *name, bool renews, Error *error)
 {
@@ -22,10 +20,8 @@ bool holds_sync(Ctl *ctl, const Cluster *cluster, Error *error)
     bool squeue_works = true, ok = true;
     JSON_EACH (hold, json_object_get(listed.json, "holds")) {
         const char *name = json_get_text(hold, "name");
-        const char *job =
-            text_starts_with(name, SLURM_HOLD_PREFIX) ? name + strlen(SLURM_HOLD_PREFIX) : "";
-        uint64_t number;
-        if (!parse_u64(job, &number))
+        const char *job = slurm_job_of_hold(name);
+        if (!job)
             continue;
         bool is_running = true;
         if (squeue_works && !cluster_has_job(cluster, job, &is_running, error))

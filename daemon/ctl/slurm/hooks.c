@@ -34,6 +34,15 @@ static const Flag flags[] = {
     {0},
 };
 
+static const Example examples[] = {
+    {"healthcheck", "Say whether this node would be drained, and change nothing."},
+    {"healthcheck --enforce --budget 10%",
+     "Drain it if it is unhealthy, unless a tenth of the nodes are already out."},
+    {"prolog --enforce", "In Slurm's Prolog: check the job's GPUs and hold them."},
+    {"epilog --enforce", "In Slurm's Epilog: release them and check them again."},
+    {0},
+};
+
 static int healthcheck(const Enforcer *enforcer, const Cluster *cluster)
 {
     const Health health = enforce_ask(enforcer);
@@ -121,5 +130,6 @@ const Subcommand command_slurm = {
     .max_operands = 1,
     .summary = "check GPUs between jobs, hold them, and drain a node with a bad one",
     .flags = flags,
+    .examples = examples,
     .run = run,
 };

@@ -123,6 +123,10 @@ json_t *readings_to_message(const Readings *readings)
     json_put_text(json, "occupancy", occupancy_names[readings->occupancy]);
     json_put_text(json, "user", readings->user);
     json_put_nonzero(json, "user_pid", readings->user_pid);
+    json_t *pids = json_array();
+    for (uint32_t i = 0; i < readings->n_pids; i++)
+        json_array_append_new(pids, json_integer(readings->pids[i]));
+    json_put(json, "pids", pids);
     json_put_bool(json, "exclusive", readings->exclusive);
     json_put_bool(json, "mig", readings->mig);
     json_put_nonzero(json, "mig_layout", readings->mig_layout);
@@ -163,6 +167,9 @@ bool readings_from_message(const json_t *json, Readings *ret)
     for (Gauge gauge = 0; gauge < N_GAUGES; gauge++)
         if (json_is_number(json_object_get(json, gauge_table[gauge].name)))
             readings_set(ret, gauge, json_get_real(json, gauge_table[gauge].name));
+    JSON_EACH (pid, json_object_get(json, "pids"))
+        if (ret->n_pids < MAX_USERS)
+            ret->pids[ret->n_pids++] = (uint32_t)json_integer_value(pid);
     TEXT_COPY(ret->user, json_get_text(json, "user"));
     TEXT_COPY(ret->blocked, json_get_text(json, "blocked"));
     TEXT_COPY(ret->trouble, json_get_text(json, "trouble"));

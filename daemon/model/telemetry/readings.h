@@ -5,6 +5,7 @@
 #include "model/telemetry/links.h"
 
 #define BLOCKED_SIZE 192
+#define MAX_USERS 64
 
 typedef enum Gauge {
     GAUGE_TEMPERATURE,
@@ -119,10 +120,11 @@ typedef struct Readings {
     Links links;
     Fabric fabric;
     Occupancy occupancy;
-    char user[64];          /* who or what shows that it is in use */
-    uint32_t user_pid;      /* of that process; 0 if it is not known */
-    bool has_only_load;     /* to show that it is in use; not sent on the channel */
-    bool needs_persistence; /* see worker/telemetry/confidential.h; likewise */
+    char user[64];                    /* who or what shows that it is in use */
+    uint32_t user_pid;                /* of that process; 0 if it is not known */
+    uint32_t pids[MAX_USERS], n_pids; /* of every such process that can be seen */
+    bool has_only_load;               /* to show that it is in use; not sent on the channel */
+    bool needs_persistence;           /* see worker/telemetry/confidential.h; likewise */
     bool exclusive, mig, asleep;
     uint32_t mig_layout;   /* as in DeviceFacts */
     uint32_t gpu_instance; /* of a MIG instance: its GPU instance ID plus 1; 0 if not known */

@@ -70,7 +70,7 @@ void fdinfo_find_users(const SensorQuery *query, Readings *readings)
 {
     AUTO_TEXT_LIST TextList names = {0};
     bool saw_all = folder_list(query->roots.procfs, &names) == 0 && !users_are_hidden(query);
-    for (size_t i = 0; i < names.count && readings->occupancy != OCCUPANCY_IN_USE; i++) {
+    for (size_t i = 0; i < names.count; i++) {
         uint64_t pid;
         if (!parse_u64(names.items[i], &pid) || pid == (uint64_t)getpid())
             continue;

@@ -82,6 +82,8 @@ void users_find_among(const SensorQuery *query, const uint32_t *pids, size_t cou
                  !is_leak(query, pids[i], readings)) {
             others++;
             other = pids[i];
+            if (other && readings->n_pids < MAX_USERS && !users_are_hidden(query))
+                readings->pids[readings->n_pids++] = other;
         }
 
     /* Drivers report the host's pids, so in a container one unknown process is ourselves. */

@@ -31,6 +31,9 @@ spec:
             # Every GPU, without taking one from the scheduler.
             - {name: NVIDIA_VISIBLE_DEVICES, value: all}
             - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility"}
+            - name: NODE_NAME # for /metrics/dcgm and notifications; the pod's host name is its own
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
           ports:
             - {name: http, containerPort: 10447, hostPort: 10447}
           securityContext:

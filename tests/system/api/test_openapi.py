@@ -122,6 +122,7 @@ def test_its_lists_of_codes_are_those_of_the_source():
         ("activity_names", "Device", "activity"), ("occupancy_names", "Device", "occupancy"),
         ("device_type_names", "Device", "type"), ("decision_names", "Preflight", "verdict"),
         ("decision_names", "Run", "verdict"), ("run_request_state_names", "Run", "state"),
+        ("job_verdict_names", "JobVerdict"), ("workload_kind_names", "Job", "kind"),
         ("link_layer_names", "Port", "link_layer"), ("port_state_names", "Port", "state"),
     ]:
         assert enum(*place) == table(name), name
@@ -155,12 +156,14 @@ def read_everything(call, status):
     assert call("GET /v1/system")["sources"]
     assert call("GET /v1/ports")["ports"] and call("GET /v1/topology")["pairs"]
     assert call("GET /v1/events", after=0)["events"]
+    assert call("GET /v1/events", devices=["0", "node", "mlx5_0/1"], until="0s")["events"]
     assert call("GET /v1/report")["events"]
+    assert call("GET /v1/jobs", devices=["0"], since="1h")["jobs"]
 
 
 def use_a_healthy_node(call):
     assert call("GET /openapi.json") == DOCUMENT
-    for route in ("GET /", "GET /metrics", "GET /healthz", "GET /readyz"):
+    for route in ("GET /", "GET /metrics", "GET /metrics/dcgm", "GET /healthz", "GET /readyz"):
         call(route)
     for file in ("page.css", "page.js"):
         call("GET /page/{file}", file=file)
@@ -172,7 +175,8 @@ def use_a_healthy_node(call):
     assert call("GET /v1/devices/node/history", probe="site")["results"]
     assert call("POST /v1/preflight", count=1, prefer="minimum_power", require=["bf16"], strict=True,
                 min_memory="1MiB", max_age="1h", wait="1m", hold="job-1", ttl="1h")["hold"]
-    call("PUT /v1/holds/{name}", name="job-2", reason="a job")
+    call("PUT /v1/holds/{name}", name="job-2", reason="a job", user="ada")
+    call("PUT /v1/pods/{uid}", uid="0a-1b", namespace="ml", name="train", containers=["0123456789ab=main"])
     assert len(call("GET /v1/holds")["holds"]) == 2
     assert call("GET /v1/preflight", 503, count=1)["code"] == "none_free"
     read_everything(call, 200)
@@ -197,7 +201,10 @@ def use_a_healthy_node(call):
 
 
 def use_a_failing_node(call):
+    call("PUT /v1/holds/{name}", name="job-4", devices=["0"], late=True)
+    assert call("GET /v1/jobs", verdict="suspect", name="job-4")["jobs"][0]["faults"]
     read_everything(call, 503)
+    call("DELETE /v1/holds/{name}", name="job-4")
     assert call("POST /v1/runs", probes=["correctness"], devices=["0", "2"], wait="1h")["verdict"] == "no_go"
     call("POST /v1/preflight", 503)
     call("PUT /v1/pause", devices=["0"])

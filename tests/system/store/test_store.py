@@ -204,12 +204,12 @@ def test_a_newer_format_is_refused_untouched(machine, in_log):
     leave_a_fault(machine)
     copy = machine.folder / "copy"
     with database(machine) as db:
-        db.execute("PRAGMA user_version = 3")
+        db.execute("PRAGMA user_version = 4")
         shutil.copytree(machine.state, copy)
     folder = copy if in_log else machine.state
     before = contents(folder)
     done = machine.run("--listen", "127.0.0.1:0", "--socket", "c", "--state-dir", folder)
-    assert done.returncode == 1 and "has format 3" in done.stderr and "newer version" in done.stderr
+    assert done.returncode == 1 and "has format 4" in done.stderr and "newer version" in done.stderr
     assert contents(folder) == before
 
 

@@ -115,10 +115,10 @@ START_TEST(a_commit_waits_for_a_write_that_is_under_way)
     const Event action = {.source = EVENT_SOURCE_OPERATOR, .class = "", .code = "clear"};
     Fixture f;
     open_store(&f);
-    store_add_event(f.store, &action);
+    store_add_event(f.store, &action, NULL);
     ck_assert_int_gt(sd_event_run(f.event, UINT64_MAX), 0);
     for (int i = 0; i < _i; i++)
-        store_add_event(f.store, &action);
+        store_add_event(f.store, &action, NULL);
 
     commit(&f);
     /* Nothing is left under way, or this would start another. */
