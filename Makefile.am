@@ -34,8 +34,8 @@ libctl_a_SOURCES =
 nodist_libsupervisor_a_SOURCES = assets.c
 
 EMBED = $(SHELL) $(srcdir)/build-aux/embed
-PAGE = index.html page.css daemon.js devices.js dom.js links.js node.js page.js \
-	plots.js ports.js reasons.js state.js status.js words.js
+PAGE = index.html page.css cursor.js daemon.js devices.js dom.js events.js jobs.js links.js node.js \
+	page.js plots.js ports.js reasons.js series.js state.js status.js words.js
 ASSETS = daemon/api/openapi.json $(PAGE:%=daemon/api/page/%)
 
 assets.c: $(ASSETS) build-aux/embed

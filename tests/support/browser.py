@@ -114,6 +114,19 @@ class Tab:
             self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1,
                       x=box["x"] + box["width"] / 2, y=box["y"] + box["height"] / 2)
 
+    def press(self, key, code=0, **more):
+        """A key by its name. Tab and Enter also need their codes, for the browser to act on them."""
+        for kind in ("keyDown", "keyUp"):
+            self.call("Input.dispatchKeyEvent", type=kind, key=key, windowsVirtualKeyCode=code, **more)
+
+    def touch(self, selector, across):
+        """With a finger, that far across it."""
+        self.each(selector, "e.scrollIntoView({block: 'center'})")
+        [box] = self.each(selector, "e.getBoundingClientRect().toJSON()")
+        point = {"x": box["x"] + across * box["width"], "y": box["y"] + box["height"] / 2}
+        for kind, points in (("touchStart", [point]), ("touchEnd", [])):
+            self.call("Input.dispatchTouchEvent", type=kind, touchPoints=points)
+
     def screenshot(self):
         """A PNG of what is on the screen."""
         return base64.b64decode(self.call("Page.captureScreenshot")["data"])

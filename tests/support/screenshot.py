@@ -27,11 +27,11 @@ def dress(machine, faulty=None):
                    for n in range(COUNT)])
 
 
-def warm_up(machine, daemon):
+def warm_up(machine, daemon, start, end):
     def minutes():
         return len(daemon.get("/v1/devices/0/temperatures").json["samples"])
 
-    for minute, degrees in enumerate(WARMING):
+    for minute, degrees in list(enumerate(WARMING))[start:end]:
         daemon.wait(lambda: minutes() > minute, "the next minute")
         machine.vendor(nvml=[nvml(n, name=NAME, temperature=38 + 2 * n + degrees * (n + 1) // 3,
                                   power=71500 + 2300 * n) for n in range(COUNT)])
@@ -43,10 +43,12 @@ def stage(machine):
     dress(machine)
     daemon = machine.start(SETTINGS)
     daemon.wait_node("healthy")
-    warm_up(machine, daemon)
-    daemon.control("PUT", f"/v1/holds/job-4127?devices={HELD}&ttl=4h&reason=training+run")
+    warm_up(machine, daemon, 0, len(WARMING) - 1)
+    daemon.control("PUT", f"/v1/holds/slurm-4131?devices={HELD}&ttl=4h&reason=training+run")
+    daemon.control("PUT", f"/v1/holds/slurm-4127?devices={FAULTY}")
+    warm_up(machine, daemon, len(WARMING) - 1, len(WARMING))
     dress(machine, FAULTY)
-    daemon.control("POST", f"/v1/runs?devices={FAULTY}&wait=1m")
+    daemon.control("DELETE", "/v1/holds/slurm-4127?wait=1m")
     daemon.wait_reason("wrong_result", FAULTY)
     return daemon
 

@@ -1,21 +1,24 @@
 /* Each device's row and details. */
 
 import {h} from "./dom.js";
+import {activityOf} from "./jobs.js";
 import {fabricSummary, linksSummary, linksView} from "./links.js";
-import {figuresView, onCommonScale, plotView, speedPlot, temperatureOf, temperaturePlot} from
-    "./plots.js";
-import {reasonView, stepView} from "./reasons.js";
+import {figuresView, plotView} from "./plots.js";
+import {hasLinkReason, reasonView, stepView} from "./reasons.js";
+import {onCommonScale, plotsOf, temperatureOf} from "./series.js";
 import {state} from "./state.js";
-import {badge, hasDrill, isLive, toneOf, worstFirst} from "./status.js";
-import {ago, amount, celsius, size, speed, UNKNOWN} from "./words.js";
+import {badge, hasDrill, isLive, isMissing, lookOf, toneOf, worstFirst} from "./status.js";
+import {ago, amount, celsius, clock, size, speed, UNKNOWN} from "./words.js";
 
 const OLD_READING_SECONDS = 120;
+const OLD_SPEED_SECONDS = 3600;
+const ROW_PLOT_HOURS = 6;
 
 /** @param {Record<string, Result>} probes */
 export function resultsView(probes) {
     return h("ul.rows.results", {}, Object.entries(probes).map(([name, result]) =>
         h("li", {"data-key": name}, h("b", {}, name), badge(result.outcome),
-            h("span.dim", {title: result.finished_at}, ago(result.age_seconds)),
+            h("time.dim", {datetime: result.finished_at}, ago(result.age_seconds)),
             h("span.message", {}, result.message))));
 }
 
@@ -27,6 +30,7 @@ function factsView(device) {
         part === UNKNOWN || whole === UNKNOWN ? part : `${part} of ${whole}`;
     const facts = Object.entries({
         "PCI address": device.pci && device.pci + (device.pci_is_guess ? " (a guess)" : ""),
+        "Last passed check": device.last_pass_at && `${clock(Date.parse(device.last_pass_at))} UTC`,
         "MIG instance of": device.parent,
         "Serial number": device.serial,
         "Part number": device.part_number,
@@ -53,6 +57,7 @@ function factsView(device) {
         "Fabric": fabricSummary(device.fabric),
         "Sensors read": sensors.age_seconds != null && ago(sensors.age_seconds),
         "Sensor trouble": sensors.error,
+        "Id": device.id,
         "Capabilities": device.capabilities.join(" "),
     });
     return h("dl.facts", {}, facts.filter(([, value]) => value && value !== UNKNOWN).map(
@@ -66,64 +71,69 @@ function detailsView(device) {
         figuresView(device),
         resultsView(device.probes),
         replays.map((replay) => h("ul.replay", {}, stepView(["To replay the mismatch", replay]))),
-        linksView(device.links),
+        !hasLinkReason(device) && linksView(device.links),
         factsView(device));
 }
 
 /** @param {string} name @param {Child} main @param {Child} note @param {?Plot} [plot] */
 function cell(name, main, note, plot) {
-    const text = h("div.lines", {}, h("div.main", {}, main), h("div.dim", {}, note));
-    return h(`div.cell.${name}`, {}, text, plot && plotView(plot, false));
+    const text = h("div.lines", {}, h("div.main", {}, main), h("div.dim.message", {}, note));
+    return h(`div.cell.${name}`, {}, text, plot && plotView(plot));
 }
 
-/** @param {Device} device */
-function speedNote(device) {
+/** An old figure must not pass for the present.
+ * @param {Device} device @returns {[string, string]} */
+function speedOf(device) {
     const result = device.probes.throughput;
     if (!result || result.outcome !== "pass")
-        return result ? `last probe: ${result.outcome}` : "not measured";
-    const ratio = result.values.baseline_ratio;
-    return ratio == null ? "no baseline yet" : `${Math.round(100 * ratio)}% of baseline`;
+        return [UNKNOWN, result ? `last probe: ${result.outcome}` : "not measured"];
+    const {gflops, baseline_ratio: ratio} = result.values;
+    if (isMissing(device) || device.activity === "paused" || result.age_seconds > OLD_SPEED_SECONDS)
+        return [UNKNOWN, `${speed(gflops)} ${ago(result.age_seconds)}`];
+    return [speed(gflops), ratio == null ? "no baseline yet" : `${Math.round(100 * ratio)}% of baseline`];
 }
 
-/** Readings stop in a pause, and an old one must not pass for the present.
- * @param {Telemetry} telemetry */
-function sensorNote({asleep, age_seconds: age, power_watts: watts}) {
-    if (age != null && age > OLD_READING_SECONDS)
-        return ago(age);
-    return asleep ? "asleep" : watts != null && amount(watts, "W");
+/** @param {Device} device @returns {[string, Child]} */
+function sensorsOf(device) {
+    const {asleep, age_seconds: age, power_watts: watts} = device.telemetry;
+    const temperature = celsius(temperatureOf(device));
+    if (age != null && (isMissing(device) || device.activity === "paused" || age > OLD_READING_SECONDS))
+        return [UNKNOWN, temperature !== UNKNOWN && `${temperature} ${ago(age)}`];
+    return [temperature, asleep ? "asleep" : watts != null && amount(watts, "W")];
 }
 
-/** @param {Device} device */
-function rowView(device) {
-    const {id, status, telemetry} = device;
-    const check = device.probes.correctness, plotted = state.visible.has(id);
+/** @param {Snapshot} snapshot @param {Device} device */
+function rowView(snapshot, device) {
+    const {id, status, pci} = device, look = lookOf(device);
+    const check = device.probes.correctness;
+    const plots = state.visible.has(id) ? plotsOf(device, ROW_PLOT_HOURS) : null;
     return h("div.row", {"data-toggle": id},
         h("button.index", {"aria-expanded": state.opened.has(id),
             "aria-label": `Details of device ${device.index}`}, `#${device.index}`),
-        cell("identity", device.name || "Unnamed device", h("code", {title: id}, id)),
-        cell("status", badge(status, isLive() ? status : `was ${status}`),
-            h("span", {}, hasDrill(device) && h("span.drill", {}, "drill"), device.activity)),
+        cell("identity", device.name || "Unnamed device", h("span", {},
+            pci && h("code.pci", {}, pci + (device.pci_is_guess ? "?" : "")), h("code.id", {}, id))),
+        cell("status", badge(look, isLive() && look === status ? status : `was ${status}`),
+            hasDrill(device) && h("span.drill", {}, "drill")),
+        cell("activity", ...activityOf(snapshot, device)),
         cell("check", check?.outcome === "fail" ? badge("fail") : check?.outcome || UNKNOWN,
             check ? ago(check.age_seconds) : "not checked"),
-        cell("speed", speed(device.probes.throughput?.values.gflops), speedNote(device),
-            plotted ? speedPlot(device) : null),
-        cell("temperature", celsius(temperatureOf(device)), sensorNote(telemetry),
-            plotted ? onCommonScale(temperaturePlot(device)) : null));
+        cell("speed", ...speedOf(device), plots?.speed),
+        cell("temperature", ...sensorsOf(device), plots && onCommonScale(plots.temperature)));
 }
 
-/** @param {Device} device */
-function deviceView(device) {
-    return h(`article.device.${toneOf(device.status)}`, {"data-key": device.id},
-        rowView(device),
+/** @param {Snapshot} snapshot @param {Device} device */
+function deviceView(snapshot, device) {
+    return h(`article.device.${toneOf(lookOf(device))}`, {"data-key": device.id},
+        rowView(snapshot, device),
         device.reasons.map((reason) => reasonView(reason, device)),
         state.opened.has(device.id) && detailsView(device));
 }
 
-/** @param {Device[]} devices */
-export function devicesView(devices) {
-    const columns = ["", "Device", "Status", "Correctness", "Speed", "Temperature"];
-    return devices.length > 0 && h("section.card.devices", {"data-key": "devices"},
+/** @param {Snapshot} snapshot */
+export function devicesView(snapshot) {
+    const columns = ["", "Device", "Status", "Activity", "Correctness", "Speed", "Temperature"];
+    return snapshot.devices.length > 0 && h("section.card.devices", {"data-key": "devices"},
         h("h2.unseen", {}, "Devices, worst first"),
         h("div.columns", {"aria-hidden": true}, columns.map((name) => h("span", {}, name))),
-        worstFirst(devices).map(deviceView));
+        worstFirst(snapshot.devices).map((device) => deviceView(snapshot, device)));
 }

@@ -1,14 +1,14 @@
-/* The page as a whole: the verdict, holds, sources and events. */
+/* The page as a whole, and the node's verdict. */
 
 import {devicesView, resultsView} from "./devices.js";
 import {h} from "./dom.js";
+import {eventsView} from "./events.js";
+import {usersRows} from "./jobs.js";
 import {portsView} from "./ports.js";
-import {reasonView, stepView} from "./reasons.js";
+import {reasonView, stepsView} from "./reasons.js";
 import {state} from "./state.js";
-import {hasDrill, icon, isLive, nameDevices, toneOf} from "./status.js";
+import {hasDrill, icon, isLive, lookOf, lookOfNode, nameDevices, toneOf} from "./status.js";
 import {ago, clock, duration, nodeTime} from "./words.js";
-
-const FEW_EVENTS = 8;
 
 /** @param {string} key @param {string} heading @param {(Child | Child[])[]} children */
 function card(key, heading, ...children) {
@@ -39,49 +39,71 @@ function bannerView(tone, headline, summary, aside) {
         aside);
 }
 
-/** @param {?Snapshot} snapshot */
+/** The banner stays on the screen, so it has only the cause. The rest scrolls away.
+ * @param {?Snapshot} snapshot */
 function silenceView(snapshot) {
     const known = snapshot ? `All below is from its last answer, ${ago(0)}, and may be untrue now.`
         : "Nothing is known of this node's GPUs.";
-    return h(`section.card.verdict.neutral${state.failure ? ".silent" : ""}`, {"data-key": "verdict"},
-        bannerView("neutral", state.failure ? "gpuwatchd is not answering" : "Asking gpuwatchd…",
-            known),
-        state.failure && h("div.reason", {},
-            h("p.cause", {}, `${state.failure}. This page keeps trying.`),
-            h("div.next", {}, h("b", {}, "Next"),
-                h("ul", {}, stepView(["On the node", "systemctl status gpuwatchd"])))));
+    return [
+        h(`section.card.verdict.neutral${state.failure ? ".silent" : ""}`, {"data-key": "verdict"},
+            state.failure ? bannerView("neutral", "gpuwatchd is not answering", `${state.failure}.`)
+                : bannerView("neutral", "Asking gpuwatchd…", known)),
+        state.failure && h("section.outage", {"data-key": "outage"},
+            h("p", {}, `${known} This page keeps trying.`),
+            stepsView([["On the node", "systemctl status gpuwatchd"]])),
+    ];
 }
 
 /** Every device in the order of the bus, so that a pattern among neighbours shows.
  * @param {Device[]} devices */
 function mapView(devices) {
-    return h("nav.map", {"aria-label": "Devices in PCI order"}, devices.map(({id, index, status}) =>
-        h(`button.${toneOf(status)}`, {"data-key": id, "data-show": id,
-            title: `#${index} ${status}`, "aria-label": `Device ${index}, ${status}`},
-        icon(toneOf(status)), String(index))));
+    return h("nav.map", {"aria-label": "Devices in PCI order"}, devices.map((device) => {
+        const look = lookOf(device);
+        return h(`button.${toneOf(look)}`, {"data-key": device.id, "data-show": device.id,
+            title: `#${device.index} ${look}`, "aria-label": `Device ${device.index}, ${look}`},
+        icon(toneOf(look)), String(device.index));
+    }));
+}
+
+/** A person looks for a card by its place, not by its UUID.
+ * @param {Snapshot} snapshot */
+function summaryOf({summary, devices}) {
+    return summary.split(/([\s;,]|:(?=\s))/).map((word) => {
+        const device = devices.find(({id}) => id === word);
+        return device ? `#${device.index}${device.pci ? ` at ${device.pci}` : ""}` : word;
+    }).join("");
+}
+
+/** @param {Snapshot} snapshot @param {Hold} pause */
+function pauseView(snapshot, pause) {
+    const what = pause.whole_node ? "The whole node" : nameDevices(snapshot, pause.devices);
+    const indices = snapshot.devices.filter(({id}) => pause.devices.includes(id)).map(({index}) => index);
+    return h("div.reason.paused", {"data-key": `pause ${pause.devices}`},
+        h("p.cause", {}, h("code.code", {}, "paused"), " ",
+            `${what}: no probe runs and no sensor is read for another ${duration(pause.expires_in_seconds)}.`,
+            pause.reason && " Reason: ", h("span.message", {}, pause.reason)),
+        stepsView([["When the work is done",
+            `gpuwatchctl resume${pause.whole_node ? "" : ` --devices ${indices.join(",")}`}`]]));
 }
 
 /** @param {Snapshot} snapshot */
 function verdictView(snapshot) {
-    const {status, devices} = snapshot;
+    const {devices} = snapshot, look = lookOfNode(snapshot);
     const drilled = nameDevices(snapshot, devices.filter(hasDrill).map((device) => device.id));
-    return h(`section.card.verdict.${toneOf(status)}`, {"data-key": "verdict"},
-        bannerView(toneOf(status), status[0].toUpperCase() + status.slice(1), snapshot.summary,
-            mapView(devices)),
+    const headline = look === "paused" && devices.some(({activity}) => activity !== "paused")
+        ? "Partly paused" : look[0].toUpperCase() + look.slice(1);
+    return h(`section.card.verdict.${toneOf(look)}`, {"data-key": "verdict"},
+        bannerView(toneOf(look), headline, summaryOf(snapshot), mapView(devices)),
         drilled && h("p.drill-note", {}, h("span.drill", {}, "drill"),
             `An operator is testing alerts on ${drilled}. Any other reason is real.`),
+        snapshot.pauses.map((pause) => pauseView(snapshot, pause)),
         snapshot.reasons.map((reason) => reasonView(reason, null, snapshot.ports)));
 }
 
 /** @param {Snapshot} snapshot */
-function holdsView(snapshot) {
-    const holds = [...snapshot.pauses, ...snapshot.holds];
-    return holds.length > 0 && card("holds", "Holds and pauses", h("ul.rows", {}, holds.map((hold) =>
-        h("li", {"data-key": hold.name || `pause ${hold.devices}`},
-            h("b", {}, hold.name ? `hold ${hold.name}` : "pause"),
-            h("span", {}, hold.whole_node ? "whole node" : nameDevices(snapshot, hold.devices)),
-            h("span.dim", {}, `ends in ${duration(hold.expires_in_seconds)}`),
-            h("span.message", {}, hold.reason)))));
+function usersView(snapshot) {
+    const rows = usersRows(snapshot);
+    return rows.length > 0 && card("holds", "Jobs, holds and pauses", h("ul.rows", {}, rows));
 }
 
 /** @param {System} system */
@@ -99,44 +121,20 @@ function warningsView({warnings}) {
             h("li", {"data-key": message}, h("b", {}, code), h("span.message", {}, message)))));
 }
 
-/** @param {Snapshot} snapshot @param {NodeEvent} event */
-function eventView(snapshot, event) {
-    const plain = ["reason", "status", "operator", "inventory"].includes(event.source);
-    return h("li", {"data-key": event.id},
-        h("time.dim", {datetime: event.at}, event.at.slice(0, 19).replace("T", " ")),
-        h("span", {title: event.device || ""},
-            event.device ? nameDevices(snapshot, [event.device]) : "node"),
-        h("span.what", {}, icon(toneOf(event.class)),
-            plain ? event.code : `${event.source} ${event.code} (${event.class})`),
-        h("span.message", {}, event.message));
-}
-
-/** @param {Snapshot} snapshot */
-function eventsView(snapshot) {
-    const events = snapshot.events || [], all = state.opened.has("events");
-    const shown = all ? events : events.slice(0, FEW_EVENTS);
-    return card("events", "Recent events, in UTC",
-        events.length === 0 && h("p.empty", {},
-            snapshot.events ? "None yet." : `They cannot be read: ${snapshot.events_error}`),
-        h("ul.rows", {}, shown.map((event) => eventView(snapshot, event))),
-        events.length > FEW_EVENTS && h("button.more", {"data-toggle": "events", "aria-expanded": all},
-            all ? "Show fewer" : `Show ${events.length - FEW_EVENTS} more`));
-}
-
 /** @param {?Snapshot} snapshot @returns {Child[]} */
 export function pageView(snapshot) {
     if (!snapshot)
-        return [headerView(null), silenceView(null)];
+        return [headerView(null), ...silenceView(null)];
     return [
         headerView(snapshot),
-        isLive() ? verdictView(snapshot) : silenceView(snapshot),
-        devicesView(snapshot.devices),
+        ...isLive() ? [verdictView(snapshot)] : silenceView(snapshot),
+        devicesView(snapshot),
         snapshot.ports.length > 0 && card("ports", "RDMA ports", portsView(snapshot.ports)),
         Object.keys(snapshot.probes).length > 0 &&
             card("node-probes", "Node-wide probes", resultsView(snapshot.probes)),
-        holdsView(snapshot),
+        usersView(snapshot),
         warningsView(snapshot) || null,
         sourcesView(snapshot.system),
-        eventsView(snapshot),
+        card("events", "Recent events, in UTC", eventsView(snapshot)),
     ];
 }

@@ -1,13 +1,14 @@
 /* The status page. It polls the daemon into `state`, describes the whole page from that, and patches
  * the document to match. */
 
+import {moveByKey, moveToPointer} from "./cursor.js";
 import {get, getSnapshot, messageOf} from "./daemon.js";
 import {h, patchAttributes, patchChildren} from "./dom.js";
 import {pageView} from "./node.js";
 import {seriesAt, speedPoints, speedsUrl, temperatureOf, temperaturePoints, temperaturesUrl} from
-    "./plots.js";
+    "./series.js";
 import {MINUTE_MS, POLL_MS, state} from "./state.js";
-import {isLive, tabIcon, toneOf, worstFirst} from "./status.js";
+import {isLive, lookOfNode, tabIcon, toneOf, worstFirst} from "./status.js";
 import {nodeTime} from "./words.js";
 
 const MAX_SERIES_REQUESTS = 3; /* the daemon lets 16 queries wait, among all its clients */
@@ -16,17 +17,30 @@ const MAX_SERIES_REQUESTS = 3; /* the daemon lets 16 queries wait, among all its
 function renderTab() {
     const {snapshot} = state;
     const host = snapshot?.system.hostname || location.hostname;
-    const status = snapshot && isLive() ? snapshot.status : state.failure && "no answer";
+    const status = snapshot && isLive() ? lookOfNode(snapshot) : state.failure && "no answer";
     document.title = `${status && !document.hidden ? `${status} · ` : ""}${host} · gpuwatchd`;
     patchAttributes(/** @type {Element} */ (document.getElementById("icon")),
         {rel: "icon", id: "icon", href: tabIcon(toneOf(status || ""))});
 }
 
+/** The banner of an outage stays on the screen, and must not cover the control that has the focus.
+ * @param {boolean} isNew */
+function keepFocusClear(isNew) {
+    const banner = document.querySelector(".stale .verdict"), focused = document.activeElement;
+    const box = banner?.getBoundingClientRect();
+    document.documentElement.style.scrollPaddingTop = box ? `${box.height + 12}px` : "";
+    const own = focused?.getBoundingClientRect();
+    if (isNew && box && own && focused !== document.body && own.top < box.bottom && own.bottom > box.top)
+        focused?.scrollIntoView();
+}
+
 function render() {
     const page = /** @type {Element} */ (document.getElementById("page"));
+    const wasSilent = page.querySelector(".silent") != null;
     page.classList.toggle("stale", !isLive());
     patchChildren(page, h("main", {}, pageView(state.snapshot)).children);
     page.querySelectorAll(".device").forEach((element) => onScreen.observe(element));
+    keepFocusClear(!wasSilent);
     renderTab();
 }
 
@@ -133,6 +147,37 @@ function onClick(target) {
     }
 }
 
+/** @param {Event} event */
+function sliderOf({target}) {
+    return target instanceof Element ? target.closest(".slider") : null;
+}
+
+/** @param {PointerEvent} event */
+function onPointer(event) {
+    const slider = sliderOf(event);
+    if (slider && moveToPointer(slider, event.clientX))
+        render();
+}
+
+/** @param {KeyboardEvent} event */
+function onKey(event) {
+    const slider = sliderOf(event);
+    if (slider && !event.altKey && moveByKey(slider, event.key)) {
+        event.preventDefault();
+        render();
+    }
+}
+
+/** @param {FocusEvent} event */
+function onFocus({target}) {
+    if (target instanceof Element && target.matches(".command"))
+        getSelection()?.selectAllChildren(target);
+}
+
 document.addEventListener("click", ({target}) => target instanceof Element && onClick(target));
+document.addEventListener("pointerdown", onPointer);
+document.addEventListener("pointermove", onPointer);
+document.addEventListener("keydown", onKey);
+document.addEventListener("focusin", onFocus);
 document.addEventListener("visibilitychange", poll);
 poll();

@@ -21,6 +21,6 @@ function notesOf(port) {
 /** @param {Port[]} ports */
 export function portsView(ports) {
     return h("ul.rows", {}, ports.map((port) =>
-        h("li", {"data-key": port.id}, h("b", {title: port.pci || ""}, port.id), badge(port.status),
-            h("span", {}, linkOf(port)), h("span.message", {}, notesOf(port)))));
+        h("li", {"data-key": port.id}, h("span", {}, h("b", {}, port.id), " ", h("code.dim", {}, port.pci)),
+            badge(port.status), h("span", {}, linkOf(port)), h("span.message", {}, notesOf(port)))));
 }

@@ -1,7 +1,9 @@
 /* Reasons, and the next steps for each. */
 
 import {h} from "./dom.js";
-import {ago, nodeTime, shellQuote} from "./words.js";
+import {suspectJobsCommand, suspectJobsView} from "./jobs.js";
+import {linksView} from "./links.js";
+import {clock, shellQuote, since} from "./words.js";
 
 /** @typedef {[string, string?]} Step what to do, and the command that does it */
 
@@ -18,6 +20,19 @@ function resetSteps(device) {
             `${pause} && nvidia-smi --gpu-reset -i ${device.pci} && ${resume}`], clear];
     return [["Once no job is running, pause", pause], ["Reset the hardware, then resume", resume],
         clear];
+}
+
+/** @param {Device} device @returns {Step[]} */
+function replaceSteps(device) {
+    const id = shellQuote(device.id);
+    const where = [device.pci && !device.pci_is_guess && ` at ${device.pci}`,
+        device.serial && `, serial ${device.serial}`].filter(Boolean).join("");
+    return [
+        ["Drain the node, unless the scheduler has"],
+        ["Write the vendor's ticket", `gpuwatchctl report ${id}`],
+        [`Replace the card${where}`],
+        ["If the fault is still listed after the repair", `gpuwatchctl clear ${id}`],
+    ];
 }
 
 /** @type {Step} */
@@ -60,7 +75,7 @@ function nextSteps(reason, device) {
         check_software: [["Check the drivers and permissions", "gpuwatchctl doctor"]],
         reset: resetSteps(device),
         reboot: [reboot],
-        replace: [["Replace the card. For the vendor's ticket", `gpuwatchctl report${id}`]],
+        replace: device ? replaceSteps(device) : [],
     };
     return steps[reason.code] || steps[reason.action] || [];
 }
@@ -74,18 +89,54 @@ function portSteps(reason, ports) {
     return [["See each port's state and reasons", "gpuwatchctl ports"]];
 }
 
-/** @param {Step} step */
+/** Steps for a lesser reason would compete with those of the repair. Reasons come worst first.
+ * @param {Reason} reason @param {Device} device */
+function isOverruled(reason, {reasons}) {
+    const worse = reasons.slice(0, reasons.indexOf(reason));
+    return reason.code !== "drill" && worse.some(({code, action}) =>
+        ["wrong_result", "replace_required"].includes(code) ||
+        (reason.action === "watch" && ["reset", "reboot", "replace"].includes(action)));
+}
+
+/** @param {Reason} reason */
+function isOfLink({code}) {
+    return ["link_down", "link_errors", "link_flapping"].includes(code);
+}
+
+/** The keyboard can reach a command, which is then selected for copying.
+ * @param {Step} step */
 export function stepView([text, command]) {
-    return h("li", {}, command ? `${text}: ` : `${text}.`, command && h("code.command", {}, command));
+    const words = (command || "").split(/( )/).map((word) => word === " " ? word : h("span", {}, word));
+    return h("li", {}, command ? `${text}: ` : `${text}.`,
+        command && h("code.command", {tabindex: 0}, words));
+}
+
+/** @param {Step[]} steps */
+export function stepsView(steps) {
+    return steps.length > 0 && h("div.next", {}, h("b", {}, "Next"),
+        h(steps.length > 2 ? "ol" : "ul", {}, steps.map(stepView)));
 }
 
 /** @param {Reason} reason @param {?Device} device @param {Port[]} ports the node's, for its own */
 export function reasonView(reason, device, ports = []) {
-    const steps = (!device && portSteps(reason, ports)) || nextSteps(reason, device);
-    const since = ago((nodeTime() - Date.parse(reason.since)) / 1000);
-    return h("div.reason", {"data-key": reason.code},
+    const isMinor = device != null && isOverruled(reason, device);
+    const steps = isMinor ? [] : (!device && portSteps(reason, ports)) || nextSteps(reason, device);
+    const suspects = device?.reasons[0] === reason && suspectJobsView(device);
+    if (device && suspects)
+        steps.unshift(["Tell the owners of the suspect jobs", suspectJobsCommand(device)]);
+    const isOfLinks = reason === device?.reasons.find(isOfLink);
+    return h(`div.reason${isMinor ? ".minor" : ""}`, {"data-key": reason.code},
         h("p.cause", {}, h("code.code", {}, reason.code), " ",
             h("span.message", {}, reason.message), " ",
-            h("time.dim", {datetime: reason.since, title: reason.since}, `raised ${since}`)),
-        steps.length > 0 && h("div.next", {}, h("b", {}, "Next"), h("ul", {}, steps.map(stepView))));
+            h("time.dim", {datetime: reason.since},
+                `raised ${clock(Date.parse(reason.since))} UTC, ${since(reason.since)}`)),
+        device && isOfLinks && linksView(device.links),
+        suspects,
+        stepsView(steps));
+}
+
+/** Whether one of its reasons already lists its links.
+ * @param {Device} device */
+export function hasLinkReason(device) {
+    return device.reasons.some(isOfLink);
 }

@@ -5,6 +5,7 @@ export const REPORT_TIMEOUT_MS = 3000;
 export const TIMEOUT_MS = 5000;
 export const TRUSTED_MS = POLL_MS + REPORT_TIMEOUT_MS + TIMEOUT_MS; /* how long an answer speaks for now */
 export const MINUTE_MS = 60000;
+export const HOUR_MS = 60 * MINUTE_MS;
 
 export const state = {
     /** @type {?Snapshot} */
@@ -22,4 +23,6 @@ export const state = {
     series: new Map(),
     /** @type {Set<string>} */
     loading: new Set(),
+    /** @type {Map<string, number>} by device, the time that its plots give the figures for */
+    cursors: new Map(),
 };

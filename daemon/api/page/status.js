@@ -15,12 +15,14 @@ const ICONS = {
         mark: "M5.4 5.4l5.2 5.2m0-5.2l-5.2 5.2", colour: "#d1242f"},
     unknown: {shape: "M3 1h10l2 2v10l-2 2H3l-2-2V3z",
         mark: "M5.9 6a2.1 2.1 0 1 1 3.2 1.8L8 8.9M8 11.8v.1", colour: "#7250c9"},
+    paused: {shape: CIRCLE, mark: "M6.2 5.2v5.6M9.8 5.2v5.6", colour: "#1f63c6"},
     neutral: {shape: CIRCLE, mark: "M5 8h6", colour: "#6b7380"},
 };
 
-/** @type {Record<string, string>} the status that an outcome or an event's class looks like */
+/** A cleared reason has no colour, since a worse one may have taken its place.
+ * @type {Record<string, string>} the status that an outcome or an event's class looks like */
 const TONES = {
-    pass: "healthy", cleared: "healthy", recovered: "healthy", warn: "degraded", hang: "degraded",
+    pass: "healthy", recovered: "healthy", warn: "degraded", hang: "degraded",
     error: "unknown", fail: "unhealthy", reset: "unhealthy", reboot: "unhealthy",
     replace: "unhealthy",
 };
@@ -59,6 +61,22 @@ export function badge(word, text = word) {
 /** @param {Device} device */
 export function hasDrill(device) {
     return device.reasons.some((reason) => reason.code === "drill");
+}
+
+/** @param {Device} device */
+export function isMissing(device) {
+    return device.reasons.some((reason) => reason.code === "missing");
+}
+
+/** Nothing watches a paused device, so it must not look healthy. A fault still shows.
+ * @param {Device} device */
+export function lookOf({status, activity}) {
+    return activity === "paused" && status === "healthy" ? "paused" : status;
+}
+
+/** @param {Snapshot} snapshot */
+export function lookOfNode({status, pauses}) {
+    return pauses.length > 0 && status === "healthy" ? "paused" : status;
 }
 
 /** A real fault comes before a drill.

@@ -18,12 +18,15 @@
  * @typedef {{kind: string, index: number, state: string, replays?: number, recoveries?: number,
  *            crc_errors?: number, packet_errors?: number, bit_error_rate?: number}} Link
  * @typedef {{state: string, status: ?number, clique: ?number, problems: string[]}} Fabric
+ * @typedef {{id: number, kind: string, name: ?string, namespace: ?string, pid: ?number,
+ *            devices: string[], started_at: string, ended_at: ?string}} Job
  * @typedef {{id: string, index: number, name: ?string, vendor: ?string, pci: ?string,
  *            parent: ?string, pci_is_guess: boolean, serial: ?string, arch: ?string, driver: ?string,
  *            compute_units: ?number, memory_bytes: ?number, capabilities: string[], status: string,
  *            activity: string, reasons: Reason[], probes: Record<string, Result>,
  *            part_number: ?string, vbios: ?string, telemetry: Telemetry, links: Link[],
- *            fabric: ?Fabric}} Device
+ *            fabric: ?Fabric, used_by: ?string, last_pass_at: ?string, jobs: Job[],
+ *            suspect_jobs: Job[], suspect_job_count: number}} Device
  * @typedef {{id: string, pci: ?string, role: string, state: string, present: boolean,
  *            rate_gbps: ?number, status: string, reasons: Reason[],
  *            counters: Record<string, number>, saturated: string[]}} Port
@@ -44,8 +47,10 @@
  * @typedef {{at: number, value: ?number, note: string, values?: Values}} Point
  *     a null value is a probe that failed
  * @typedef {{version: string, points: Point[], error?: string}} Series
- * @typedef {{points: Point[], low: number, high: number, maxGapMs: number, baseline?: ?number,
- *            slowBelow?: ?number, label: string, format: (value: number) => string}} Plot
+ * @typedef {{first: number, last: number}} Span the times at a plot's left and right edges
+ * @typedef {{points: Point[], span: Span, low: number, high: number, maxGapMs: number,
+ *            baseline?: ?number, slowBelow?: ?number, label: string,
+ *            format: (value: number) => string}} Plot
  * @typedef {Record<string, string | number | boolean>} Attributes
  * @typedef {{tag: string, attributes: Attributes, children: (View | string)[]}} View
  * @typedef {View | string | false | null | undefined} Child

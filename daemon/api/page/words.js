@@ -55,6 +55,11 @@ export function ago(seconds) {
     return `${duration(seconds + (Date.now() - state.answeredAt) / 1000)} ago`;
 }
 
+/** @param {string} time in RFC 3339 */
+export function since(time) {
+    return ago((nodeTime() - Date.parse(time)) / 1000);
+}
+
 /** @param {string} word */
 export function shellQuote(word) {
     return /^[\w.:@+-]+$/.test(word) ? word : `'${word.replace(/'/g, "'\\''")}'`;
