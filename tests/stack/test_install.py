@@ -1,6 +1,7 @@
 """An installed copy, run by an ordinary user, with the source gone. Needs root, to change user."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -61,6 +62,14 @@ def test_its_units_and_man_pages_follow_the_prefix(prefix):
                           env={"PATH": os.environ["PATH"], "MANPATH": str(prefix / "share/man")})
     assert (len(units), done.returncode) == (3, 0), done.stderr
     assert any(f"ExecStart={prefix}/bin/gpuwatchd\n" in unit.read_text() for unit in units)
+
+
+def test_the_installed_docs_have_no_dead_link(prefix):
+    pages = sorted((prefix / "share/doc/gpuwatchd").rglob("*.md"))
+    links = [(page, target) for page in pages
+             for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())]
+    assert [(page.name, target) for page, target in links if not (page.parent / target).exists()] == []
+    assert len(links) > 100 and f"{prefix}/share/gpuwatchd/slurm/gpuwatch-hook" in dict(map(reversed, links))
 
 
 def test_a_moved_tree_finds_its_worker(machine, prefix):
@@ -128,6 +137,7 @@ def test_gpuwatchctl_finds_either_daemon_and_lets_a_stranger_read(machine, home,
     as_stranger = (*as_root, f"--setuid={STRANGER}", f"--setgid={STRANGER}")
     assert ctl("hold", "job", enter=as_root).returncode == 0
     assert "job" in ctl("status", enter=as_stranger, HOME="/nonexistent").stdout
+    assert "job" in ctl("status", "--url", "127.0.0.1").stdout  # a host alone means the default port
     assert "be root, or in" in ctl("release", "job", enter=as_stranger, HOME="/nonexistent").stderr
 
     (home / "dev").mkdir()

@@ -49,7 +49,7 @@ static void add_row(Table *table, const char *label, const char *text)
 
 static void print_job(const json_t *job)
 {
-    static const char *const keys[] = {"user", "namespace", "pod", "container"};
+    static const char *const keys[] = {"user", "namespace", "pod"};
     AUTO_FREE char *name = name_job(job);
     AUTO_TEXT_LIST TextList ids = json_to_texts(json_object_get(job, "devices"));
     say("%s: %s", name, json_get_text(job, "verdict"));

@@ -154,27 +154,12 @@ static void print_report(const json_t *report)
     print_log(report);
 }
 
-/* Keeps the items whose `key` is this id, or empty, as it is for the node's own. */
-static void keep_only_device(json_t *array, const char *key, const char *id)
-{
-    for (size_t i = json_array_size(array); i-- > 0;) {
-        const char *owner = json_get_text(json_array_get(array, i), key);
-        if (*owner && !text_equal(owner, id))
-            json_array_remove(array, i);
-    }
-}
-
 static int run(Ctl *ctl)
 {
     const char *selector = ctl_operand(ctl, 0);
-    AUTO_JSON json_t *device =
-        selector ? ctl_call_on(ctl, "GET", "devices", selector, "", NULL) : NULL;
-    AUTO_JSON json_t *report =
-        ctl->failure ? NULL : ctl_call(ctl, "GET", "/v1/report", ctl->parameters);
-    if (report && device) {
-        keep_only_device(json_object_get(report, "devices"), "id", json_get_text(device, "id"));
-        keep_only_device(json_object_get(report, "events"), "device", json_get_text(device, "id"));
-    }
+    if (selector && json_object_set_new(ctl->parameters, "devices", json_string(selector)) != 0)
+        return ctl_misuse(ctl, "the selector is not UTF-8");
+    AUTO_JSON json_t *report = ctl_call(ctl, "GET", "/v1/report", ctl->parameters);
     if (report && !ctl_print_json(ctl, report))
         print_report(report);
     return ctl->failure;
