@@ -9,9 +9,7 @@ libsupervisor_a_SOURCES += \
 	%D%/http/parameters.c %D%/http/parameters.h \
 	%D%/http/payload.c %D%/http/payload.h \
 	%D%/http/server.c %D%/http/server.h \
-	%D%/render/cluster_report.c %D%/render/cluster_report.h \
 	%D%/render/documents.c %D%/render/documents.h \
-	%D%/render/export.c %D%/render/export.h \
 	%D%/render/kernel_metrics.c %D%/render/kernel_metrics.h \
 	%D%/render/link_metrics.c %D%/render/link_metrics.h \
 	%D%/render/metric_writer.c %D%/render/metric_writer.h \

@@ -1,6 +1,7 @@
 #include "config/options.h"
 
 #include "base/strbuf.h"
+#include "config/minimums_file.h"
 #include "config/settings_file.h"
 #include "core/admission/preflight.h"
 #include "core/state/selector.h"
@@ -34,14 +35,17 @@ static const char help_after_probes[] =
     "\n"
     "  --devices SELECTORS      ids, PCI addresses, indices, name:TEXT, arch:NAME, or visible\n"
     "                           for what CUDA_VISIBLE_DEVICES and its like allow\n"
+    "  --strict                 for accepting hardware: degraded is no-go, this boot's kernel\n"
+    "                           log counts, and anything left untested exits with 2\n"
+    "  --duration DURATION      how long burn runs\n"
     "  --deadline DURATION      end by then; what did not finish is no pass\n"
     "  --count N                pick so many good, free devices, and exit with 0 if there are\n"
     "  --min-free-memory SIZE   a device must have this much memory free\n"
     "  --ids                    print only the chosen ids, for CUDA_VISIBLE_DEVICES\n"
     "  --seed N                 replay an earlier run's inputs\n"
     "  --json                   print the report as JSON\n"
-    "  --output FILE            also save the report: as CSV or Markdown for .csv or .md, else "
-    "JSON\n";
+    "  --output FILE            also save the report, as .json, .csv, .md or .html; %h is the\n"
+    "                           node's name. It may be repeated\n";
 
 char *options_help(void)
 {
@@ -73,6 +77,8 @@ typedef enum Flag {
     FLAG_COUNT,
     FLAG_MIN_FREE_MEMORY,
     FLAG_IDS,
+    FLAG_STRICT,
+    FLAG_DURATION,
 } Flag;
 
 static const struct option flags[] = {
@@ -93,13 +99,15 @@ static const struct option flags[] = {
     {"count", required_argument, NULL, FLAG_COUNT},
     {"min-free-memory", required_argument, NULL, FLAG_MIN_FREE_MEMORY},
     {"ids", no_argument, NULL, FLAG_IDS},
+    {"strict", no_argument, NULL, FLAG_STRICT},
+    {"duration", required_argument, NULL, FLAG_DURATION},
     {0},
 };
 
 /* What has to wait until the file has been read, or every flag seen. */
 typedef struct Pending {
     TextList assignments;
-    bool once, check_config;
+    bool once, check_config, has_duration;
     const char *once_flag;
 } Pending;
 
@@ -149,9 +157,20 @@ static bool take_once_flag(Options *options, Pending *pending, Flag flag, Error 
         pending->once_flag = "--ids";
         options->picks = options->ids = true;
         return true;
+    case FLAG_STRICT:
+        pending->once_flag = "--strict";
+        policy->is_strict = true;
+        return true;
+    case FLAG_DURATION: {
+        AUTO_FREE char *name =
+            xasprintf("probe.%s.duration", probe_name(NULL, probe_that_fills_duration()));
+        pending->once_flag = "--duration";
+        pending->has_duration = true;
+        return defer_setting(pending, name, optarg);
+    }
     default:
         pending->once_flag = "--output";
-        options->output = optarg;
+        text_list_add(&options->outputs, optarg);
         return true;
     }
 }
@@ -208,15 +227,24 @@ static bool load_settings(Options *options, const TextList *assignments, Error *
         if (!settings_set(&options->settings, &layer, text_trim(name), text_trim(value), error))
             return FAIL(error, "on the command line: %s", error->text);
     }
-    return settings_check(&options->settings, error);
+    Settings *settings = &options->settings;
+    settings->policy.as_written = settings_changed(settings);
+    return settings_check(settings, error) &&
+           (!settings->minimums ||
+            minimums_read_file(&settings->policy.minimums, settings->minimums, error));
 }
 
 /* A single run is a schedule on which the chosen probes are on and the others off. */
-static bool plan_once(Options *options, const TextList *names, Error *error)
+static bool plan_once(Options *options, const TextList *names, bool has_duration, Error *error)
 {
     Policy *policy = &options->settings.policy;
     if (!probe_choose(&policy->commands, names, &policy->choice, error))
         return false;
+    if (has_duration && !policy->choice.chosen[probe_that_fills_duration()])
+        return FAIL(error,
+                    "--duration is the length of %s, so name that probe too; --deadline "
+                    "limits the whole run",
+                    probe_name(NULL, probe_that_fills_duration()));
     if (options->ids && options->json)
         return FAIL(error, "--ids prints only the ids; for the report too, use --output FILE");
     options->is_rank = policy->choice.chosen[probe_that_spans_nodes()];
@@ -258,7 +286,7 @@ static bool parse(Options *options, Pending *pending, int argc, char *argv[], Er
                                           : MODE_DAEMON;
     const TextList probes = {argv + optind, (size_t)(argc - optind)};
     return load_settings(options, &pending->assignments, error) &&
-           (!pending->once || plan_once(options, &probes, error));
+           (!pending->once || plan_once(options, &probes, pending->has_duration, error));
 }
 
 bool options_parse(Options *options, int argc, char *argv[], Error *error)
@@ -273,6 +301,9 @@ bool options_parse(Options *options, int argc, char *argv[], Error *error)
 
 void options_done(Options *options)
 {
+    minimums_clear(&options->settings.policy.minimums);
+    json_decref(options->settings.policy.as_written);
     settings_done(&options->settings);
     text_list_clear(&options->devices);
+    text_list_clear(&options->outputs);
 }

@@ -25,7 +25,7 @@ typedef struct Options {
     uint64_t count, min_free_bytes;
     bool is_rank; /* of a run across nodes */
     bool ids, json;
-    const char *output;
+    TextList outputs;
 } Options;
 
 /* The caller frees it. */

@@ -1,4 +1,4 @@
-/* Reads the INI file. A file either means what it appears to, or is refused with its line. */
+/* Reads the settings file. */
 #pragma once
 
 #include "config/settings.h"

@@ -1,6 +1,7 @@
 # Included by the top-level Makefile.am.
 
 libsupervisor_a_SOURCES += \
+	%D%/admission/acceptance.c %D%/admission/acceptance.h \
 	%D%/admission/command.c %D%/admission/command.h \
 	%D%/admission/drill.c %D%/admission/drill.h \
 	%D%/admission/preflight.c %D%/admission/preflight.h \
@@ -13,6 +14,7 @@ libsupervisor_a_SOURCES += \
 	%D%/health/kernel_fault.c %D%/health/kernel_fault.h \
 	%D%/health/kernel_log.c %D%/health/kernel_log.h \
 	%D%/health/links.c %D%/health/links.h \
+	%D%/health/minimum.c %D%/health/minimum.h \
 	%D%/health/mismatch.c %D%/health/mismatch.h \
 	%D%/health/pcie.c %D%/health/pcie.h \
 	%D%/health/ports/changes.c %D%/health/ports/changes.h \

@@ -1,6 +1,8 @@
 # Included by the top-level Makefile.am.
 
 libcommon_a_SOURCES += \
+	%D%/acceptance/coverage.c %D%/acceptance/coverage.h \
+	%D%/acceptance/minimums.c %D%/acceptance/minimums.h \
 	%D%/annotation.c %D%/annotation.h \
 	%D%/capability.c %D%/capability.h \
 	%D%/card.h \

@@ -93,6 +93,11 @@ uint32_t facts_capabilities(const DeviceFacts *facts)
     return capabilities_of_arch(facts->arch) | facts->extension_capabilities;
 }
 
+bool facts_have_matrix_engine(const DeviceFacts *facts)
+{
+    return facts_capabilities(facts) >> CAPABILITY_MATRIX_ENGINE & 1;
+}
+
 bool facts_have_sensors(const DeviceFacts *facts)
 {
     return facts->type != DEVICE_CPU && facts->pci.known && pci_vendor_name(facts->vendor_id);

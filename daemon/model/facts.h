@@ -83,6 +83,7 @@ bool facts_same_model(const DeviceFacts *a, const DeviceFacts *b);
 /* A bit for each Capability. */
 uint32_t facts_capabilities(const DeviceFacts *facts);
 
+bool facts_have_matrix_engine(const DeviceFacts *facts);
 bool facts_have_sensors(const DeviceFacts *facts);
 
 /* Whether ROCm's runtime offers it. */

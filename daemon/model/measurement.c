@@ -12,30 +12,36 @@ static const json_t *find_item(const ProbeSpec *spec, const RateSpec *rate, cons
     return NULL;
 }
 
-static double find_slowest(const RateSpec *rate, const json_t *values)
+static const json_t *find_slowest(const RateSpec *rate, const json_t *values)
 {
-    double slowest = 0;
-    JSON_EACH (entry, json_object_get(values, rate->list)) {
-        const double speed = json_get_real(entry, rate->field);
-        slowest = slowest > 0 ? MIN(slowest, speed) : speed;
-    }
+    const json_t *slowest = NULL;
+    JSON_EACH (entry, json_object_get(values, rate->list))
+        if (!slowest || json_get_real(entry, rate->field) < json_get_real(slowest, rate->field))
+            slowest = entry;
     return slowest;
+}
+
+const json_t *rate_find_entry(ProbeId probe, size_t rate, const json_t *values)
+{
+    const RateSpec *declared = &probe_spec(probe)->rates[rate];
+    return !declared->list  ? NULL
+           : declared->item ? find_item(probe_spec(probe), declared, values)
+                            : find_slowest(declared, values);
 }
 
 MeasuredRates rates_read(ProbeId probe, const Result *result, bool has_every_peer)
 {
     const ProbeSpec *spec = probe_spec(probe);
     const json_t *values = result->values;
-    MeasuredRates measurement = {.size = json_get_u64(values, "size")};
+    MeasuredRates measurement = {result, .size = json_get_u64(values, "size")};
     TEXT_COPY(measurement.kernel, json_get_text(values, "kernel"));
     for (size_t i = 0; spec->rates[i].name; i++) {
         const RateSpec *declared = &spec->rates[i];
-        const json_t *item = declared->item ? find_item(spec, declared, values) : NULL;
+        const json_t *item = rate_find_entry(probe, i, values);
         Rate *rate = &measurement.rates[i];
-        rate->speed = !declared->list  ? json_get_real(values, declared->name)
-                      : declared->item ? json_get_real(item, declared->field)
-                      : has_every_peer ? find_slowest(declared, values)
-                                       : 0;
+        rate->speed = !declared->list                    ? json_get_real(values, declared->name)
+                      : declared->item || has_every_peer ? json_get_real(item, declared->field)
+                                                         : 0;
         /* An item may have an engine and a size of its own. */
         rate->size = json_get_u64(item, "size") ? json_get_u64(item, "size") : measurement.size;
         TEXT_FORMAT(rate->kernel, "%s %s", json_get_text(item, "engine"), measurement.kernel);

@@ -18,6 +18,7 @@ typedef struct Rate {
 
 /* What a timed probe measured. */
 typedef struct MeasuredRates {
+    const Result *result; /* from which they were read */
     uint64_t size;
     char kernel[KERNEL_NAME_SIZE];
     Rate rates[MAX_RATES]; /* in the order of the probe's declaration */
@@ -26,6 +27,9 @@ typedef struct MeasuredRates {
 /* `has_every_peer`: no healthy device was left out of a multi-device job. */
 MeasuredRates rates_read(ProbeId probe, const Result *result, bool has_every_peer);
 bool rates_are_empty(const MeasuredRates *measurement);
+
+/* The entry of a list that holds the probe's rate with that index. NULL for a top-level rate. */
+const json_t *rate_find_entry(ProbeId probe, size_t rate, const json_t *values);
 
 /* Whether the device took part in a multi-device job, other than as its owner. */
 bool result_has_member(const Result *result, const char *device_id);

@@ -37,6 +37,11 @@ ProbeId probe_that_writes_by_rdma(void)
     return PROBE_RDMA;
 }
 
+ProbeId probe_that_fills_duration(void)
+{
+    return PROBE_BURN;
+}
+
 ProbeId probe_that_rates_device(void)
 {
     ProbeId probe = 0;
@@ -55,6 +60,16 @@ const char *probe_unit(const char *value)
         if (text_ends_with(value, units[i][0]))
             return units[i][1];
     return "";
+}
+
+ShortText format_rate(double speed)
+{
+    ShortText text;
+    if (speed >= 10)
+        TEXT_FORMAT(text.text, "%.1f", speed);
+    else
+        TEXT_FORMAT(text.text, "%.3g", speed);
+    return text;
 }
 
 static size_t count_probes(const TextList *commands)

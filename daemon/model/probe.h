@@ -17,11 +17,17 @@ bool probe_spans_nodes(ProbeId probe);
 ProbeId probe_that_spans_nodes(void);
 ProbeId probe_that_writes_by_rdma(void);
 
+/* The one that has PROBE_FILLS_DURATION. */
+ProbeId probe_that_fills_duration(void);
+
 /* The one that has PROBE_RATES_DEVICE. */
 ProbeId probe_that_rates_device(void);
 
 /* Such as "GB/s", from the ending of a value's name. Empty if it has none that we know. */
 const char *probe_unit(const char *value);
+
+/* With one decimal, or as many as show three digits. */
+ShortText format_rate(double speed);
 
 /* Here and below, `commands` is the names of the site's commands, or NULL for none. */
 const char *probe_name(const TextList *commands, ProbeId probe);

@@ -165,6 +165,7 @@ static const ProbeSpec catalog[PROBE_COMMAND + 1] = {
         .options = {{"size", OPTION_BYTES, "256MiB", 4 * KIB, 8 * GIB},
                     {"iterations", OPTION_COUNT, "10", 1, 1000000},
                     {"min_percent", OPTION_COUNT, "70", 1, 99, "off"}},
+        .rates = {{"bus_gb_per_second"}},
         .lists = {{"nodes", {"rank"}}, {"tests", {"test", "port"}}},
     },
     [PROBE_COMMAND] = {.name = "command", .scope = SCOPE_HOST, .flags = PROBE_IS_EXTERNAL},

@@ -108,6 +108,8 @@ void writer_paragraph(Writer *writer, Tone tone, const char *format, ...)
         add_text(writer, "", text, "</p>\n");
     } else if (writer->syntax == SYNTAX_MARKDOWN && tone != TONE_PLAIN)
         add_text(writer, "**", text, "**\n");
+    else if (writer->syntax == SYNTAX_TEXT)
+        wrap_text(writer->out, "", "", writer->width, text);
     else
         add_text(writer, "", text, "\n");
 }
@@ -185,7 +187,7 @@ void writer_cellf(Writer *writer, Tone tone, const char *format, ...)
 void writer_end_table(Writer *writer)
 {
     if (writer->n_cells && writer->syntax == SYNTAX_TEXT)
-        table_flush(&writer->table, writer->heading ? "  " : "", writer->out);
+        table_flush_within(&writer->table, writer->heading ? "  " : "", writer->width, writer->out);
     else if (writer->n_cells && writer->syntax == SYNTAX_HTML)
         strbuf_add(writer->out, "</table></div>\n");
     writer->n_cells = 0;

@@ -23,6 +23,7 @@ typedef enum Tone {
 typedef struct Writer {
     Syntax syntax;
     StrBuf *out;
+    size_t width;                  /* of the terminal that plain text goes to; else 0 */
     const char *heading, *columns; /* of the next table, until its first cell is written */
     size_t n_columns, n_cells;
     Table table;

@@ -13,7 +13,8 @@
 
 #define MAX_RECORD_BYTES 8192
 #define POLL_USEC (250 * USEC_PER_MSEC) /* for a plain file, which epoll cannot watch */
-#define CHECK_USEC (10 * USEC_PER_SEC)  /* for a log that failed, or could not be opened */
+#define CATCH_UP_USEC (5 * USEC_PER_SEC)
+#define CHECK_USEC (10 * USEC_PER_SEC) /* for a log that failed, or could not be opened */
 
 struct LogReader {
     sd_event *event;
@@ -36,10 +37,19 @@ static uint64_t age_usec(const LogReader *reader)
     return now_usec - MIN(stamp_usec, now_usec);
 }
 
+/* A single run cannot know what was done about an old line, so it judges those only if it is told
+ * to. */
+static bool ignores_line(const LogReader *reader)
+{
+    const Policy *policy = &reader->settings->policy;
+    return reader->has_backlog && policy->once && !policy->is_strict;
+}
+
 static void on_text(const char *text, void *context)
 {
     LogReader *reader = context;
-    if (kernel_log_record_old(reader->node, text, age_usec(reader), clock_now()))
+    if (!ignores_line(reader) &&
+        kernel_log_record_old(reader->node, text, age_usec(reader), clock_now()))
         reader->changed(reader->context);
 }
 
@@ -49,7 +59,7 @@ static void on_record(const char *line, size_t length, bool whole, void *context
     LogReader *reader = context;
     const uint64_t lost = reader->node->kernel_log.lost;
     KernelRecord record;
-    if (!kernel_record_parse(line, &record) ||
+    if (ignores_line(reader) || !kernel_record_parse(line, &record) ||
         !kernel_log_advance(reader->node, &record, clock_now()))
         return;
     if (reader->node->kernel_log.lost != lost)
@@ -65,7 +75,8 @@ static void set_state(LogReader *reader, SourceState state, const char *message)
         return;
     *source = (Source){.name = "kernel_log", .state = state};
     TEXT_COPY(source->message, message);
-    log_at(state == SOURCE_UP ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, "kernel log: %s", message);
+    if (!reader->settings->policy.once) /* whose report says it */
+        log_at(state == SOURCE_UP ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, "kernel log: %s", message);
     reader->changed(reader->context);
 }
 
@@ -89,11 +100,11 @@ static int open_records(LogReader *reader, const char *path)
 static void report_failure(LogReader *reader, int code)
 {
     char message[MESSAGE_SIZE];
-    TEXT_FORMAT(
-        message,
-        "cannot read %s: %s, so Xid and driver errors go unseen; give the daemon CAP_SYSLOG "
-        "or the systemd-journal group, or set paths.kmsg=off",
-        reader->settings->kmsg, strerror(code));
+    TEXT_FORMAT(message,
+                "cannot read %s: %s, so Xid and driver errors go unseen; %s "
+                "or the systemd-journal group, or set paths.kmsg=off",
+                reader->settings->kmsg, strerror(code),
+                reader->settings->policy.once ? "run it with root" : "give the daemon CAP_SYSLOG");
     set_state(reader, SOURCE_DOWN, message);
 }
 
@@ -112,10 +123,9 @@ static void try_to_open(LogReader *reader)
         report_failure(reader, -r);
 }
 
-static int on_timer(sd_event_source *source, uint64_t usec, void *context)
+/* Returns whether there is more to read now. */
+static bool read_some(LogReader *reader)
 {
-    (void)usec;
-    LogReader *reader = context;
     if (!reader->lines && !reader->journal)
         try_to_open(reader);
     const bool more = reader->lines ? lines_catch_up(reader->lines)
@@ -130,8 +140,21 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *context)
         reader->node->kernel_log.is_behind = false;
         reader->changed(reader->context);
     }
+    return more;
+}
+
+static int on_timer(sd_event_source *source, uint64_t usec, void *context)
+{
+    (void)usec;
+    LogReader *reader = context;
+    const bool more = read_some(reader);
     timer_start(source, more ? 0 : reader->lines && reader->is_file ? POLL_USEC : CHECK_USEC);
     return 0;
+}
+
+static bool is_off(const LogReader *reader)
+{
+    return strcasecmp(reader->settings->kmsg, "off") == 0;
 }
 
 LogReader *log_reader_start(sd_event *event, const Settings *settings, Node *node,
@@ -141,13 +164,23 @@ LogReader *log_reader_start(sd_event *event, const Settings *settings, Node *nod
     *reader = (LogReader){event,   settings,
                           node,    changed,
                           context, .timer = timer_new(event, CLOCK_MONOTONIC, on_timer, reader)};
-    if (strcasecmp(settings->kmsg, "off") != 0)
+    if (!is_off(reader))
         timer_start(reader->timer, 0);
     else {
         node->kernel_log.is_behind = false;
         changed(context);
     }
     return reader;
+}
+
+void log_reader_catch_up(LogReader *reader)
+{
+    const uint64_t end_usec = clock_usec(CLOCK_MONOTONIC) + CATCH_UP_USEC;
+    while (reader && !is_off(reader) && read_some(reader))
+        if (clock_usec(CLOCK_MONOTONIC) > end_usec) {
+            set_state(reader, SOURCE_DOWN, "there was no time to read it to its end");
+            return;
+        }
 }
 
 void log_reader_free(LogReader *reader)

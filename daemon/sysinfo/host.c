@@ -35,3 +35,14 @@ json_t *host_describe(const char *sysfs, const char *procfs)
                   sysfs_text(rocm ? rocm : "/opt/rocm", ".info/version").text);
     return json;
 }
+
+void host_node_name(char *out, size_t size)
+{
+    struct utsname names = {0};
+    uname(&names);
+    const char *slurm = getenv("SLURMD_NODENAME"), *kubernetes = getenv("NODE_NAME");
+    text_format(out, size, "%s",
+                slurm && *slurm             ? slurm
+                : kubernetes && *kubernetes ? kubernetes
+                                            : names.nodename);
+}

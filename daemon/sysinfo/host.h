@@ -5,3 +5,6 @@
 
 /* A JSON object. What cannot be learned is null. */
 json_t *host_describe(const char *sysfs, const char *procfs);
+
+/* What Slurm or Kubernetes calls this node, if it started us and says so; else the host's name. */
+void host_node_name(char *out, size_t size);

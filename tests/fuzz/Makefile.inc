@@ -1,7 +1,7 @@
 # Included by the top-level Makefile.am: the fuzz targets. docs/testing.md describes them.
 
 FUZZ_CC = clang
-FUZZERS = gpu_metrics kernel messages parameters ranks selectors settings sysfs text units
+FUZZERS = gpu_metrics kernel messages minimums parameters ranks selectors settings sysfs text units
 
 # Empty: a fixed number of inputs from a fixed seed. Else each target runs this long from a new
 # seed, and goes on from what its earlier long runs found.
@@ -10,6 +10,7 @@ FUZZ_SECONDS =
 fuzz_runs_gpu_metrics = 60000
 fuzz_runs_kernel = 60000
 fuzz_runs_messages = 80000
+fuzz_runs_minimums = 8000
 fuzz_runs_parameters = 40000
 fuzz_runs_ranks = 60000
 fuzz_runs_selectors = 30000
@@ -21,7 +22,8 @@ fuzz_runs_units = 80000
 # These modules are compiled again, with coverage and sanitizers. The rest comes from the ordinary
 # build. Each is a pattern under daemon/, and one that matches nothing stops the build.
 FUZZED = api/http/parameters api/render/redact base/file base/json base/quantity base/strbuf \
-	base/sysfs base/text config/setting* core/state/selector model/* model/telemetry/* \
+	base/sysfs base/text config/ini_file config/minimums_file config/setting* model/acceptance/* \
+	core/state/selector model/* model/telemetry/* \
 	core/health/kernel_* core/state/kernel_line core/state/kernel_rules/* \
 	model/cluster/rank_message model/cluster/task supervisor/cluster/placement worker/host/perftest \
 	sysinfo/bus worker/telemetry/amdgpu worker/telemetry/gpu_metrics worker/telemetry/hwmon \

@@ -31,6 +31,7 @@ int main(void)
         relocation_tests(),
         sensor_tests(),
         service_tests(),
+        minimums_tests(),
         settings_tests(),
         speed_tests(),
         store_tests(),

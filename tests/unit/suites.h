@@ -13,6 +13,7 @@ TCase *format_tests(void);
 TCase *query_guard_tests(void);
 TCase *rdma_port_tests(void);
 TCase *reading_plan_tests(void);
+TCase *minimums_tests(void);
 TCase *settings_tests(void);
 TCase *inventory_tests(void);
 TCase *relocation_tests(void);

@@ -1,196 +1,209 @@
 #include "api/render/report.h"
 
-#include "api/render/cluster_report.h"
 #include "api/render/documents.h"
 #include "api/render/ports.h"
-#include "base/table.h"
+#include "core/health/minimum.h"
 #include "core/state/decision.h"
 
-static bool tests_devices(const Node *node)
+#include <math.h>
+
+#define READY "ready for use"
+
+static bool tests_devices(const Acceptance *acceptance)
 {
-    return choice_tests_devices(&node->policy->choice);
+    return choice_tests_devices(acceptance->choice);
 }
 
-bool report_covers(const Node *node, const Component *owner)
+static Status report_status(const Acceptance *acceptance)
 {
-    return owner == node->self || device_is_monitored(device_of(owner));
-}
-
-Decision report_decide(const Node *node)
-{
-    Decision decision = DECISION_GO;
-    for (size_t i = 0; i <= node->n_listed; i++)
-        if (report_covers(node, node_component(node, i)))
-            decision = decision_worse(decision, decision_of_once(node, node_component(node, i)));
-    return decision;
-}
-
-static Status report_status(const Node *node)
-{
-    const Decision decision = report_decide(node);
-    return decision == DECISION_NO_GO         ? STATUS_UNHEALTHY
-           : decision == DECISION_CANNOT_TELL ? STATUS_UNKNOWN
-           : tests_devices(node)              ? node_status(node)
-                                              : component_status(node->self);
+    if (acceptance->decision != DECISION_GO)
+        return acceptance->decision == DECISION_NO_GO ? STATUS_UNHEALTHY : STATUS_UNKNOWN;
+    return acceptance->findings.count ? STATUS_DEGRADED : STATUS_HEALTHY;
 }
 
 /* Of a run across nodes, the other nodes matter as much as this one. */
-static void summarise(const Node *node, Instant now, char *out, size_t size)
+static void summarise(const Acceptance *acceptance, Instant now, char *out, size_t size)
 {
-    const ProbeState *across_nodes = &node->self->probes[probe_that_spans_nodes()];
+    const ProbeState *across_nodes = &acceptance->node->self->probes[probe_that_spans_nodes()];
     if (across_nodes->has_result)
         text_format(out, size, "%s", across_nodes->last.message);
     else
-        node_summary(node, now, out, size);
+        node_summary(acceptance->node, now, out, size);
 }
 
-void report_headline(const Node *node, char *out, size_t size)
+void report_headline(const Acceptance *acceptance, char *out, size_t size)
 {
-    summarise(node, (Instant){0}, out, size); /* a single run's summary gives no ages */
-    if (!tests_devices(node) && report_decide(node) == DECISION_GO)
-        text_format(out, size, "the node's probes passed, and no device was checked by itself");
-    text_format(out, size, "%s: %s", status_names[report_status(node)], out);
+    summarise(acceptance, (Instant){0}, out, size); /* a single run's summary gives no ages */
+    text_format(out, size, "%s: %s", status_names[report_status(acceptance)], out);
 }
 
-ReportRow *report_rows(const Node *node, size_t *ret_count)
+static json_t *remarks_to_json(const Remarks *remarks, const char *subject_key)
 {
-    ReportRow *rows = xcalloc((node->n_listed + 1) * N_PROBES, sizeof *rows);
-    *ret_count = 0;
-    for (size_t i = 0; i <= node->n_listed; i++)
-        for (ProbeId probe = 0; probe < N_PROBES; probe++) {
-            const Component *owner = node_component(node, i);
-            const ProbeState *state = &owner->probes[probe];
-            if (report_covers(node, owner) && node_schedules(node, owner, probe))
-                rows[(*ret_count)++] =
-                    (ReportRow){owner,
-                                device_of(owner) ? device_of(owner)->facts.name : "",
-                                node_probe_name(node, probe),
-                                state->has_result ? outcome_names[state->last.outcome] : "not run",
-                                state->last.message,
-                                state->last.values,
-                                probe};
-        }
-    return rows;
+    json_t *all = json_array();
+    for (size_t i = 0; i < remarks->count; i++) {
+        json_t *json = json_object();
+        json_put_text(json, "device", remarks->items[i].owner->id);
+        json_put_text(json, subject_key, remarks->items[i].subject);
+        json_put_text(json, "message", remarks->items[i].message);
+        json_array_append_new(all, json);
+    }
+    return all;
 }
 
-json_t *report_to_json(const Node *node, json_t *host, Instant now)
+void report_put_remarks(json_t *json, const Acceptance *acceptance)
 {
-    char summary[MESSAGE_SIZE];
-    summarise(node, now, summary, sizeof summary);
-    json_t *json = json_object(), *devices = json_array();
-    for (size_t i = 0; i < node->n_listed; i++)
-        if (device_has_status(node->devices[i]))
-            json_array_append_new(devices, document_device(node->devices[i], now));
-    json_put_text(json, "status", status_names[report_status(node)]);
-    json_put_text(json, "summary", summary);
-    json_put(json, "reasons", document_reasons(node->self, now));
-    json_put(json, "system", document_system(node, host));
+    json_put_bool(json, "strict", acceptance->is_strict);
+    json_put(json, "findings", remarks_to_json(&acceptance->findings, "code"));
+    json_put(json, "untested", remarks_to_json(&acceptance->gaps, "probe"));
+}
+
+static json_t *advise_on_node(const Acceptance *acceptance)
+{
+    const size_t findings = acceptance->findings.count, gaps = acceptance->gaps.count;
+    if (acceptance_is_clean(acceptance))
+        return json_string(READY);
+    char counts[96] = "";
+    if (findings)
+        TEXT_FORMAT(counts, "%zu finding%s", findings, findings == 1 ? "" : "s");
+    if (gaps)
+        TEXT_FORMAT(counts, "%s%s%zu part%s not tested", counts, findings ? " and " : "", gaps,
+                    gaps == 1 ? "" : "s");
+    if (acceptance->decision == DECISION_GO)
+        return *counts
+                   ? json_sprintf("it passed with %s, which --strict would not accept", counts)
+                   : json_string("the node's probes passed, and no device was checked by itself");
+    return json_sprintf("%s%s%s",
+                        acceptance->decision == DECISION_NO_GO ? "not fit for use"
+                                                               : "testing was incomplete",
+                        *counts ? ", with " : "", counts);
+}
+
+static bool has_remark(const Remarks *remarks, const Component *owner)
+{
+    for (size_t i = 0; i < remarks->count; i++)
+        if (remarks->items[i].owner == owner)
+            return true;
+    return false;
+}
+
+/* No device is ready while anything else that was asked for is in doubt. */
+static const char *advise_on_device(const Acceptance *acceptance, const Judged *judged)
+{
+    if (judged->decision == DECISION_NO_GO)
+        return "do not use this device";
+    if (!tests_devices(acceptance))
+        return "it was not checked by itself";
+    if (judged->decision == DECISION_CANNOT_TELL)
+        return "it could not be tested in full";
+    if (has_remark(&acceptance->findings, judged->owner))
+        return "passed, with findings";
+    if (has_remark(&acceptance->gaps, judged->owner))
+        return "passed, but parts were not tested";
+    return acceptance_is_clean(acceptance) ? READY : "passed";
+}
+
+static json_t *acceptance_to_json(const Acceptance *acceptance, Instant now)
+{
+    const Node *node = acceptance->node;
+    json_t *json = json_object(), *asked = json_array(), *devices = json_array();
+    for (ProbeId probe = 0; probe < N_PROBES; probe++)
+        if (acceptance->choice->chosen[probe])
+            json_array_append_new(asked, json_string(node_probe_name(node, probe)));
+    for (size_t i = 0; i < acceptance->n_judged; i++) {
+        const Judged *each = &acceptance->judged[i];
+        if (device_of(each->owner))
+            json_array_append_new(devices,
+                                  json_pack("{s:s, s:s, s:s}", "device", each->owner->id, "verdict",
+                                            decision_names[each->decision], "summary",
+                                            advise_on_device(acceptance, each)));
+    }
+    AUTO_TEXT_LIST TextList unmatched = minimum_unmatched_sections(node);
+    json_put_text(json, "verdict", decision_names[acceptance->decision]);
+    json_put(json, "summary", advise_on_node(acceptance));
+    json_put_text(json, "finished_at", format_time(now.wall_usec).text);
+    json_put(json, "asked", asked);
     json_put(json, "devices", devices);
-    if (node->ports.count)
-        json_put(json, "ports", document_ports(node, now));
-    json_put(json, "probes", document_node_probes(node, now));
+    report_put_remarks(json, acceptance);
+    json_put(json, "unmatched_sections", json_from_texts(&unmatched));
     return json;
 }
 
-static void add_row(Table *table, const char *label, const char *text)
+static void add_rates(json_t *all, const Node *node, const AskedProbe *asked)
 {
-    if (!*text)
-        return;
-    table_add(table, "%s", label);
-    table_add(table, "%s", text);
-}
-
-static void render_host(const Node *node, json_t *host, StrBuf *out)
-{
-    static const char *const rows[][2] = {
-        {"host", "hostname"}, {"system", "os"},         {"kernel", "kernel"},
-        {"cpu", "cpu_model"}, {"cuda", "cuda_version"}, {"rocm", "rocm_version"},
-    };
-    AUTO_JSON json_t *system = document_system(node, host);
-    Table table = {.columns = 2};
-    for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
-        add_row(&table, rows[i][0], json_get_text(system, rows[i][1]));
-    for (size_t i = 0; i < node->n_sources; i++)
-        add_row(&table, node->sources[i].name, node->sources[i].message);
-    strbuf_add(out, "gpuwatchd " PACKAGE_VERSION "\n");
-    table_flush(&table, "  ", out);
-}
-
-static void add_details(Table *table, ProbeId probe, const Result *result)
-{
-    if (json_is_number(json_object_get(result->values, "mean_abs_error"))) {
-        table_add(table, "%s", probe_spec(probe)->name);
-        table_add(table, "error against float64: maximum %.2e, mean %.2e",
-                  json_get_real(result->values, "max_abs_error"),
-                  json_get_real(result->values, "mean_abs_error"));
+    const RateSpec *rates = probe_spec(asked->probe)->rates;
+    const MeasuredRates measured = rates_read(asked->probe, asked->result, true);
+    for (size_t i = 0; rates[i].name; i++) {
+        const Floor floor = minimum_find(node, asked->owner, asked->probe, i, asked->result);
+        const double speed = measured.rates[i].speed;
+        if (speed <= 0 && floor.value <= 0)
+            continue;
+        json_t *json = json_object();
+        json_put_text(json, "device", asked->owner->id);
+        json_put_text(json, "probe", probe_spec(asked->probe)->name);
+        json_put_text(json, "rate", rates[i].name);
+        json_put_real(json, "value", speed > 0 ? speed : NAN);
+        json_put_real(json, "minimum", floor.value > 0 ? floor.value : NAN);
+        json_put(json, "conditions",
+                 minimums_conditions_of(asked->probe, i, asked->result,
+                                        minimum_model_of(node, asked->owner)));
+        if (floor.match.minimum && !floor.match.applies) {
+            AUTO_FREE char *conditions = minimum_describe_conditions(floor.match.minimum);
+            json_put(json, "minimum_not_applied",
+                     json_sprintf("%.10g if %s", floor.match.minimum->value, conditions));
+        }
+        json_array_append_new(all, json);
     }
-    add_row(table, "replay", json_get_text(result->evidence, "replay"));
 }
 
-static void add_reasons(Table *table, const Component *component)
+static json_t *rates_to_json(const Acceptance *acceptance)
 {
-    EACH_REASON (reason, component)
-        add_row(table, reason_table[reason.code].code, reason.message);
+    json_t *all = json_array();
+    for (size_t i = 0; i < acceptance->n_asked; i++)
+        if (acceptance->asked[i].result && acceptance->asked[i].result->outcome == OUTCOME_PASS)
+            add_rates(all, acceptance->node, &acceptance->asked[i]);
+    return all;
 }
 
-static void render_device(const Node *node, const Device *device, StrBuf *out)
+/* A daemon has other results too, which are no part of the run. */
+static json_t *results_to_json(const Acceptance *acceptance, const Component *owner, Instant now)
 {
-    static const char *const advice[] = {
-        [DECISION_GO] = "ready for use",
-        [DECISION_NO_GO] = "do not use this device",
-        [DECISION_CANNOT_TELL] = "it could not be tested",
-    };
-    const DeviceFacts *facts = &device->facts;
-    strbuf_printf(out, "\n%s: %s\n", device->base.id, facts->name);
-
-    Table table = {.columns = 2};
-    if (facts->compute_units && facts->memory_bytes) {
-        table_add(&table, "device");
-        table_add(&table, "%s, %u compute units, %s", device_type_names[facts->type],
-                  facts->compute_units, format_size(facts->memory_bytes).text);
+    json_t *all = json_object();
+    for (size_t i = 0; i < acceptance->n_asked; i++) {
+        const AskedProbe *asked = &acceptance->asked[i];
+        if (asked->owner != owner || !asked->result)
+            continue;
+        json_t *json = result_to_json(asked->result);
+        json_put_real(json, "age_seconds",
+                      usec_to_seconds(now.boot_usec - asked->result->finished.boot_usec));
+        json_put(all, node_probe_name(acceptance->node, asked->probe), json);
     }
-    add_row(&table, "driver", facts->driver);
-    add_row(&table, "pci", pci_format(facts->pci).text);
-    for (ProbeId probe = 0; probe < N_PROBES; probe++)
-        if (device->base.probes[probe].has_result)
-            add_details(&table, probe, &device->base.probes[probe].last);
-    add_reasons(&table, &device->base);
-    if (tests_devices(node))
-        add_row(&table, "verdict", advice[decision_of_once(node, &device->base)]);
-    table_flush(&table, "  ", out);
+    return all;
 }
 
-static void render_results(const Node *node, StrBuf *out)
+json_t *report_to_json(const Acceptance *acceptance, json_t *host, Instant now)
 {
-    size_t count;
-    AUTO_FREE ReportRow *rows = report_rows(node, &count);
-    if (count == 0)
-        return;
-    Table table = table_new("DEVICE\tPROBE\tOUTCOME\tFIGURES");
-    for (const ReportRow *row = rows; row < rows + count; row++) {
-        table_add(&table, "%s", row->owner->id);
-        table_add(&table, "%s", row->probe);
-        table_add(&table, "%s", row->outcome);
-        table_add(&table, "%s", row->message);
+    const Node *node = acceptance->node;
+    char summary[MESSAGE_SIZE];
+    summarise(acceptance, now, summary, sizeof summary);
+    json_t *json = json_object(), *devices = json_array();
+    for (size_t i = 0; i < node->n_listed; i++) {
+        if (!device_has_status(node->devices[i]))
+            continue;
+        json_t *device = document_device(node->devices[i], now);
+        if (!node->policy->once)
+            json_put(device, "probes", results_to_json(acceptance, &node->devices[i]->base, now));
+        json_array_append_new(devices, device);
     }
-    strbuf_add(out, "\n");
-    table_flush(&table, "", out);
-}
-
-void report_render(const Node *node, json_t *host, StrBuf *out)
-{
-    render_host(node, host, out);
-    for (size_t i = 0; i < node->n_listed; i++)
-        if (device_is_monitored(node->devices[i]))
-            render_device(node, node->devices[i], out);
-
-    render_results(node, out);
-    cluster_report_render(node, "", out);
-
-    char headline[MESSAGE_SIZE];
-    report_headline(node, headline, sizeof headline);
-    strbuf_printf(out, "\n%s\n", headline);
-    Table table = {.columns = 2};
-    add_reasons(&table, node->self);
-    table_flush(&table, "  ", out);
+    json_put_text(json, "status", status_names[report_status(acceptance)]);
+    json_put_text(json, "summary", summary);
+    json_put(json, "acceptance", acceptance_to_json(acceptance, now));
+    json_put(json, "reasons", document_reasons(node->self, now));
+    json_put(json, "system", document_system(node, host));
+    json_put_shared(json, "settings", node->policy->as_written);
+    json_put(json, "rates", rates_to_json(acceptance));
+    json_put(json, "devices", devices);
+    if (node->ports.count)
+        json_put(json, "ports", document_ports(node, now));
+    json_put(json, "probes", results_to_json(acceptance, node->self, now));
+    return json;
 }

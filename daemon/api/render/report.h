@@ -1,27 +1,13 @@
-/* What `gpuwatchd --once` concludes and prints. */
+/* The report of --once or of a run, as JSON. report/node_report.h writes the other formats from it.
+ */
 #pragma once
 
-#include "base/strbuf.h"
-#include "core/state/node.h"
-
-Decision report_decide(const Node *node);
-
-/* Whether it speaks of this device, or of `node->self`. */
-bool report_covers(const Node *node, const Component *owner);
+#include "core/admission/acceptance.h"
 
 /* Its status and summary. */
-void report_headline(const Node *node, char *out, size_t size);
+void report_headline(const Acceptance *acceptance, char *out, size_t size);
 
-typedef struct ReportRow {
-    const Component *owner;
-    const char *owner_name; /* empty for the node */
-    const char *probe, *outcome, *message;
-    json_t *values; /* may be NULL */
-    ProbeId probe_id;
-} ReportRow;
+/* The fields `strict`, `findings` and `untested`. */
+void report_put_remarks(json_t *json, const Acceptance *acceptance);
 
-/* One for each probe that was asked for, on each device and then the node. The caller frees it. */
-ReportRow *report_rows(const Node *node, size_t *ret_count);
-
-json_t *report_to_json(const Node *node, json_t *host, Instant now);
-void report_render(const Node *node, json_t *host, StrBuf *out);
+json_t *report_to_json(const Acceptance *acceptance, json_t *host, Instant now);

@@ -1,5 +1,6 @@
 /* Probes on demand. */
 #include "api/http/parameters.h"
+#include "api/render/report.h"
 #include "api/route/handlers.h"
 #include "core/admission/validation.h"
 
@@ -19,6 +20,23 @@ static json_t *step_to_json(const Node *node, const Step *step, Instant now)
     return json;
 }
 
+static void put_verdict(json_t *json, const Node *node, const RunRequest *run)
+{
+    char summary[MESSAGE_SIZE] = "";
+    if (run->state == RUN_RUNNING)
+        json_put(json, "verdict", NULL);
+    else if (run->validates)
+        json_put_text(json, "verdict",
+                      decision_names[validation_judge(node, run, summary, sizeof summary)]);
+    else {
+        AUTO_ACCEPTANCE Acceptance acceptance = acceptance_of_run(node, run);
+        json_put_text(json, "verdict", decision_names[acceptance.decision]);
+        report_put_remarks(json, &acceptance);
+    }
+    if (run->validates)
+        json_put_text(json, "summary", summary);
+}
+
 static json_t *run_request_to_json(const Node *node, const RunRequest *run, Instant now)
 {
     json_t *json = json_object(), *results = json_array();
@@ -28,14 +46,7 @@ static json_t *run_request_to_json(const Node *node, const RunRequest *run, Inst
     json_put_text(json, "id", run->id);
     json_put_text(json, "state", run_request_state_names[run->state]);
     json_put_real(json, "progress", run_request_progress(node, run));
-    char summary[MESSAGE_SIZE] = "";
-    const bool has_ended = run->state != RUN_RUNNING;
-    const Decision decision = has_ended && run->validates
-                                  ? validation_judge(node, run, summary, sizeof summary)
-                                  : run->decision;
-    json_put_text(json, "verdict", has_ended ? decision_names[decision] : "");
-    if (run->validates)
-        json_put_text(json, "summary", summary);
+    put_verdict(json, node, run);
     json_put_text(json, "started_at", format_time(run->started.wall_usec).text);
     json_put_u64(json, "steps", run->n_steps);
     json_put(json, "results", results);
@@ -72,9 +83,29 @@ static bool parse_probes(Call *call, const TextList *commands, ProbeChoice *ret)
 
 static bool parse_validate(Call *call, bool *out)
 {
-    return parameter_bool(call, "validate", out) &&
-           (!*out || (!parameter_get(call, "devices") && !parameter_get(call, "seed")) ||
-            BAD_PARAMETER(call, "a validation is of the whole node, and takes no devices or seed"));
+    if (!parameter_bool(call, "validate", out))
+        return false;
+    for (const char *const *name = TEXTS("devices", "seed", "strict", "duration"); *out && *name;
+         name++)
+        if (parameter_get(call, *name))
+            return BAD_PARAMETER(call, "a validation is of the whole node, and takes no %s", *name);
+    return true;
+}
+
+static bool parse_duration_of(Call *call, const ProbeChoice *probes, uint64_t *out_usec)
+{
+    const ProbeSpec *spec = probe_spec(probe_that_fills_duration());
+    const OptionSpec *option = spec->options;
+    while (option->type != OPTION_DURATION)
+        option++;
+    if (!parameter_get(call, "duration"))
+        return true;
+    if (!probes->chosen[probe_that_fills_duration()])
+        return BAD_PARAMETER(call, "duration is the length of %s, so name that probe too",
+                             spec->name);
+    return parameter_duration(call, "duration", option->max, out_usec) &&
+           (*out_usec >= option->min ||
+            BAD_PARAMETER(call, "duration must be at least %s", format_duration(option->min).text));
 }
 
 void post_run(const Request *request)
@@ -82,16 +113,18 @@ void post_run(const Request *request)
     Call *call = request->call;
     AUTO_DEVICE_SET DeviceSet devices = {0};
     ProbeChoice probes;
-    uint64_t seed = 0, wait_usec = 0;
-    bool validates = false;
+    uint64_t seed = 0, wait_usec = 0, duration_usec = 0;
+    bool validates = false, is_strict = false;
     if (!parse_probes(call, &request->node->policy->commands, &probes) ||
         !parse_validate(call, &validates) || !parameter_u64(call, "seed", &seed) ||
+        !parameter_bool(call, "strict", &is_strict) ||
+        !parse_duration_of(call, &probes, &duration_usec) ||
         !parameter_duration(call, "wait", MAX_WAIT_USEC, &wait_usec) ||
         !request_check_ready(request) || !request_devices(request, &devices) ||
         !request_check_room(request, WAIT_FOR_PROBES))
         return;
     Node *node = request->context->live;
-    const RunRequest *run =
+    RunRequest *run =
         validates ? validation_start(node, probes, request->now)
                   : run_request_start(node, &devices, probes,
                                       parameter_get(call, "seed") ? &seed : NULL, request->now);
@@ -100,6 +133,8 @@ void post_run(const Request *request)
                   "%d runs are under way; wait for one, or cancel it", MAX_OPEN_RUNS);
         return;
     }
+    run->is_strict = is_strict;
+    run->duration_usec = duration_usec;
     RunWaiter own = {.waiter = {.kind = WAIT_FOR_PROBES,
                                 .decide = decide,
                                 .deadline_usec = request->now.boot_usec + wait_usec}};
@@ -107,8 +142,20 @@ void post_run(const Request *request)
     request_wait(request, &own.waiter, sizeof own);
 }
 
+static json_t *report_of(const Request *request, const RunRequest *run)
+{
+    AUTO_ACCEPTANCE Acceptance acceptance = acceptance_of_run(request->context->live, run);
+    json_t *report = report_to_json(&acceptance, request->context->host, request->now);
+    if (request->call->access != ACCESS_CONTROL)
+        json_put(report, "settings", NULL);
+    return report;
+}
+
 void get_or_cancel_run(const Request *request)
 {
+    bool wants_report = false;
+    if (!parameter_bool(request->call, "report", &wants_report))
+        return;
     Node *node = request->context->live;
     RunRequest *run = run_request_find(node, request->operand);
     if (!run) {
@@ -122,5 +169,8 @@ void get_or_cancel_run(const Request *request)
         run_request_cancel(node, run, request->now);
         request->context->poke(request->context->poke_context);
     }
-    request_reply(request, HTTP_OK, run_request_to_json(node, run, request->now));
+    json_t *json = run_request_to_json(node, run, request->now);
+    if (wants_report && run->state != RUN_RUNNING)
+        json_put(json, "report", report_of(request, run));
+    request_reply(request, HTTP_OK, json);
 }

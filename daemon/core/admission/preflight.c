@@ -1,5 +1,6 @@
 #include "core/admission/preflight.h"
 
+#include "core/admission/acceptance.h"
 #include "core/schedule/after_job.h"
 #include "core/schedule/availability.h"
 #include "core/schedule/hold.h"
@@ -112,6 +113,26 @@ static double merit(const Device *device, Preference preference)
     return isnan(watts) ? -INFINITY : -watts;
 }
 
+/* A single run has no later check, so each of its probes counts, as do its floors. Writes the code
+ * for a no-go. */
+static Decision decide_by_single_run(const Node *node, const Component *owner,
+                                     const char **ret_code)
+{
+    *ret_code = reason_table[REASON_PROBE_FAILED].code;
+    if (!node->policy->once)
+        return DECISION_GO;
+    AUTO_ACCEPTANCE Acceptance acceptance = acceptance_of_once(node);
+    const Remark *finding = acceptance_find_cause(&acceptance, owner, DECISION_NO_GO);
+    if (finding) {
+        *ret_code = finding->subject;
+        return DECISION_NO_GO;
+    }
+    return decision_worse(decision_of_own_results(node, owner),
+                          acceptance_find_cause(&acceptance, owner, DECISION_CANNOT_TELL)
+                              ? DECISION_CANNOT_TELL
+                              : DECISION_GO);
+}
+
 static Candidate assess(const Node *node, Device *device, const Preflight *preflight, Instant now)
 {
     const Hold *own = hold_find(node, preflight->hold);
@@ -135,13 +156,12 @@ static Candidate assess(const Node *node, Device *device, const Preflight *prefl
     const bool is_free = device->activity == ACTIVITY_IDLE ||
                          device->activity == ACTIVITY_PROBING || candidate.is_pending ||
                          (candidate.is_own && !device->paused);
-    /* A single run has no later check, so each of its probes counts. */
-    const Decision by_run =
-        node->policy->once ? decision_of_own_results(node, &device->base) : DECISION_GO;
+    const char *run_code;
+    const Decision by_run = decide_by_single_run(node, &device->base, &run_code);
     if (decision_of_status(device_status(device), preflight->strict) == DECISION_NO_GO)
         mark_with_reason(&candidate, FIT_FAULTY);
     else if (by_run == DECISION_NO_GO)
-        (void)MARK(&candidate, FIT_FAULTY, reason_table[REASON_PROBE_FAILED].code, "%s", "");
+        (void)MARK(&candidate, FIT_FAULTY, run_code, "%s", "");
     else if (is_lacking(&candidate, preflight))
         return candidate;
     else if (preflight->count && !is_free)
@@ -280,9 +300,9 @@ static bool asks_for_all(const Preflight *preflight)
 static bool node_fails(Admission *admission, const Node *node, const Preflight *preflight,
                        Decision decision)
 {
-    if (node->policy->once && decision_of_own_results(node, node->self) == decision) {
-        conclude(admission, decision, reason_table[REASON_PROBE_FAILED].code,
-                 "a probe of the whole node did not pass");
+    const char *run_code;
+    if (decide_by_single_run(node, node->self, &run_code) == decision) {
+        conclude(admission, decision, run_code, "a probe of the whole node did not pass");
         return true;
     }
     if (decision_of_node(node, asks_for_all(preflight), preflight->strict) != decision)

@@ -91,10 +91,14 @@ void pcie_judge_speed(const Node *node, Device *device, const Readings *load, In
         note_narrow(&device->degradation, GAUGE_LINK_SPEED, rate.speed, best.speed);
     const bool is_narrow =
         note_narrow(&device->degradation, GAUGE_LINK_WIDTH, rate.lanes, best.lanes);
+    /* A single run may have only this reading. A link's speed follows its load, but its width does
+     * not. */
+    const bool is_certain = node->policy->once && (is_narrow || node->policy->is_strict);
     if (!device->degradation.narrow_gauges) {
         device->sensing.narrow_links = 0;
         fault_drop(&device->base, REASON_LINK_DEGRADED, FROM_LOAD);
-    } else if ((is_slow || is_narrow) && ++device->sensing.narrow_links >= NARROW_LINKS_TO_RAISE)
+    } else if ((is_slow || is_narrow) &&
+               (++device->sensing.narrow_links >= NARROW_LINKS_TO_RAISE || is_certain))
         fault_raise(&device->base, REASON_LINK_DEGRADED, FROM_LOAD, now,
                     "under load its PCIe path runs at %g GT/s x%g, and %s %g GT/s x%g; %s",
                     rate.speed / 1e9, rate.lanes,

@@ -1,6 +1,7 @@
 #include "core/health/speed.h"
 
 #include "base/stats.h"
+#include "core/health/minimum.h"
 #include "core/health/throttle.h"
 #include "core/schedule/variant.h"
 #include "core/state/baseline.h"
@@ -100,14 +101,23 @@ static Finding against_peers(const Node *node, const Device *device, ProbeId pro
     return (Finding){0};
 }
 
-static Finding against_minimum(const Node *node, const Component *owner, ProbeId probe)
+/* Names the first rate that is slow. */
+static Finding against_minimum(const Node *node, const Component *owner, ProbeId probe,
+                               const MeasuredRates *measured)
 {
-    const double gflops = owner->probes[probe].speed.speeds[0];
-    Finding finding = {.slow = probe_has(probe, PROBE_RATES_DEVICE) && gflops > 0 &&
-                               gflops < node->policy->min_gflops};
-    TEXT_FORMAT(finding.message, "%.1f GFLOP/s is below health.min_gflops, %.1f", gflops,
-                node->policy->min_gflops);
+    Finding finding = {0};
+    for (size_t rate = 0; probe_spec(probe)->rates[rate].name && !finding.slow; rate++)
+        finding.slow = minimum_is_missed(node, owner, probe, rate, measured, finding.message);
     return finding;
+}
+
+static Finding last_against_minimum(const Node *node, const Component *owner, ProbeId probe)
+{
+    const ProbeState *state = &owner->probes[probe];
+    if (!state->has_result || state->last.outcome != OUTCOME_PASS)
+        return (Finding){0};
+    const MeasuredRates measured = rates_read(probe, &state->last, true);
+    return against_minimum(node, owner, probe, &measured);
 }
 
 static void raise_finding(Component *owner, ProbeId probe, SpeedRule rule, const Finding *finding,
@@ -191,20 +201,20 @@ void speed_record(const Node *node, const Work *work, Annotations *annotations, 
     if (!work->subject || !facts_are_of_instance(&work->subject->facts))
         judge_by_baselines(node, work, annotations, now);
     follow_streak(work, RULE_PEERS, against_peers(node, device_of(work->owner), probe), now);
-    follow_streak(work, RULE_MINIMUM, against_minimum(node, work->owner, probe), now);
+    follow_streak(work, RULE_MINIMUM, against_minimum(node, work->owner, probe, measurement), now);
 }
 
 void speed_judge_once(const Node *node, Instant now)
 {
-    for (size_t i = 0; i < node->n_listed; i++)
+    for (size_t i = 0; i <= node->n_listed; i++)
         for (ProbeId probe = 0; probe < N_PROBES; probe++) {
-            Device *device = node->devices[i];
-            const Finding peers = against_peers(node, device, probe);
-            const Finding minimum = against_minimum(node, &device->base, probe);
+            Component *owner = node_component(node, i);
+            const Finding peers = against_peers(node, device_of(owner), probe);
+            const Finding minimum = last_against_minimum(node, owner, probe);
             if (peers.slow)
-                raise_finding(&device->base, probe, RULE_PEERS, &peers, now);
+                raise_finding(owner, probe, RULE_PEERS, &peers, now);
             if (minimum.slow)
-                raise_finding(&device->base, probe, RULE_MINIMUM, &minimum, now);
+                raise_finding(owner, probe, RULE_MINIMUM, &minimum, now);
         }
 }
 
@@ -245,7 +255,7 @@ bool speed_is_far_too_slow(const Node *node, const Component *owner, ProbeId pro
     const Finding findings[] = {
         far_below_baseline(node, owner->probes[probe].speed.baseline_ratio),
         against_peers(node, device_of(owner), probe),
-        against_minimum(node, owner, probe),
+        last_against_minimum(node, owner, probe),
         against_same_model(node, device_of(owner), probe),
     };
     for (size_t i = 0; i < ARRAY_SIZE(findings); i++)

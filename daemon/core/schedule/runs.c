@@ -97,6 +97,8 @@ static bool is_wanted(const RunRequest *run, const Step *step, const Work *work)
     return !step->done && work_runs(work, step->probe) && work->origin != ORIGIN_RERUN &&
            text_equal(step->device, work->owner->id) &&
            (!probe_is_node_wide(step->probe) || work->origin == ORIGIN_REQUEST) &&
+           (!run->duration_usec || !probe_has(step->probe, PROBE_FILLS_DURATION) ||
+            run->duration_usec == work->job.duration_usec) &&
            (!run->has_seed || run->seed == work->job.seed);
 }
 

@@ -63,6 +63,10 @@ static Job probe_job(Node *node, const Component *owner, Plan plan)
                                                     : fresh_job(node, owner, plan.probe);
     if (plan.run && plan.run->has_seed)
         job.seed = plan.run->seed;
+    if (plan.run && plan.run->duration_usec && probe_has(plan.probe, PROBE_FILLS_DURATION)) {
+        job.duration_usec = plan.run->duration_usec;
+        job.timeout_usec = node->policy->probes[plan.probe].timeout_usec + job.duration_usec;
+    }
     job.yields = probe_yields(node, plan.probe);
     /* Whoever asks for a probe has asked for the device, and for a second look at a mismatch. */
     if (plan.origin != ORIGIN_RERUN)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/state/kernel_line.h"
+#include "model/acceptance/minimums.h"
 #include "model/job.h"
 
 #define BASELINE_MAX_SAMPLES 100
@@ -56,12 +57,15 @@ typedef struct Policy {
     double slow_percent, peer_percent;
     double min_power_percent; /* of the default power limit, in an acceptance run; 0 is off */
     double min_gflops;        /* 0: not set */
+    Minimums minimums;
     uint64_t max_age_usec, hold_ttl_usec; /* for requests that name none */
     uint64_t after_job_usec;     /* of the device, for more than fp32 in the check after a job */
     uint64_t max_unchecked_usec; /* USEC_NEVER is off */
+    json_t *as_written;          /* the settings that differ from their defaults, for reports */
 
     bool once;          /* run each probe that is not off one time, and judge on that alone */
     ProbeChoice choice; /* with `once` */
+    bool is_strict;     /* likewise; see admission/acceptance.h */
     bool has_seed;
     uint64_t seed;
 } Policy;

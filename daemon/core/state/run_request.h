@@ -31,11 +31,13 @@ typedef struct RunRequest {
     Instant started;
     uint64_t ended_usec;
     bool validates;   /* see admission/validation.h */
+    bool is_strict;   /* see admission/acceptance.h */
     bool is_reported; /* a caller has been told how it ended */
     DeviceSet devices;
     ProbeChoice probes;
     bool has_seed;
     uint64_t seed;
+    uint64_t duration_usec; /* of a probe with PROBE_FILLS_DURATION; 0: as the settings say */
     Step *steps;
     size_t n_steps;
 } RunRequest;

@@ -67,21 +67,26 @@ bool cluster_has_left(const Cluster *cluster)
 }
 
 /* Rank 0 prints only its own devices, so this must name the device and the cause. */
-static void explain(const Node *node, Result *result)
+static void explain(const Acceptance *acceptance, Result *result)
 {
-    report_headline(node, result->message, sizeof result->message);
-    size_t count;
-    AUTO_FREE ReportRow *rows = report_rows(node, &count);
-    const ReportRow *worst = NULL;
-    for (const ReportRow *row = rows; row < rows + count; row++) {
-        const bool has_failed = text_equal(row->outcome, outcome_names[OUTCOME_FAIL]);
-        if (*row->message && !text_equal(row->outcome, outcome_names[OUTCOME_PASS]) &&
-            (!worst || has_failed))
-            worst = row;
+    report_headline(acceptance, result->message, sizeof result->message);
+    const AskedProbe *worst = NULL;
+    for (size_t i = 0; i < acceptance->n_asked; i++) {
+        const Result *each = acceptance->asked[i].result;
+        if (each && each->outcome != OUTCOME_PASS && (!worst || each->outcome == OUTCOME_FAIL))
+            worst = &acceptance->asked[i];
     }
-    if (worst)
-        TEXT_FORMAT(result->message, "%.200s; %s on %s: %s", result->message, worst->probe,
-                    worst->owner->id, worst->message);
+    const Remark *cause = NULL;
+    for (size_t i = 0; i < acceptance->n_judged && !cause; i++)
+        cause =
+            acceptance_find_cause(acceptance, acceptance->judged[i].owner, acceptance->decision);
+    if (cause && (!worst || worst->result->outcome != OUTCOME_FAIL))
+        TEXT_FORMAT(result->message, "%.200s; %s on %s: %s", result->message, cause->subject,
+                    cause->owner->id, cause->message);
+    else if (worst)
+        TEXT_FORMAT(result->message, "%.200s; %s on %s: %s", result->message,
+                    node_probe_name(acceptance->node, worst->probe), worst->owner->id,
+                    worst->result->message);
 }
 
 static Result describe_checks(const Node *node)
@@ -89,7 +94,8 @@ static Result describe_checks(const Node *node)
     static const Outcome outcomes[N_DECISIONS] = {[DECISION_GO] = OUTCOME_PASS,
                                                   [DECISION_NO_GO] = OUTCOME_FAIL,
                                                   [DECISION_CANNOT_TELL] = OUTCOME_ERROR};
-    Result result = {.outcome = outcomes[report_decide(node)],
+    AUTO_ACCEPTANCE Acceptance acceptance = acceptance_of_once(node);
+    Result result = {.outcome = outcomes[acceptance.decision],
                      .values = json_object(),
                      .evidence = json_object()};
     json_put_u64(result.values, "gpus", task_count_gpus(node));
@@ -98,7 +104,7 @@ static Result describe_checks(const Node *node)
             !json_object_get(result.values, "port"))
             json_put_text(result.values, "port", port->facts.id);
     if (result.outcome != OUTCOME_PASS)
-        explain(node, &result);
+        explain(&acceptance, &result);
     return result;
 }
 

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/subprocess.h"
+#include "sysinfo/host.h"
 
 #include <string.h>
-#include <sys/utsname.h>
 
 #define DEFAULT_PORT 10448
 /* Slurm's jobs may share a node, so each takes a port of its own, below the ephemeral ones. */
@@ -118,10 +118,7 @@ bool placement_read(Placement *ret, Error *error)
     const Variable size =
         first_of(is_slurm ? TEXTS("SLURM_STEP_NUM_TASKS", "SLURM_NTASKS") : TEXTS("WORLD_SIZE"));
     Placement placement = {0};
-    struct utsname names = {0};
-    uname(&names);
-    const char *node = first_of(TEXTS("SLURMD_NODENAME", "NODE_NAME")).value;
-    TEXT_COPY(placement.host, *node ? node : names.nodename);
+    host_node_name(placement.host, sizeof placement.host);
     if (!read_number(rank, 0, CLUSTER_MAX_RANKS - 1, &placement.rank, error) ||
         !read_number(size, 1, CLUSTER_MAX_RANKS, &placement.n_ranks, error))
         return false;

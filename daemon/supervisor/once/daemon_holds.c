@@ -84,8 +84,8 @@ bool daemon_holds_copy(const Options *options, Node *node, uint64_t end_usec, bo
         return true;
     AUTO_JSON json_t *status = ask(daemon, "status", NULL, end_usec, error);
     const Instant now = clock_now();
-    /* Slurm's prolog has held the GPUs for the very job that this rank is a part of. */
-    const char *job = options->is_rank ? getenv("SLURM_JOB_ID") : NULL;
+    /* Slurm's prolog has held the GPUs for the very job that is to test the node. */
+    const char *job = options->is_rank || node->policy->is_strict ? getenv("SLURM_JOB_ID") : NULL;
     AUTO_FREE char *own_name = job ? xasprintf(SLURM_HOLD_PREFIX "%s", job) : NULL;
     take_all(node, json_object_get(status, "holds"), own_name, now);
     take_all(node, json_object_get(status, "pauses"), NULL, now);

@@ -1,21 +1,20 @@
 #include "supervisor/once/once.h"
 
-#include "api/render/report.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/progress.h"
 #include "base/timer.h"
-#include "core/health/speed.h"
+#include "core/admission/acceptance.h"
+#include "core/health/minimum.h"
 #include "core/inventory/inventory.h"
 #include "core/schedule/availability.h"
 #include "core/state/selector.h"
 #include "core/state/warning.h"
 #include "supervisor/cluster/cluster.h"
+#include "supervisor/log_reader.h"
 #include "supervisor/once/daemon_holds.h"
 #include "supervisor/once/output.h"
 #include "sysinfo/visible.h"
 
-#include <string.h>
 #include <sysexits.h>
 
 #define REDRAW_USEC (100 * USEC_PER_MSEC)
@@ -26,6 +25,7 @@ typedef struct Once {
     Options *options;
     Node *node;
     Engine *engine;
+    LogReader *log_reader;
     Cluster *cluster;  /* NULL unless it is a rank */
     bool is_idle;      /* its own probes have ended */
     uint64_t end_usec; /* on CLOCK_MONOTONIC; USEC_NEVER with no deadline */
@@ -42,9 +42,27 @@ static void on_result(const Work *work, const Result *result, void *context)
               result->message);
 }
 
+static void on_logged(void *context)
+{
+    const Once *once = context;
+    engine_poke(once->engine);
+}
+
+/* Old lines count only under --strict, and have to wait until the devices that they name are known.
+ */
+static void start_log_reader(Once *once)
+{
+    const bool is_strict = once->node->policy->is_strict;
+    if (!once->log_reader && (!is_strict || once->node->ready))
+        once->log_reader = log_reader_start(once->loop->event, &once->options->settings, once->node,
+                                            on_logged, once);
+}
+
 static void on_changed(void *context)
 {
     Once *once = context;
+    if (once->engine && !once->is_idle)
+        start_log_reader(once);
     once->is_idle |= once->node->ready && !engine_is_working(once->engine);
 }
 
@@ -82,7 +100,8 @@ static int on_redraw(sd_event_source *source, uint64_t usec, void *context)
     double total = 0, done = 0;
     for (size_t i = 0; i <= node->n_listed; i++) {
         const Component *owner = node_component(node, i);
-        for (ProbeId probe = 0; probe < N_PROBES && report_covers(node, owner); probe++) {
+        const bool counts = !device_of(owner) || device_is_monitored(device_of(owner));
+        for (ProbeId probe = 0; probe < N_PROBES && counts; probe++) {
             total += node_schedules(node, owner, probe);
             done += owner->probes[probe].has_result;
         }
@@ -182,6 +201,10 @@ static void log_warnings(const Options *options, const Node *node)
             !text_starts_with(warnings.items[i].message, "devices.include"))
             log_warning("%s", warnings.items[i].message);
     free(warnings.items);
+    AUTO_TEXT_LIST TextList sections = minimum_unmatched_sections(node);
+    AUTO_FREE char *names = text_list_join(&sections, "], [");
+    if (sections.count && (options->json || options->ids)) /* else the report names them */
+        log_warning("health.minimums: no device here matches [%s]", names);
 }
 
 /* The workers need some of the time to stop. */
@@ -192,14 +215,34 @@ static uint64_t find_end_usec(uint64_t deadline_usec)
                          : USEC_NEVER;
 }
 
+static void run_until_idle(Once *once)
+{
+    while (!once->loop->quit && !once->is_idle &&
+           !(once->cluster && cluster_has_left(once->cluster)))
+        loop_turn(once->loop);
+}
+
+/* Links may have gone down, and counters grown, under the load. */
+static void read_sensors_again(Once *once)
+{
+    for (size_t i = 0; i < once->node->n_listed; i++)
+        if (!device_has(once->node->devices[i], REASON_HUNG))
+            once->node->devices[i]->sensing.due_usec = 0;
+    once->is_idle = false;
+    engine_poke(once->engine);
+    run_until_idle(once);
+}
+
 static void run_own_probes(Once *once)
 {
     sd_event_source *redraw = timer_new(once->loop->event, CLOCK_MONOTONIC, on_redraw, once);
     if (once->bar.visible)
         timer_start(redraw, 0);
-    while (!once->loop->quit && !once->is_idle &&
-           !(once->cluster && cluster_has_left(once->cluster)))
-        loop_turn(once->loop);
+    start_log_reader(once);
+    run_until_idle(once);
+    if (once->is_idle && once->node->policy->is_strict)
+        read_sensors_again(once);
+    log_reader_catch_up(once->log_reader);
     sd_event_source_disable_unref(redraw);
     progress_erase(&once->bar);
 }
@@ -210,7 +253,7 @@ static void judge_own_probes(const Once *once)
     check_coverage(once, now);
     note_skips(once, now);
     log_warnings(once->options, once->node);
-    speed_judge_once(once->node, now);
+    acceptance_raise_once(once->node, now);
 }
 
 static bool run_probes(Once *once, Result *ret_across_nodes, Error *error)
@@ -234,6 +277,10 @@ static bool run_probes(Once *once, Result *ret_across_nodes, Error *error)
     }
     sd_event_source_disable_unref(ask);
     timer_stop(once->deadline);
+    log_reader_catch_up(once->log_reader);
+    log_reader_free(once->log_reader);
+    once->log_reader = NULL;
+    once->is_idle = true; /* so that no other is started while the workers stop */
     engine_free(once->engine);
     if (once->loop->quit)
         log_warning("%s, so the report is incomplete",
@@ -249,22 +296,21 @@ static void record_across_nodes(const Once *once, const Result *result)
 {
     once->options->settings.policy.probes[probe_that_spans_nodes()].interval_usec = 0;
     component_set_result(once->node->self, probe_that_spans_nodes(), result);
+    acceptance_raise_once(once->node, clock_now());
 }
 
 static int run_and_report(Once *once)
 {
     const Options *options = once->options;
     const bool prints = !once->cluster || cluster_prints_report(once->cluster);
-    const int r = prints && options->output ? file_can_replace(options->output) : 0;
-    if (r < 0) {
-        log_error("cannot write \"%s\": %s; choose another --output", options->output,
-                  strerror(-r));
+    Error error;
+    if (prints && !once_output_check(options, &error)) {
+        log_error("%s", error.text);
         return EX_USAGE;
     }
     if (once->cluster && !cluster_join(once->cluster))
         return DECISION_CANNOT_TELL;
     AUTO_RESULT Result across_nodes = {0};
-    Error error;
     if (!run_probes(once, &across_nodes, &error)) {
         log_error("%s", error.text);
         return DECISION_CANNOT_TELL;

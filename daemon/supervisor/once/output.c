@@ -1,31 +1,55 @@
 #include "supervisor/once/output.h"
 
-#include "api/render/export.h"
 #include "api/render/report.h"
-#include "base/file.h"
+#include "base/table.h"
 #include "core/admission/preflight.h"
+#include "report/node_report.h"
 #include "sysinfo/host.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
-static bool has_ending(const char *path, const char *ending)
+#define HOST_NAME_SIZE 256
+
+static char *path_for(const char *pattern)
 {
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, ending) == 0;
+    char name[HOST_NAME_SIZE];
+    host_node_name(name, sizeof name);
+    return output_path_for(pattern, name);
 }
 
-static int save(const char *path, const Node *node, const json_t *json, const char *json_text)
+bool once_output_check(const Options *options, Error *error)
 {
-    AUTO_STRBUF StrBuf text = {0};
-    if (has_ending(path, ".csv"))
-        export_csv(node, &text);
-    else if (has_ending(path, ".md") || has_ending(path, ".markdown"))
-        export_markdown(node, json_get_object(json, "system"), &text);
-    else
-        strbuf_add(&text, json_text);
-    return file_replace(path, strbuf_text(&text));
+    for (size_t i = 0; i < options->outputs.count; i++) {
+        AUTO_FREE char *path = path_for(options->outputs.items[i]);
+        if (!output_check(path, error))
+            return false;
+    }
+    return true;
+}
+
+static bool save(const Options *options, const json_t *report)
+{
+    bool saved = true;
+    for (size_t i = 0; i < options->outputs.count; i++) {
+        AUTO_FREE char *path = path_for(options->outputs.items[i]);
+        Error error;
+        if (!node_report_save(report, path, &error)) {
+            log_error("%s", error.text);
+            saved = false;
+        }
+    }
+    return saved;
+}
+
+static json_t *describe_host(const Settings *settings)
+{
+    char name[HOST_NAME_SIZE];
+    host_node_name(name, sizeof name);
+    json_t *host = host_describe(settings->sysfs, settings->procfs);
+    json_put_text(host, "node_name", name);
+    return host;
 }
 
 static Admission pick(const Options *options, const Node *node, Instant now)
@@ -33,7 +57,8 @@ static Admission pick(const Options *options, const Node *node, Instant now)
     const Preflight preflight = {.count = (uint32_t)options->count,
                                  .max_age_usec = MAX_DURATION_USEC,
                                  .asked_usec = now.boot_usec,
-                                 .min_free_bytes = options->min_free_bytes};
+                                 .min_free_bytes = options->min_free_bytes,
+                                 .strict = node->policy->is_strict};
     Admission admission = preflight_judge(node, &preflight, now);
     /* With a count, a pre-flight would overlook that some selector matched nothing. */
     if (reason_stands(node->self, REASON_NO_DEVICES) &&
@@ -91,22 +116,22 @@ static bool print_ids(const Node *node, const Admission *admission)
 
 int once_output(const Options *options, const Node *node, Instant now)
 {
-    AUTO_JSON json_t *host = host_describe(options->settings.sysfs, options->settings.procfs);
-    AUTO_JSON json_t *json = report_to_json(node, host, now);
+    AUTO_JSON json_t *host = describe_host(&options->settings);
+    AUTO_ACCEPTANCE Acceptance acceptance = acceptance_of_once(node);
+    AUTO_JSON json_t *json = report_to_json(&acceptance, host, now);
     AUTO_STRBUF StrBuf text = {0};
-    report_render(node, host, &text);
+    node_report_write_text(json, terminal_width(STDOUT_FILENO), &text);
     AUTO_ADMISSION Admission admission = options->picks ? pick(options, node, now) : (Admission){0};
     if (options->picks)
         add_selection(&admission, json, &text);
-    AUTO_FREE char *dumped = json_dumps(json, JSON_INDENT(2) | JSON_DIGITS);
-    AUTO_FREE char *json_text = xasprintf("%s\n", dumped);
+    if (options->json) {
+        strbuf_clear(&text);
+        node_report_write(json, OUTPUT_JSON, &text);
+    }
 
-    const bool printed = options->ids ? print_ids(node, &admission)
-                                      : print(options->json ? json_text : strbuf_text(&text));
-    const int r = options->output ? save(options->output, node, json, json_text) : 0;
-    if (r < 0)
-        log_error("cannot write %s: %s", options->output, strerror(-r));
-    const Decision decision = options->picks ? admission.decision : report_decide(node);
-    return (int)((printed && r == 0) || decision == DECISION_NO_GO ? decision
-                                                                   : DECISION_CANNOT_TELL);
+    const bool printed = options->ids ? print_ids(node, &admission) : print(strbuf_text(&text));
+    const bool saved = save(options, json);
+    const Decision decision = options->picks ? admission.decision : acceptance.decision;
+    return (int)((printed && saved) || decision == DECISION_NO_GO ? decision
+                                                                  : DECISION_CANNOT_TELL);
 }

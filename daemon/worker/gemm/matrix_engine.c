@@ -98,6 +98,7 @@ static MatrixEngine tile(const Instruction *instruction, const Layout *layout, F
         .format = format,
         .name = instruction->name,
         .is_inexact = instruction->is_inexact,
+        .is_widened = instruction->layout == &mma_widened,
         .tile_rows = layout->waves_down * layout->down * layout->rows,
         .tile_columns = layout->waves_across * layout->across * layout->columns,
         .group = layout->waves_down * layout->waves_across * layout->wave,
@@ -144,6 +145,11 @@ bool matrix_engine_choose(const Session *session, const DeviceFacts *facts, Form
             layout.waves_across /= 2;
     }
     return false;
+}
+
+bool matrix_engine_is_vector(const MatrixEngine *engine)
+{
+    return text_starts_with(engine->name, "vector");
 }
 
 /* Under FP8's limit, sums stay so small that an inexact engine's lost places add up to much less

@@ -15,6 +15,7 @@ typedef struct MatrixEngine {
     Format format;
     const char *name; /* of the hardware that really does the work, such as "mma.sync-fp16" */
     bool is_inexact;  /* or not known to be exact, even on small integers */
+    bool is_widened;  /* the instruction turns its operands into a wider format */
     uint32_t tile_rows, tile_columns;
     uint32_t group; /* work-items */
     char options[200];
@@ -23,6 +24,9 @@ typedef struct MatrixEngine {
 /* False if the device has no way to multiply in that format within its limits. */
 bool matrix_engine_choose(const Session *session, const DeviceFacts *facts, Format format,
                           MatrixEngine *ret);
+
+/* Whether it runs on the ordinary vector units. */
+bool matrix_engine_is_vector(const MatrixEngine *engine);
 
 /* As format_exact_range(), for this engine. */
 uint32_t matrix_engine_range(const MatrixEngine *engine, uint32_t k);

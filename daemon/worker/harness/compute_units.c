@@ -1,5 +1,6 @@
 #include "worker/harness/compute_units.h"
 
+#include "model/acceptance/coverage.h"
 #include "worker/harness/sources.h"
 
 #include <fnmatch.h>
@@ -189,9 +190,14 @@ void units_report(const ComputeUnits *units, json_t *values)
 void units_report_pass(const ComputeUnits *units, Result *result)
 {
     units_report(units, result->values);
-    if (units->n_covered)
-        TEXT_FORMAT(result->message, "%s; %u of %u %s took part", result->message, units->n_covered,
-                    units->session->limits.compute_units, kinds[units->kind].plural);
+    if (!units->n_covered)
+        return;
+    const uint32_t total = units->session->limits.compute_units;
+    TEXT_FORMAT(result->message, "%s; %u of %u %s took part", result->message, units->n_covered,
+                total, kinds[units->kind].plural);
+    if (units->n_covered < total)
+        coverage_note_gap(result, "%u of %u %s: they took no part; a larger size reaches them",
+                          total - units->n_covered, total, kinds[units->kind].plural);
 }
 
 uint32_t units_count_among(const ComputeUnits *units, const bool *is_marked)

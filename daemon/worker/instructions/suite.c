@@ -1,5 +1,6 @@
 #include "worker/instructions/suite.h"
 
+#include "model/acceptance/coverage.h"
 #include "model/capability.h"
 #include "worker/gemm/build.h"
 #include "worker/harness/sources.h"
@@ -72,15 +73,11 @@ static void set_up(TestRun *each, const InstructionTest *test, Workspace *space)
     run_init_units(run, &each->units);
 }
 
-/* NULL if it is supported. */
-static const char *why_unsupported(const TestRun *each)
+/* NULL if the device has what it tests. */
+static const char *why_absent(const TestRun *each)
 {
     const Run *run = each->space->run;
     const uint32_t flags = each->test->flags;
-    if (run->session->limits.max_work_group < FEWEST_LANES)
-        return "the device's work-groups are too small";
-    if (flags & TEST_NEEDS_ROUNDING && !run->session->limits.rounds_to_nearest)
-        return "the device does not round to nearest";
     if (flags & TEST_NEEDS_FP64 && !(facts_capabilities(run->facts) & 1U << CAPABILITY_FP64))
         return "the device has no fp64";
     if (flags & TEST_NEEDS_FP16 && !(facts_capabilities(run->facts) & 1U << CAPABILITY_FP16))
@@ -89,8 +86,21 @@ static const char *why_unsupported(const TestRun *each)
         fnmatch(each->test->targets, has_sub_groups(run) ? "intel" : run->facts->arch,
                 FNM_EXTMATCH) != 0)
         return "we know of no such instruction on this kind of device";
-    if (flags & TEST_VOTES &&
-        (each->units.why_no_ids || run->session->limits.compute_units < VOTERS_NEEDED))
+    return NULL;
+}
+
+/* NULL if it is supported. */
+static const char *why_unsupported(const TestRun *each)
+{
+    const DeviceLimits *limits = &each->space->run->session->limits;
+    const uint32_t flags = each->test->flags;
+    if (limits->max_work_group < FEWEST_LANES)
+        return "the device's work-groups are too small";
+    if (flags & TEST_NEEDS_ROUNDING && !limits->rounds_to_nearest)
+        return "the device does not round to nearest";
+    if (why_absent(each))
+        return why_absent(each);
+    if (flags & TEST_VOTES && (each->units.why_no_ids || limits->compute_units < VOTERS_NEEDED))
         return "a vote needs three compute units that can be told apart";
     return NULL;
 }
@@ -242,4 +252,15 @@ void suite_name_left_out(const Suite *suite, StrBuf *text)
     for (const TestRun *each = suite->runs; each < suite->runs + suite->count; each++)
         if (each->operations && each->part.outcome != OUTCOME_PASS)
             strbuf_printf(text, "; left out %s: %.100s", each->test->name, each->part.message);
+}
+
+void suite_note_gaps(const Suite *suite)
+{
+    Run *run = suite->space.run;
+    for (const TestRun *each = suite->runs; each < suite->runs + suite->count; each++) {
+        /* A CPU has no unit ids, and nothing that it could install would give it any. */
+        const bool can_never_vote = each->test->flags & TEST_VOTES && run->session->limits.is_cpu;
+        if (each->part.outcome != OUTCOME_PASS && !why_absent(each) && !can_never_vote)
+            coverage_note_gap(&run->result, "%s: %s", each->test->name, each->part.message);
+    }
 }

@@ -45,3 +45,6 @@ uint32_t suite_count_passed(const Suite *suite);
 /* Adds "; left out NAME: CAUSE" for each test that was launched and then put down to the software.
  */
 void suite_name_left_out(const Suite *suite, StrBuf *text);
+
+/* Notes in the run's result each test that did not run though the device has its instructions. */
+void suite_note_gaps(const Suite *suite);

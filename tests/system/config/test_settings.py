@@ -45,7 +45,8 @@ def test_the_shipped_file_is_valid_with_every_line_switched_on(machine):
     (machine.folder / "all.conf").write_text(text)
     make_certificate(machine.folder)
     done = machine.run("--check-config", "--config", "all.conf", settings={
-        "daemon.token_file": "token", "daemon.tls_cert": "cert.pem", "daemon.tls_key": "key.pem"})
+        "daemon.token_file": "token", "daemon.tls_cert": "cert.pem", "daemon.tls_key": "key.pem",
+        "health.minimums": SOURCE / "etc/minimums.conf"})
     assert (done.returncode, done.stdout) == (0, "all.conf: the settings are valid\n")
 
 

@@ -150,11 +150,12 @@ def test_dummy_timestamps_give_way_to_the_hosts_clock(machine):
     assert speed["timer"] == "host" and speed["gflops"] < 1000
 
 
-def test_speed_is_judged_by_peers_and_the_floor_and_is_no_reason_to_refuse(machine):
+def test_a_gpu_slower_than_its_peers_is_degraded_and_not_ready_for_use(machine):
     machine.fake(gpu(0, mflops=50), gpu(1, mflops=10), gpu(2, mflops=50))
-    code, report = machine.once("throughput", settings={**TINY_THROUGHPUT, "health.min_gflops": 0.011})
+    code, report = machine.once("throughput", settings=TINY_THROUGHPUT)
     assert (code, report["status"]) == (0, "degraded")
-    assert [codes(d) for d in report["devices"]] == [[], ["slower_than_peers", "below_minimum"], []]
+    assert [codes(d) for d in report["devices"]] == [[], ["slower_than_peers"], []]
+    assert "ready for use" not in json.dumps(report)
 
 
 def test_devices_narrows_the_run_and_a_selector_that_matches_nothing_is_no_go_ahead(machine):

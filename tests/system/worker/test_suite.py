@@ -50,7 +50,7 @@ def test_once_all_on_two_devices_ends_with_one_table_and_writes_csv(machine):
     assert done.returncode == 0, done.stdout
     table = [line.split()[:3] for line in done.stdout.partition("FIGURES\n")[2].splitlines()]
     asked = {"pocl-0": OF_DEVICES, "pocl-1": OF_DEVICES, "node": ["allreduce", "rdma", "storage", "mine"]}
-    assert table[:-2] == [[owner, probe, "pass"] for owner in asked for probe in asked[owner]]
+    assert table[:table.index([])] == [[owner, probe, "pass"] for owner in asked for probe in asked[owner]]
     rows = {(row["device"], row["probe"], row["figure"], row["item"]): row["value"]
             for row in csv.DictReader((machine.folder / "out.CSV").open(newline=""))}
     assert rows["node", "mine", "score", ""] == "7"

@@ -146,6 +146,22 @@ START_TEST(the_floor_holds_from_the_start)
     sim_free(sim);
 }
 
+START_TEST(a_floor_for_the_model_raises_and_ends_below_minimum)
+{
+    Sim *sim = sim_new(1);
+    Minimums *minimums = &sim->settings.policy.minimums;
+    text_list_add(&minimums->headings, sim->gpus[0].facts.name);
+    minimums->items =
+        xmemdup(&(Minimum){.probe = PROBE_THROUGHPUT, .value = 50000}, 1, sizeof(Minimum));
+    minimums->count = 1;
+    sim_run(sim, 10 * USEC_PER_MINUTE);
+    ck_assert_str_eq(sim_reasons(sim, 0), "below_minimum");
+    minimums_clear(minimums);
+    sim_run(sim, USEC_PER_HOUR);
+    ck_assert_str_eq(sim_reasons(sim, 0), "");
+    sim_free(sim);
+}
+
 START_TEST(a_new_baseline_gets_a_new_size_if_the_old_one_does_not_fit)
 {
     Sim *sim = noisy((size_t)_i + 1);
@@ -174,6 +190,7 @@ TCase *speed_tests(void)
                         a_device_slow_from_birth_shows_against_two_siblings_or_at_half_of_one, 0,
                         ARRAY_SIZE(families));
     tcase_add_test(tests, the_floor_holds_from_the_start);
+    tcase_add_test(tests, a_floor_for_the_model_raises_and_ends_below_minimum);
     tcase_add_loop_test(tests, a_new_baseline_gets_a_new_size_if_the_old_one_does_not_fit, 0, 2);
     return tests;
 }

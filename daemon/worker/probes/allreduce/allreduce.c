@@ -1,5 +1,6 @@
 /* Sums an array over the node's idle devices, at a sweep of sizes. */
 #include "base/quantity.h"
+#include "model/acceptance/coverage.h"
 #include "worker/harness/native_runtime.h"
 #include "worker/harness/qualification.h"
 #include "worker/reduce/sweep.h"
@@ -106,6 +107,7 @@ void probe_allreduce(Run *run)
     if (run->n_members < 2) {
         run_conclude(run, OUTCOME_UNSUPPORTED,
                      "it needs at least two idle devices of one driver; free or select more");
+        coverage_note_nothing_to_test(&run->result);
         return;
     }
     const uint64_t wanted =

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "base/strbuf.h"
+#include "model/acceptance/coverage.h"
 #include "worker/gemm/format_test.h"
 #include "worker/gemm/tuner.h"
 #include "worker/instructions/suite.h"
@@ -65,7 +66,7 @@ static bool build_matrix(Burn *burn)
     MatrixEngine engine;
     *test = (FormatTest){FORMAT_BF16, .is_partial = true};
     if (!matrix_engine_choose(run->session, run->facts, test->format, &engine) ||
-        text_starts_with(engine.name, "vector")) {
+        matrix_engine_is_vector(&engine)) {
         part_conclude(&test->part, OUTCOME_UNSUPPORTED, "we can reach none on this device");
         return true;
     }
@@ -241,6 +242,10 @@ static void report(const Burn *burn)
             strbuf_printf(&text, "; throttled (%s)", throttle_names[throttle]);
     run_conclude(run, OUTCOME_PASS, "%s%s", strbuf_text(&text),
                  measurement_note(&burn->measurement));
+    if (burn->load != BURN_FP32 && !has_matrix(burn) && facts_have_matrix_engine(run->facts))
+        coverage_note_gap(&run->result, "the matrix engine: %s", burn->matrix.part.message);
+    if (burn->suite)
+        suite_note_gaps(burn->suite);
     units_report_pass(burn->load == BURN_MATRIX ? &burn->matrix.gemm->units
                                                 : &burn->fp32->gemm->units,
                       &run->result);

@@ -67,10 +67,9 @@ static void note(ShapeResult *entry, const Implementation *about, const char *te
 static bool is_worth_trying(const Run *run, Product product)
 {
     const uint32_t capabilities = facts_capabilities(run->facts);
-    const bool has_engine = capabilities >> CAPABILITY_MATRIX_ENGINE & 1;
     return format_exact_range(product.format, product.shape.k) > 0 &&
-           (product.format == FORMAT_FP32 ||
-            (has_engine && format_is_among(product.format, capabilities)));
+           (product.format == FORMAT_FP32 || (facts_have_matrix_engine(run->facts) &&
+                                              format_is_among(product.format, capabilities)));
 }
 
 /* The fastest format that both can check exactly; failing that, the fastest that ours can. */

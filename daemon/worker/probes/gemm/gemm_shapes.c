@@ -1,4 +1,5 @@
 /* The gemm probe: our kernel beside the platform's library, over a list of shapes. */
+#include "model/acceptance/coverage.h"
 #include "worker/channel.h"
 #include "worker/probes/gemm/comparison.h"
 
@@ -101,6 +102,23 @@ static const ShapeResult *headline_of(ShapeResult *const *ordered, size_t count,
     return best;
 }
 
+/* CLBlast is only a yardstick, since no training job uses it. */
+static void note_gaps(Run *run, ShapeResult *const *ordered, size_t count,
+                      const ShapeResult *headline)
+{
+    bool library_ran = false;
+    for (size_t i = 0; i < count; i++) {
+        library_ran |= !isnan(ordered[i]->library_seconds);
+        if (ordered[i]->outcome == OUTCOME_UNSUPPORTED)
+            coverage_note_gap(&run->result, "%s: %s", name_of(ordered[i]).text,
+                              ordered[i]->message);
+    }
+    if (!library_ran && session_native_kind(run->facts) != NATIVE_NONE)
+        coverage_note_gap(&run->result, "the vendor's library: %s", headline->message);
+    if (headline->product.format == FORMAT_FP32 && facts_have_matrix_engine(run->facts))
+        coverage_note_gap(&run->result, "the matrix engine: the products ran in fp32");
+}
+
 static void conclude(Run *run, ShapeResult *const *ordered, size_t count)
 {
     const ShapeResult *headline = headline_of(ordered, count, run->job->size);
@@ -121,6 +139,8 @@ static void conclude(Run *run, ShapeResult *const *ordered, size_t count)
     json_put(values, "kernel",
              json_sprintf("%s/%s/%s", name_of(headline).text, format, headline->kernel));
     json_put_text(values, "inputs", "fractions");
+    json_put_text(values, "format", format);
+    json_put_text(values, "library", headline->library);
     json_put_u64(values, "size", headline->product.shape.m);
     json_put_real(values, "gflops", gflops);
     json_put_real(values, "library_gflops", library_gflops);
@@ -140,6 +160,7 @@ static void conclude(Run *run, ShapeResult *const *ordered, size_t count)
     run_conclude(run, OUTCOME_PASS, "%zu of %zu shapes exact; at %s in %s%s%s%s%s", n_passed, count,
                  name_of(headline).text, format, own, library, *noted->message ? "; " : "",
                  noted->message);
+    note_gaps(run, ordered, count, headline);
 }
 
 static double seconds_for(const Run *run, const ShapeResult *entry)

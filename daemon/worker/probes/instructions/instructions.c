@@ -74,6 +74,7 @@ static void conclude(Suite *suite)
     run_conclude(run, OUTCOME_PASS, "all %" PRIu64 " results of %u tests were right%s%s",
                  operations, suite_count_passed(suite), others.count ? "; not tested: " : "",
                  names);
+    suite_note_gaps(suite);
     units_report_pass(least_covered, &run->result);
 }
 

@@ -1,6 +1,7 @@
 /* The precision probe: a checked and timed product in each number format that the device has, on
  * its matrix engine if there is one. */
 #include "base/strbuf.h"
+#include "model/acceptance/coverage.h"
 #include "worker/gemm/format_test.h"
 
 #define LARGEST_CHOSEN_SIZE 4096
@@ -105,6 +106,24 @@ static void name_formats(Precision *probe, Outcome outcome, const char *label)
                         format_names[test->format]);
 }
 
+static void note_gaps(Precision *probe)
+{
+    Run *run = probe->run;
+    bool used_engine = false;
+    EACH_TEST (test, probe) {
+        if (test->part.outcome != OUTCOME_PASS) {
+            coverage_note_gap(&run->result, "%s: %s", format_names[test->format],
+                              test->part.message);
+            continue;
+        }
+        used_engine |= !matrix_engine_is_vector(&test->engine);
+        if (test->engine.is_widened)
+            coverage_note_widened(&run->result, format_names[test->format]);
+    }
+    if (!used_engine && facts_have_matrix_engine(run->facts))
+        coverage_note_gap(&run->result, "the matrix engine: no format ran on it");
+}
+
 static void conclude_as_pass(Precision *probe)
 {
     const ComputeUnits *least_covered = &first_with(probe, OUTCOME_PASS)->gemm->units;
@@ -124,6 +143,7 @@ static void conclude_as_pass(Precision *probe)
     units_report_pass(least_covered, &probe->run->result);
     name_formats(probe, OUTCOME_UNSUPPORTED, "unsupported");
     name_formats(probe, OUTCOME_SKIPPED, "skipped");
+    note_gaps(probe);
 }
 
 static void conclude(Precision *probe)
@@ -153,6 +173,8 @@ void probe_precision(Run *run)
         run_conclude(run, OUTCOME_UNSUPPORTED,
                      "this device is not known to have any format but fp32, which the correctness "
                      "probe checks; set probe.precision.interval to off");
+        if (!facts_have_matrix_engine(run->facts))
+            coverage_note_nothing_to_test(&run->result);
         return;
     }
 

@@ -1,5 +1,6 @@
 /* Runs perftest in loopback on each RDMA port that is up, which tests the adapter and its PCIe
  * link, and then between adapters, which tests the cables and the switch too. */
+#include "model/acceptance/coverage.h"
 #include "model/telemetry/order.h"
 #include "sysinfo/rdma_ports.h"
 #include "sysinfo/topology.h"
@@ -220,6 +221,9 @@ static void conclude_as_pass(const Rdma *rdma)
         strbuf_printf(&text, "; at least %.3g GB/s between adapters", rdma->slowest_pair);
     }
     run_conclude(run, OUTCOME_PASS, "%s", strbuf_text(&text));
+    if (rdma->n_pairs_failed)
+        coverage_note_gap(&run->result, "the cables: %zu of %zu pairs of adapters moved no data",
+                          rdma->n_pairs_failed, rdma->n_pairs);
 }
 
 static void test_ports(Rdma *rdma)
@@ -247,6 +251,8 @@ void probe_rdma(Run *run)
     take_gpus(rdma);
     take_ports(rdma, &ports);
     const json_t *left_out = json_array_get(json_object_get(run->result.values, "not_tested"), 0);
+    if (!rdma->n_ends && !left_out)
+        coverage_note_nothing_to_test(&run->result);
     if (!rdma->perftest.path)
         run_conclude(run, OUTCOME_UNSUPPORTED, PERFTEST_IS_MISSING);
     else if (rdma->n_ends)

@@ -1,5 +1,6 @@
 /* Times a folder's storage with fio, on a file that has no name and so cannot be left behind. */
 #include "base/quantity.h"
+#include "model/acceptance/coverage.h"
 #include "worker/channel.h"
 #include "worker/host/program.h"
 #include "worker/probes/storage/fio.h"
@@ -228,11 +229,12 @@ void probe_storage(Run *run)
 {
     const char *directory = json_get_text(run->job->options, "directory");
     AUTO_FREE char *program = program_find("fio");
-    if (!*directory)
+    if (!*directory) {
+        coverage_note_nothing_to_test(&run->result);
         run_conclude(
             run, OUTCOME_UNSUPPORTED,
             "no folder is configured; set probe.storage.directory to one on the storage to test");
-    else if (!program)
+    } else if (!program)
         run_conclude(run, OUTCOME_UNSUPPORTED, "fio is not installed; install the fio package");
     else
         test_folder(run, directory, program);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "model/acceptance/coverage.h"
 #include "worker/harness/native_runtime.h"
 
 #include <inttypes.h>
@@ -200,5 +201,9 @@ Error pairs_measure_rest(Pairs *pairs, HostArrays host, DeviceBuffer scratch)
     for (size_t i = 1; i < run->n_members; i++)
         json_array_append(rates, json_object_get(pairs->rates, format_u64(i).text));
     json_put(run->result.values, "peers", rates);
+    if (json_array_size(rates) && session_native_kind(run->facts) == NATIVE_NONE &&
+        !run->session->limits.is_cpu)
+        coverage_note_gap(&run->result, "direct links between the devices: without CUDA or HIP, "
+                                        "copies go through the host");
     return pairs->error;
 }
