@@ -16,6 +16,7 @@ gpu-kit: kit-has-ptx all tests/gpu/gpu-kit-tool $(KIT_PTX)
 	$(srcdir)/%D%/pack gpu-kit.tar.gz "$(CCLD) $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS)" \
 		gpuwatchd daemon "$(gpuwatchd_OBJECTS) $(gpuwatchd_LDADD)" \
 		gpuwatchctl daemon "$(gpuwatchctl_OBJECTS) $(gpuwatchctl_LDADD)" \
+		gpuwatch-webhook daemon "$(gpuwatch_webhook_OBJECTS) $(gpuwatch_webhook_LDADD)" \
 		gpuwatch-worker worker "$(gpuwatch_worker_OBJECTS) $(KIT_WORKER_LIBS)" \
 		gpu-kit-tool worker "$(tests_gpu_gpu_kit_tool_OBJECTS) $(KIT_WORKER_LIBS)"
 

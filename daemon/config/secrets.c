@@ -2,9 +2,12 @@
 
 #include "base/token.h"
 
-bool secrets_load(Secrets *secrets, const Settings *settings, Error *error)
+bool secrets_load(Secrets *secrets, Settings *settings, Error *error)
 {
     *secrets = (Secrets){0};
+    for (size_t i = 0; i < settings->n_receivers; i++)
+        if (!receiver_load_url(&settings->receivers[i], error))
+            return false;
     if (settings->token_file) {
         secrets->token = token_read(settings->token_file, "daemon.token_file", error);
         if (!secrets->token)

@@ -10,6 +10,7 @@
 #include <strings.h>
 
 #define COMMAND_PREFIX "command."
+#define RECEIVER_PREFIX "notify."
 #define MAX_SOCKET_PATH 107
 
 #define AT(field) offsetof(Settings, field)
@@ -70,6 +71,18 @@ static const Setting command_table[N_COMMAND_SETTINGS] = {
     {"command.NAME.window",     as_window,            IN_PROBE(window),        "any",      .word = "any"},
     {"command.NAME.on_failure", as_switch,            IN_PROBE(condemns),      "degraded", .word = "unhealthy"},
     {"command.NAME.devices",    as_selectors_or_none, IN_PROBE(devices),       "all",      .word = "none"},
+};
+
+#define IN_RECEIVER(field) offsetof(Receiver, field)
+
+/* A command's arguments may well hold a URL or a password too. */
+static const Setting receiver_table[N_RECEIVER_SETTINGS] = {
+    {"notify.NAME.url",        as_url,        IN_RECEIVER(url),          .is_secret = true},
+    {"notify.NAME.url_file",   as_path,       IN_RECEIVER(url_file),     .is_secret = true},
+    {"notify.NAME.run",        as_words,      IN_RECEIVER(arguments),    .is_secret = true},
+    {"notify.NAME.min_status", as_min_status, IN_RECEIVER(min_status),   .initial = "unhealthy"},
+    {"notify.NAME.repeat",     as_duration,   IN_RECEIVER(repeat_usec),  "24h", DURATION(BRIEF), "off"},
+    {"notify.NAME.timeout",    as_duration,   IN_RECEIVER(timeout_usec), "30s", BRIEF, 10 * USEC_PER_MINUTE, NULL},
 };
 /* clang-format on */
 
@@ -157,6 +170,8 @@ void settings_done(Settings *settings)
         text_list_clear(&settings->policy.probes[probe].devices);
     }
     text_list_clear(&settings->policy.commands);
+    for (size_t i = 0; i < settings->n_receivers; i++)
+        receiver_clear(&settings->receivers[i]);
     json_decref(settings->changed);
 }
 
@@ -237,6 +252,13 @@ static void note_change(json_t *changed, const Setting *setting, const char *nam
         json_put_text(changed, name, whole);
 }
 
+/* In an error. A URL may have been given to the wrong key. */
+static bool may_show(const Setting *setting, const char *value)
+{
+    return !text_starts_with(setting->name, RECEIVER_PREFIX) ||
+           (!setting->is_secret && !strchr(value, '/'));
+}
+
 /* Where a value goes. */
 typedef struct Target {
     const Setting *setting;
@@ -260,22 +282,46 @@ static bool assign(Settings *settings, Target target, const Layer *layer, const 
     if (!is_list(setting) && repeated && layer->refuse_repeats)
         return FAIL(error, "%s is set twice; remove one", name);
     if (!setting->parse(setting, value, field_of(base, setting), error))
-        return FAIL(error, "%s cannot be \"%.80s\": %s", name, value, error->text);
+        return may_show(setting, value)
+                   ? FAIL(error, "%s cannot be \"%.80s\": %s", name, value, error->text)
+                   : FAIL(error, "%s is not valid: %s", name, error->text);
     note_change(settings->changed, setting, name, value, is_list(setting) && repeated);
     return true;
 }
 
-/* Finds the command of that name, or adds it. */
-static bool find_command(TextList *commands, char *name, ProbeId *ret, Error *error)
+/* A setting of a section that the operator names, such as command.NAME.run. */
+typedef struct NamedSetting {
+    const Setting *setting;
+    char section[PROBE_NAME_SIZE]; /* NAME, in lower case */
+    char name[2 * PROBE_NAME_SIZE];
+} NamedSetting;
+
+/* `what` is what such a section describes, as in "command". */
+static bool find_named(const Setting *rows, size_t count, const char *what, const char *name,
+                       NamedSetting *ret, Error *error)
 {
-    for (char *c = name; *c; c++)
+    const char *key = key_of(name), *start = strchr(name, '.') + 1;
+    const Setting *setting = find_nearest(rows, count, key);
+    if (key == start || strcasecmp(key_of(setting->name), key) != 0)
+        return FAIL(error, "there is no setting \"%.80s\"; the nearest is %s", name, setting->name);
+    AUTO_FREE char *section = xasprintf("%.*s", (int)(key - 1 - start), start);
+    for (char *c = section; *c; c++)
         *c = (char)tolower((unsigned char)*c);
-    if (!isalpha((unsigned char)*name) || strlen(name) >= PROBE_NAME_SIZE ||
-        name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-")])
-        return FAIL(
-            error,
-            "a command's name is a letter and up to %d letters, digits, _ or -, not \"%.80s\"",
-            PROBE_NAME_SIZE - 2, name);
+    if (!isalpha((unsigned char)*section) || strlen(section) >= sizeof ret->section ||
+        section[strspn(section, "abcdefghijklmnopqrstuvwxyz0123456789_-")])
+        return FAIL(error,
+                    "a %s's name is a letter and up to %zu letters, digits, _ or -, not \"%.80s\"",
+                    what, sizeof ret->section - 2, section);
+    ret->setting = setting;
+    TEXT_COPY(ret->section, section);
+    TEXT_FORMAT(ret->name, "%.*s%s.%s", (int)(start - name), setting->name, section,
+                key_of(setting->name));
+    return true;
+}
+
+/* Finds the command of that name, or adds it. */
+static bool find_command(TextList *commands, const char *name, ProbeId *ret, Error *error)
+{
     if (probe_name_is_reserved(name))
         return FAIL(error, "\"%s\" is a name of our own; give the command another", name);
     if (!text_list_contains(commands, name)) {
@@ -290,27 +336,52 @@ static bool set_command(Settings *settings, Layer *layer, const char *name, cons
                         Error *error)
 {
     Policy *policy = &settings->policy;
-    const char *key = key_of(name), *start = name + strlen(COMMAND_PREFIX);
-    const Setting *setting = find_nearest(command_table, ARRAY_SIZE(command_table), key);
-    if (key == start || strcasecmp(key_of(setting->name), key) != 0)
-        return FAIL(error, "there is no setting \"%.80s\"; the nearest is %s", name, setting->name);
-    AUTO_FREE char *command = xasprintf("%.*s", (int)(key - 1 - start), start);
+    NamedSetting found;
     ProbeId probe = PROBE_COMMAND;
-    if (!find_command(&policy->commands, command, &probe, error))
+    if (!find_named(command_table, ARRAY_SIZE(command_table), "command", name, &found, error) ||
+        !find_command(&policy->commands, found.section, &probe, error))
         return false;
-    AUTO_FREE char *whole = xasprintf(COMMAND_PREFIX "%s.%s", command, key_of(setting->name));
-    bool *seen = &layer->seen_commands[probe - PROBE_COMMAND][setting - command_table];
-    return assign(settings, (Target){setting, whole, &policy->probes[probe], seen}, layer, value,
+    bool *seen = &layer->seen_commands[probe - PROBE_COMMAND][found.setting - command_table];
+    return assign(settings, (Target){found.setting, found.name, &policy->probes[probe], seen},
+                  layer, value, error);
+}
+
+static bool set_receiver(Settings *settings, Layer *layer, const char *name, const char *value,
+                         Error *error)
+{
+    NamedSetting found;
+    if (!find_named(receiver_table, ARRAY_SIZE(receiver_table), "receiver", name, &found, error))
+        return false;
+    size_t i = 0;
+    while (i < settings->n_receivers && !text_equal(settings->receivers[i].name, found.section))
+        i++;
+    if (i == MAX_RECEIVERS)
+        return FAIL(error, "there can be at most %d [notify.NAME] sections", MAX_RECEIVERS);
+    Receiver *receiver = &settings->receivers[i];
+    if (i == settings->n_receivers) {
+        settings->n_receivers++;
+        TEXT_COPY(receiver->name, found.section);
+        set_defaults(receiver, receiver_table, ARRAY_SIZE(receiver_table));
+    }
+    bool *seen = &layer->seen_receivers[i][found.setting - receiver_table];
+    return assign(settings, (Target){found.setting, found.name, receiver, seen}, layer, value,
                   error);
+}
+
+static bool is_under(const char *name, const char *prefix)
+{
+    return strncasecmp(name, prefix, strlen(prefix)) == 0;
 }
 
 bool settings_set(Settings *settings, Layer *layer, const char *name, const char *value,
                   Error *error)
 {
-    if (strncasecmp(name, "xid.", strlen("xid.")) == 0)
+    if (is_under(name, "xid."))
         return set_xid(settings, layer, name + strlen("xid."), value, error);
-    if (strncasecmp(name, COMMAND_PREFIX, strlen(COMMAND_PREFIX)) == 0)
+    if (is_under(name, COMMAND_PREFIX))
         return set_command(settings, layer, name, value, error);
+    if (is_under(name, RECEIVER_PREFIX))
+        return set_receiver(settings, layer, name, value, error);
     AUTO_FREE SettingList *list = list_settings();
     const Setting *setting = find_nearest(list->rows, list->count, name);
     if (strcasecmp(setting->name, name) != 0)
@@ -321,8 +392,18 @@ bool settings_set(Settings *settings, Layer *layer, const char *name, const char
 
 bool settings_takes_words(const char *name)
 {
-    return strncasecmp(name, COMMAND_PREFIX, strlen(COMMAND_PREFIX)) == 0 &&
+    return (is_under(name, COMMAND_PREFIX) || is_under(name, RECEIVER_PREFIX)) &&
            strcasecmp(key_of(name), "run") == 0;
+}
+
+char *settings_find_secret(char *word)
+{
+    char *start = strcasestr(word, RECEIVER_PREFIX), *equals = start ? strchr(start, '=') : NULL;
+    if (!equals)
+        return NULL;
+    AUTO_FREE char *name = xasprintf("%.*s", (int)(equals - start), start);
+    const char *key = key_of(text_trim(name));
+    return strcasecmp(key, "url") == 0 || strcasecmp(key, "run") == 0 ? equals + 1 : NULL;
 }
 
 bool settings_check(const Settings *settings, Error *error)
@@ -334,6 +415,9 @@ bool settings_check(const Settings *settings, Error *error)
         if (policy->probes[PROBE_COMMAND + i].arguments.count == 0)
             return FAIL(error, "[command.%s] has no \"run\"; say what to run",
                         policy->commands.items[i]);
+    for (size_t i = 0; i < settings->n_receivers; i++)
+        if (!receiver_check(&settings->receivers[i], error))
+            return false;
     return true;
 }
 

@@ -3,12 +3,14 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "core/state/policy.h"
+#include "config/receiver.h"
+#include "core/state/node.h"
 #include "store/tables.h"
 
 #define MAX_GENERAL_SETTINGS 64
 #define MAX_SETTINGS (MAX_GENERAL_SETTINGS + PROBE_COMMAND * (3 + MAX_OPTIONS))
 #define N_COMMAND_SETTINGS 6
+#define N_RECEIVER_SETTINGS 6
 
 typedef struct Settings {
     TextList listen;
@@ -20,6 +22,8 @@ typedef struct Settings {
     TextList libraries;
     bool accepts_user_lines;
     char *minimums; /* the path of the file of floors, or NULL */
+    Receiver receivers[MAX_RECEIVERS];
+    size_t n_receivers;
     Policy policy;
     json_t *changed; /* see settings_changed() */
 } Settings;
@@ -29,6 +33,7 @@ typedef struct Settings {
 typedef struct Layer {
     bool seen[MAX_SETTINGS];
     bool seen_commands[MAX_COMMANDS][N_COMMAND_SETTINGS];
+    bool seen_receivers[MAX_RECEIVERS][N_RECEIVER_SETTINGS];
     bool seen_xids[MAX_XID + 1];
     bool refuse_repeats; /* of anything but a list */
 } Layer;
@@ -42,6 +47,10 @@ bool settings_set(Settings *settings, Layer *layer, const char *name, const char
 
 /* Whether the value is words, each of which may have quotes of its own. */
 bool settings_takes_words(const char *name);
+
+/* Where the value starts, if this word of a command line sets a receiver's URL or command; else
+ * NULL. */
+char *settings_find_secret(char *word);
 
 /* What can be known only once every layer has been read. */
 bool settings_check(const Settings *settings, Error *error);

@@ -8,6 +8,7 @@
 #include "supervisor/service.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/random.h>
 #include <sysexits.h>
 
@@ -69,14 +70,29 @@ static int run(Options *options)
     return code;
 }
 
+/* Every user can read a process's command line. Returns it as it was; the caller clears the list.
+ */
+static TextList hide_secret_arguments(char *argv[])
+{
+    TextList arguments = {0};
+    for (; *argv; argv++) {
+        text_list_add(&arguments, *argv);
+        char *secret = settings_find_secret(*argv);
+        if (secret)
+            memset(secret, '*', strlen(secret));
+    }
+    return arguments;
+}
+
 int main(int argc, char *argv[])
 {
+    AUTO_TEXT_LIST TextList arguments = hide_secret_arguments(argv);
     Options options;
     Error error;
     int code = EX_USAGE;
     reload_defer_hangup(true);
     log_to_journal();
-    if (options_parse(&options, argc, argv, &error))
+    if (options_parse(&options, argc, arguments.items, &error))
         code = run(&options);
     else
         log_error("%s", error.text);

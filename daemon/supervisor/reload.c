@@ -32,6 +32,7 @@ static void take_settings(Reloadable *running, Settings *fresh)
     publisher_renumber_commands(running->publisher, &before.policy.commands);
     reconfigure_node(running->node, &before.policy, clock_now());
     engine_reconfigure(running->engine, settings);
+    notifier_reconfigure(running->notifier);
 }
 
 static bool reload(Reloadable *running, Error *error)

@@ -4,7 +4,7 @@
 #include "api/http/server.h"
 #include "config/options.h"
 #include "supervisor/engine.h"
-#include "supervisor/publisher.h"
+#include "supervisor/notify/notifier.h"
 
 /* Everything keeps pointers to the first two, so they are changed in place. */
 typedef struct Reloadable {
@@ -13,6 +13,7 @@ typedef struct Reloadable {
     Node *node;
     Engine *engine;
     Publisher *publisher;
+    Notifier *notifier;
 } Reloadable;
 
 /* While it is deferred, a SIGHUP waits for reload_on_hangup() rather than ending the process. */

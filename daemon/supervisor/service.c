@@ -6,6 +6,7 @@
 #include "supervisor/exit_watch.h"
 #include "supervisor/listeners.h"
 #include "supervisor/log_reader.h"
+#include "supervisor/notify/notifier.h"
 #include "supervisor/publisher.h"
 #include "supervisor/reload.h"
 #include "sysinfo/default_paths.h"
@@ -19,6 +20,7 @@ typedef struct Service {
     char *state_dir;
     char *socket; /* NULL unless we created it */
     Publisher *publisher;
+    Notifier *notifier;
     Engine *engine;
     Node *node;
     LogReader *log_reader;
@@ -102,11 +104,15 @@ static bool start(Service *service, Error *error)
     service->exit_watch = exit_watch_new(service->event, node, poke, service);
     const EngineHooks hooks = {on_result, on_attend, on_changed, service};
     service->engine = engine_new(service->event, settings, node, service->state_dir, hooks, error);
+    if (service->engine)
+        service->notifier =
+            notifier_new(service->event, settings, service->state_dir, service->publisher);
     return service->engine != NULL;
 }
 
 static void stop(Service *service)
 {
+    notifier_free(service->notifier);
     engine_free(service->engine);
     exit_watch_free(service->exit_watch);
     text_list_clear(&service->logged_warnings);
@@ -128,6 +134,7 @@ bool service_run(Loop *loop, Options *options, Secrets *secrets, Node *node, Err
     if (started) {
         reloadable.engine = service.engine;
         reloadable.publisher = service.publisher;
+        reloadable.notifier = service.notifier;
         /* Ready means that HTTP answers. A hung driver must not fail the unit's start. */
         log_info("gpuwatchd " PACKAGE_VERSION " is running, with its state in %s",
                  service.state_dir);

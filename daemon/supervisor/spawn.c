@@ -10,15 +10,15 @@
 #include <spawn.h>
 #include <string.h>
 
-char *spawn_find_worker(Error *error)
+char *spawn_find_program(const char *name, Error *error)
 {
     /* Beside us in a build tree; relative to us in a tree that was moved; else where configured. */
     AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
     const char *folder = self ? dirname(self) : "/";
     char *const candidates[] = {
-        xasprintf("%s/" WORKER_NAME, folder),
-        xasprintf("%s/../libexec/" PACKAGE_NAME "/" WORKER_NAME, folder),
-        xstrdup(PKGLIBEXECDIR "/" WORKER_NAME),
+        xasprintf("%s/%s", folder, name),
+        xasprintf("%s/../libexec/" PACKAGE_NAME "/%s", folder, name),
+        xasprintf(PKGLIBEXECDIR "/%s", name),
     };
     char *path = NULL;
     for (size_t i = 0; i < ARRAY_SIZE(candidates); i++)
@@ -28,10 +28,14 @@ char *spawn_find_worker(Error *error)
             free(candidates[i]);
     if (!path)
         TEXT_FORMAT(error->text,
-                    WORKER_NAME " is neither in %s nor in " PKGLIBEXECDIR
-                                "; run make install again",
+                    "%s is neither in %s nor in " PKGLIBEXECDIR "; run make install again", name,
                     folder);
     return path;
+}
+
+char *spawn_find_worker(Error *error)
+{
+    return spawn_find_program(WORKER_NAME, error);
 }
 
 /* A job's view of the GPUs must not hide any from us, and a worker must not speak to systemd. */
@@ -88,23 +92,17 @@ TextList spawn_environment(const char *library, const SearchScope *scope)
     return environment;
 }
 
-static int spawn(char *const argv[], char *const environment[], int channel_fd, int output_fd,
-                 int lock_fd, pid_t *ret_pid)
+/* Starts it in a process group of its own, with both its output streams on one pipe. */
+static int spawn(char *const argv[], char *const environment[], posix_spawn_file_actions_t *actions,
+                 Spawned *ret)
 {
-    /* Copies above the worker's fixed descriptors, so that no dup2() overwrites a later source. */
-    AUTO_CLOSE int channel = fcntl(channel_fd, F_DUPFD_CLOEXEC, WORKER_LOCK_FD + 1);
-    AUTO_CLOSE int lock_copy = fcntl(lock_fd, F_DUPFD_CLOEXEC, WORKER_LOCK_FD + 1);
-    if (channel < 0)
-        return -EMFILE;
-
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output_fd, STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, channel, WORKER_CHANNEL_FD);
-    if (lock_copy >= 0)
-        posix_spawn_file_actions_adddup2(&actions, lock_copy, WORKER_LOCK_FD);
+    int output[2];
+    if (pipe2(output, O_CLOEXEC) < 0)
+        return -errno;
+    AUTO_CLOSE int write_fd = fcntl(output[1], F_DUPFD_CLOEXEC, WORKER_LOCK_FD + 1);
+    close(output[1]);
+    posix_spawn_file_actions_adddup2(actions, write_fd, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(actions, write_fd, STDERR_FILENO);
 
     sigset_t none, all;
     sigemptyset(&none);
@@ -116,28 +114,53 @@ static int spawn(char *const argv[], char *const environment[], int channel_fd, 
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
                                               POSIX_SPAWN_SETPGROUP);
 
-    const int r = posix_spawn(ret_pid, argv[0], &actions, &attributes, argv, environment);
+    pid_t pid = 0;
+    const int r = write_fd < 0
+                      ? EMFILE
+                      : posix_spawnp(&pid, argv[0], actions, &attributes, argv, environment);
     posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return -r;
+    if (r != 0) {
+        close(output[0]);
+        return -r;
+    }
+    fcntl(output[0], F_SETFL, O_NONBLOCK);
+    *ret = (Spawned){pid, .channel_fd = -1, .output_fd = output[0]};
+    return 0;
 }
 
 int spawn_worker(char *const argv[], char *const environment[], int lock_fd, Spawned *ret)
 {
-    int channel[2] = {-1, -1}, output[2] = {-1, -1};
-    pid_t pid = 0;
-    const int r = pipe2(channel, O_CLOEXEC) < 0 || pipe2(output, O_CLOEXEC) < 0
-                      ? -errno
-                      : spawn(argv, environment, channel[1], output[1], lock_fd, &pid);
-    close_indirect(&channel[1]);
-    close_indirect(&output[1]);
+    int channel[2];
+    if (pipe2(channel, O_CLOEXEC) < 0)
+        return -errno;
+    /* Copies above the worker's fixed descriptors, so that no dup2() overwrites a later source. */
+    AUTO_CLOSE int write_fd = fcntl(channel[1], F_DUPFD_CLOEXEC, WORKER_LOCK_FD + 1);
+    AUTO_CLOSE int lock_copy = fcntl(lock_fd, F_DUPFD_CLOEXEC, WORKER_LOCK_FD + 1);
+    close(channel[1]);
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, write_fd, WORKER_CHANNEL_FD);
+    if (lock_copy >= 0)
+        posix_spawn_file_actions_adddup2(&actions, lock_copy, WORKER_LOCK_FD);
+    const int r = write_fd < 0 ? -EMFILE : spawn(argv, environment, &actions, ret);
+    posix_spawn_file_actions_destroy(&actions);
     if (r < 0) {
-        close_indirect(&channel[0]);
-        close_indirect(&output[0]);
+        close(channel[0]);
         return r;
     }
     fcntl(channel[0], F_SETFL, O_NONBLOCK);
-    fcntl(output[0], F_SETFL, O_NONBLOCK);
-    *ret = (Spawned){pid, channel[0], output[0]};
+    ret->channel_fd = channel[0];
     return 0;
+}
+
+int spawn_program(char *const argv[], char *const environment[], int input_fd, Spawned *ret)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, input_fd, STDIN_FILENO);
+    const int r = spawn(argv, environment, &actions, ret);
+    posix_spawn_file_actions_destroy(&actions);
+    return r;
 }

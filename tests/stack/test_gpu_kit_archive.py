@@ -12,7 +12,7 @@ from harness import BUILD, SOURCE
 ARCHIVE = Path(os.environ.get("GPUWATCH_KIT", BUILD / "gpu-kit.tar.gz"))
 PTX = "libgpuwatch-ptx.so"
 FOLDERS = {"gpuwatchd": "daemon", "gpuwatchctl": "daemon", "gpuwatch-worker": "worker",
-           "gpu-kit-tool": "worker"}
+           "gpuwatch-webhook": "daemon", "gpu-kit-tool": "worker"}
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,7 @@ int main(void)
         link_tests(),
         model_tests(),
         multi_device_tests(),
+        notice_tests(),
         pattern_tests(),
         port_tests(),
         preflight_tests(),

@@ -8,6 +8,7 @@ TCase *cluster_tests(void);
 TCase *job_error_tests(void);
 TCase *link_tests(void);
 TCase *model_tests(void);
+TCase *notice_tests(void);
 TCase *pattern_tests(void);
 TCase *format_tests(void);
 TCase *query_guard_tests(void);

@@ -91,6 +91,12 @@ Warnings warnings_list(const Node *node)
         TEXT_COPY(warning->message, node->hook.message);
     }
 
+    for (size_t i = 0; i < MAX_RECEIVERS; i++)
+        if (*node->notify_errors[i]) {
+            Warning *warning = add(&warnings, WARNING_NOTIFY_FAILED);
+            TEXT_COPY(warning->message, node->notify_errors[i]);
+        }
+
     add_checks_not_running(&warnings, node);
     add_unmatched(&warnings, node, "devices.include", &policy->include);
     add_unmatched(&warnings, node, "devices.exclude", &policy->exclude);

@@ -62,6 +62,13 @@ def test_an_h100_has_every_default_series_and_follows_its_xids_and_jobs(machine)
     log.write(xid(43, 1), xid(13, 1))
     daemon.wait(lambda: values(scrape(daemon), gpu="1", err_code="13") == {"DEV_XID_ERRORS": 13}, "the Xid")
     assert values(scrape(daemon), gpu="0")["DEV_XID_ERRORS"] == 0
+
+    daemon.wait_status("healthy", 0)
+    assert daemon.control("POST", "/v1/preflight?devices=0&hold=slurm-4711").status == 200
+    daemon.wait(lambda: "DEV_POWER_USAGE" in values(scrape(daemon), gpu="0", hpc_job="4711"), "the job")
+    assert scrape(daemon)["DEV_GPU_TEMP"][1][0] == identity
+    assert daemon.control("DELETE", "/v1/holds/slurm-4711").status == 200
+    daemon.wait(lambda: not values(scrape(daemon), hpc_job="4711"), "the job's end")
     daemon.stop()
 
     daemon = machine.start({**OFTEN, "telemetry.profiling": "off", "paths.kmsg": "off"})

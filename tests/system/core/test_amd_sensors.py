@@ -70,11 +70,11 @@ def test_healthy_radeons_are_a_go_with_the_readings_of_their_tables(machine):
 
 def test_every_revision_of_an_mi300x_table_gives_the_same_sensors(machine):
     revisions = ("1.4", "1.5", "1.6", "1.7", "1.8", "1.9")
-    cards_with_tables(machine, [mi300x(revision) for revision in revisions])
+    cards_with_tables(machine, [mi300x(revision, energy=5000 << 16) for revision in revisions])
     code, report = machine.once("correctness")
     expected = {"hotspot_temperature_celsius": 71, "memory_temperature_celsius": 58, "power_watts": 748,
                 "utilization_ratio": 1, "clock_hertz": 1700e6, "memory_clock_hertz": 1300e6,
-                "pcie_replays": 7}
+                "pcie_replays": 7, "memory_utilization_ratio": 0.4, "energy_joules": 5000}
     assert (code, [shown(device, expected) for device in report["devices"]]) == (0, [expected] * 6)
     links = [{"kind": "xgmi", "index": 0, "state": "unused"}] + [
         {"kind": "xgmi", "index": n, "state": "up", "gb_per_second": 64} for n in range(1, 8)]
