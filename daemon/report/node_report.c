@@ -162,29 +162,37 @@ static void write_device_as_text(Report *report, const json_t *device, const jso
     table_flush_within(&table, "  ", writer->width, writer->out);
 }
 
-static void write_device_as_row(Writer *writer, const json_t *device, const json_t *judged)
+static void begin_device_row(Writer *writer, const json_t *device, const char *const *keys)
 {
     writer_cellf(writer, TONE_PLAIN, "%u", json_get_u32(device, "index"));
-    for (const char *const *key =
-             TEXTS("id", "name", "serial", "part_number", "vbios", "driver", "pci");
-         *key; key++)
-        writer_cell(writer, TONE_PLAIN, or_dash(json_get_text(device, *key)));
-    writer_cell(writer, TONE_NUMBER, or_dash(describe_link(device).text));
-    writer_cell(writer, TONE_NUMBER, or_dash(describe_power_limit(device).text));
-    writer_cell(writer, tone_of(json_get_text(judged, "verdict")),
-                json_get_text(judged, "summary"));
+    for (; *keys; keys++)
+        writer_cell(writer, TONE_PLAIN, or_dash(json_get_text(device, *keys)));
 }
 
 static void write_devices(Report *report)
 {
-    writer_table(&report->writer, "Devices",
-                 "GPU\tDevice\tName\tSerial\tPart\tVBIOS\tDriver\tPCI\tLink\tPower limit\tVerdict");
+    Writer *writer = &report->writer;
+    writer_table(writer, "Devices", "GPU\tDevice\tName\tVerdict");
     JSON_EACH (judged, json_object_get(report->acceptance, "devices")) {
         const json_t *device = report_find(report->devices, "id", json_get_text(judged, "device"));
-        if (is_text(report))
+        if (is_text(report)) {
             write_device_as_text(report, device, judged);
-        else
-            write_device_as_row(&report->writer, device, judged);
+            continue;
+        }
+        begin_device_row(writer, device, TEXTS("id", "name"));
+        writer_cell(writer, tone_of(json_get_text(judged, "verdict")),
+                    json_get_text(judged, "summary"));
+    }
+}
+
+static void write_hardware(Report *report)
+{
+    Writer *writer = &report->writer;
+    writer_table(writer, NULL, "GPU\tSerial\tPart\tVBIOS\tDriver\tPCI\tLink\tPower limit");
+    JSON_EACH (device, report->devices) {
+        begin_device_row(writer, device, TEXTS("serial", "part_number", "vbios", "driver", "pci"));
+        writer_cell(writer, TONE_PLAIN, or_dash(describe_link(device).text));
+        writer_cell(writer, TONE_PLAIN, or_dash(describe_power_limit(device).text));
     }
 }
 
@@ -318,12 +326,13 @@ static void write_document(const json_t *json, Syntax syntax, StrBuf *out)
     AUTO_FREE char *probes = text_list_join(&asked, ", ");
     write_verdict(&report);
     write_status(&report);
-    writer_paragraph(&report.writer, TONE_PLAIN, "It ended at %s, and asked for: %s",
+    writer_paragraph(&report.writer, TONE_PLAIN, "Finished at %s. Probes: %s.",
                      json_get_text(report.acceptance, "finished_at"), probes);
     write_findings_and_gaps(&report);
     cluster_tables_write(&report.writer, json);
     write_rates(&report);
     write_devices(&report);
+    write_hardware(&report);
     write_results(&report);
     write_replays(&report);
     write_ports(&report);

@@ -33,11 +33,11 @@ static void add_speed(Writer *writer, const json_t *rate)
 {
     const double speed = json_get_real(rate, "value");
     if (speed <= 0)
-        writer_cell(writer, TONE_NUMBER, "-");
+        writer_cell(writer, TONE_PLAIN, "-");
     else if (speed < json_get_real(rate, "minimum"))
         writer_cellf(writer, TONE_BAD, "%s low", format_rate(speed).text);
     else
-        writer_cell(writer, TONE_NUMBER, format_rate(speed).text);
+        writer_cell(writer, TONE_PLAIN, format_rate(speed).text);
 }
 
 static void write_table(Writer *writer, const json_t *rates, const TextList *ids,
@@ -54,11 +54,11 @@ static void write_table(Writer *writer, const json_t *rates, const TextList *ids
         writer_cellf(writer, TONE_PLAIN, "%s.%s", json_get_text(rate, "probe"),
                      json_get_text(rate, "rate"));
         if (floor > 0)
-            writer_cellf(writer, TONE_NUMBER, "%.10g", floor);
+            writer_cellf(writer, TONE_PLAIN, "%.10g", floor);
         else if (*not_applied)
-            writer_cellf(writer, TONE_PLAIN, "none; %s", not_applied);
+            writer_cellf(writer, TONE_PLAIN, "not for this run: %s", not_applied);
         else
-            writer_cell(writer, TONE_NUMBER, "-");
+            writer_cell(writer, TONE_PLAIN, "-");
         for (size_t i = 0; i < ids->count; i++)
             add_speed(writer, find_rate(rates, ids->items[i], rate));
     }

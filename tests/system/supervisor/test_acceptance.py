@@ -56,7 +56,7 @@ def test_a_floor_for_the_whole_node_counts_only_in_such_a_run(machine):
     small = {"probe.allreduce.size": "64KiB", "probe.allreduce.iterations": 2}
     line = "[H100]\nallreduce.bus_gb_per_second = 9000 if devices >= "
     done = machine.run("--once", "allreduce", settings={**floors(machine, line + "8"), **small})
-    assert done.returncode == 0 and "none; 9000 if devices >= 8" in done.stdout
+    assert done.returncode == 0 and "this run: 9000 if devices >= 8" in done.stdout
     code, report = machine.once("allreduce", settings={**floors(machine, line + "2"), **small})
     assert (code, codes(report)) == (1, ["below_minimum"])
 
