@@ -94,6 +94,13 @@ void pcie_judge_speed(const Node *node, Device *device, const Readings *load, In
     /* A single run may have only this reading. A link's speed follows its load, but its width does
      * not. */
     const bool is_certain = node->policy->once && (is_narrow || node->policy->is_strict);
+    char advice[MESSAGE_SIZE] = "reseat the card or its riser";
+    if (!load->sees_slot && node->policy->once)
+        TEXT_COPY(advice, "tell the host's owner");
+    else if (!load->sees_slot)
+        TEXT_FORMAT(advice,
+                    "tell the host's owner, or accept it with gpuwatchctl clear %s --baseline",
+                    device->base.id);
     if (!device->degradation.narrow_gauges) {
         device->sensing.narrow_links = 0;
         fault_drop(&device->base, REASON_LINK_DEGRADED, FROM_LOAD);
@@ -103,9 +110,6 @@ void pcie_judge_speed(const Node *node, Device *device, const Readings *load, In
                     "under load its PCIe path runs at %g GT/s x%g, and %s %g GT/s x%g; %s",
                     rate.speed / 1e9, rate.lanes,
                     load->sees_slot ? "can do" : "it or a sibling has done", best.speed / 1e9,
-                    best.lanes,
-                    load->sees_slot
-                        ? "reseat the card or its riser"
-                        : "tell the host's owner, or accept it with gpuwatchctl clear --baseline");
+                    best.lanes, advice);
     fault_renew(&device->base, REASON_LINK_DEGRADED, FROM_LOAD, now);
 }

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/progress.h"
 #include "ctl/command/commands.h"
-#include "ctl/common/output.h"
+#include "ctl/common/listing.h"
 #include "report/node_report.h"
 
 #include <stdio.h>
@@ -30,13 +30,20 @@ static const Example examples[] = {
     {0},
 };
 
-static void print_remarks(const json_t *remarks, const char *heading, const char *subject)
+static void add_device(Table *table, const json_t *row, const json_t *devices)
+{
+    AUTO_FREE char *name = name_device(json_get_text(row, "device"), devices);
+    table_add(table, "%s", name);
+}
+
+static void print_remarks(const json_t *remarks, const char *heading, const char *subject,
+                          const json_t *devices)
 {
     if (json_array_size(remarks) == 0)
         return;
     Table table = {.columns = 3};
     JSON_EACH (remark, remarks) {
-        table_add(&table, "%s", json_get_text(remark, "device"));
+        add_device(&table, remark, devices);
         table_add(&table, "%s", text_or_dash(remark, subject));
         table_add(&table, "%s", json_get_text(remark, "message"));
     }
@@ -44,13 +51,15 @@ static void print_remarks(const json_t *remarks, const char *heading, const char
     output_table(&table, "  ");
 }
 
-static void print_run(const json_t *run)
+static void print_run(Ctl *ctl, const json_t *run)
 {
+    AUTO_JSON json_t *devices = fetch_indices(ctl);
+    print_title(ctl, "Run", false);
     const json_t *results = json_object_get(run, "results");
     Table table = table_new("DEVICE\tPROBE\tOUTCOME\tTOOK\tMESSAGE");
     size_t passed = 0;
     JSON_EACH (result, results) {
-        table_add(&table, "%s", json_get_text(result, "device"));
+        add_device(&table, result, devices);
         table_add(&table, "%s", json_get_text(result, "probe"));
         output_state(&table, json_get_text(result, "outcome"));
         table_add(&table, "%s", output_seconds(result, "duration_seconds").text);
@@ -58,8 +67,8 @@ static void print_run(const json_t *run)
         passed += text_equal(json_get_text(result, "outcome"), "pass");
     }
     output_table(&table, "");
-    print_remarks(json_object_get(run, "findings"), "Findings", "code");
-    print_remarks(json_object_get(run, "untested"), "Not tested", "probe");
+    print_remarks(json_object_get(run, "findings"), "Findings", "code", devices);
+    print_remarks(json_object_get(run, "untested"), "Not tested", "probe", devices);
     putchar('\n');
 
     const char *id = json_get_text(run, "id"), *state = json_get_text(run, "state");
@@ -161,7 +170,7 @@ static int run(Ctl *ctl)
     if (!last)
         return ctl->failure ? ctl->failure : DECISION_CANNOT_TELL;
     if (!ctl_print_json(ctl, last))
-        print_run(last);
+        print_run(ctl, last);
     if (path && !save_report(ctl, json_get_text(last, "id"), path))
         return (int)decision_worse(ctl_decision(last), DECISION_CANNOT_TELL);
     return cancelled ? EXIT_SUCCESS : (int)ctl_decision(last);
