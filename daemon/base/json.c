@@ -39,6 +39,13 @@ void json_put_bool(json_t *object, const char *key, bool value)
     json_put(object, key, json_boolean(value));
 }
 
+void json_append_to(json_t *object, const char *key, json_t *value)
+{
+    if (!json_object_get(object, key))
+        json_put(object, key, json_array());
+    json_array_append_new(json_object_get(object, key), value);
+}
+
 const char *json_get_text(const json_t *object, const char *key)
 {
     const char *text = json_string_value(json_object_get(object, key));

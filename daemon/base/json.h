@@ -25,6 +25,9 @@ void json_put_nonzero(json_t *object, const char *key, uint64_t number); /* so i
 void json_put_u64(json_t *object, const char *key, uint64_t number);
 void json_put_bool(json_t *object, const char *key, bool value);
 
+/* Appends to the array under `key`, which it adds if need be. Takes over the reference. */
+void json_append_to(json_t *object, const char *key, json_t *value);
+
 /* A field that is absent, negative or of another type reads as "", 0, false or NULL. */
 const char *json_get_text(const json_t *object, const char *key);
 uint64_t json_get_u64(const json_t *object, const char *key);

@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-#define LOOPBACK_URL "http://127.0.0.1:10447"
+#define LOOPBACK_URL "http://127.0.0.1:" DEFAULT_PORT
 #define ACCESS_DENIED "may not open %s; be root, or in the daemon's group"
 
 /* Anyone can take the port while the daemon is down, so it is tried only when the socket shows a

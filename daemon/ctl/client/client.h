@@ -8,6 +8,7 @@
 #define CLIENT_ACTION_USEC (12 * USEC_PER_SEC)  /* a hold's answer may take 11 s */
 #define CLIENT_READ_USEC (5 * USEC_PER_SEC)
 
+#define DEFAULT_PORT "10447"
 #define REPORT_PATH "/v1/report?limit=1" /* the node and every device in full, with few events */
 
 /* Set what the user gave, and zero the rest. */

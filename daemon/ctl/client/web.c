@@ -50,6 +50,16 @@ static struct curl_slist *make_headers(const Web *web, const WebCall *call)
     return bearer ? curl_slist_append(headers, bearer) : headers;
 }
 
+void web_prepare(void *curl, const char *ca_file, uint64_t timeout_usec)
+{
+    /* Nodes often have a proxy set for the world outside, which must not be sent our tokens. */
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "gpuwatchctl/" PACKAGE_VERSION);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)MAX(timeout_usec / USEC_PER_MSEC, 1));
+    if (ca_file)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file);
+}
+
 static CURLcode perform(const Web *web, const WebCall *call, StrBuf *received, char *cause)
 {
     CURL *curl = web->curl;
@@ -59,17 +69,12 @@ static CURLcode perform(const Web *web, const WebCall *call, StrBuf *received, c
     curl_easy_setopt(curl, CURLOPT_CURLU, url);
     curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, web->socket);
-    /* Nodes often have a proxy set for the world outside, which must not be sent our tokens. */
-    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    web_prepare(curl, web->ca_file, call->timeout_usec);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, call->method);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "gpuwatchctl/" PACKAGE_VERSION);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)MAX(call->timeout_usec / USEC_PER_MSEC, 1));
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, received);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
-    if (web->ca_file)
-        curl_easy_setopt(curl, CURLOPT_CAINFO, web->ca_file);
     if (body)
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
     const CURLcode code = set_url(url, web, call) ? curl_easy_perform(curl) : CURLE_URL_MALFORMAT;

@@ -32,6 +32,9 @@ typedef struct Reply {
 Reply web_call(Web *web, const WebCall *call);
 void web_close(Web *web);
 
+/* Sets the options that every request of ours has. `ca_file` may be NULL. */
+void web_prepare(void *curl, const char *ca_file, uint64_t timeout_usec);
+
 bool reply_is_ok(const Reply *reply);
 void reply_clear(Reply *reply);
 

@@ -1,0 +1,7 @@
+/* The rates in a report's results, each with the conditions under which it was measured. */
+#pragma once
+
+#include "ctl/compare/comparison.h"
+
+/* `document` is the device's, or for the node the whole report. */
+void samples_read(Comparison *comparison, Owner *owner, const json_t *document);
