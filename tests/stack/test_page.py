@@ -435,16 +435,16 @@ def test_the_plots_share_a_span_leave_gaps_open_and_are_read_by_key_or_finger(ma
 def test_a_fault_has_its_address_suspect_jobs_and_whole_repair_and_a_missing_gpu_looks_gone(machine, visit):
     cards = h100s(machine, 2)
     daemon = machine.start({**TINY_THROUGHPUT, "telemetry.interval": "100ms", "devices.rescan": "100ms",
-                            "probe.correctness.interval": "1h"})
+                            "probe.correctness.interval": "300ms"})
     for index in (0, 1):
         daemon.wait_device(lambda d: d["probes"].get("throughput", {}).get("outcome") == "pass", index)
     machine.ctl("hold", "slurm-7", "--devices", 0)
     machine.fake(gpu(0, fault=FLIP))
-    machine.vendor(nvml=[nvml(0, throttle=0x40, max_clocks=[3960])])
+    machine.vendor(nvml=[nvml(0)])
     cards[1].unlink()
     daemon.wait_reason("missing", 1)
     machine.ctl("release", "slurm-7")
-    for code in ("wrong_result", "throttled"):
+    for code in ("wrong_result", "stale"):
         daemon.wait_reason(code)
 
     tab = visit(daemon.port, width=360, height=640, failing=True)
@@ -455,7 +455,9 @@ def test_a_fault_has_its_address_suspect_jobs_and_whole_repair_and_a_missing_gpu
     assert re.fullmatch(r"\S+ GFLOP/s \w+ ago", tab.texts(f"{device(1)} .speed .dim")[0])
 
     assert tab.texts(f'{device(0)} [data-key="wrong_result"] .suspects li b') == ["slurm-7"]
-    assert tab.texts(f"{device(0)} .minor .code") == ["throttled"]
+    assert tab.texts(f"{device(0)} .minor .code") == ["stale"]
+    status = machine.ctl("status").stdout  # the terminal keeps the same rules
+    assert re.search(r"unhealthy +missing .* - +- +missing\n", status) and "keep an eye" not in status
     assert [step.split()[0] for step in tab.texts(f"{device(0)} .next:not(.suspects) li")] == [
         "Tell", "Drain", "Write", "Replace", "If"]
     tab.each(f"{device(0)} .index", "e.focus()")

@@ -49,7 +49,7 @@ def stage(machine):
     warm_up(machine, daemon, len(WARMING) - 1, len(WARMING))
     dress(machine, FAULTY)
     daemon.control("DELETE", "/v1/holds/slurm-4127?wait=1m")
-    daemon.wait_reason("wrong_result", FAULTY)
+    daemon.wait_device(lambda device: device["probes"]["throughput"]["outcome"] == "fail", FAULTY)
     return daemon
 
 
