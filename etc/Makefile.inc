@@ -1,9 +1,10 @@
 # Included by the top-level Makefile.am: installs the settings, and what other programs read.
 
 completiondir = $(datadir)/bash-completion/completions
-dist_completion_DATA = etc/bash-completion/gpuwatchctl
+dist_completion_DATA = etc/bash-completion/gpuwatchctl etc/bash-completion/gpuwatchd
+dist_pkgdata_DATA = etc/minimums.conf
 slurmdir = $(pkgdatadir)/slurm
-dist_slurm_SCRIPTS = etc/slurm/gpuwatch-hook etc/slurm/cluster-test.sbatch
+dist_slurm_SCRIPTS = etc/slurm/gpuwatch-hook etc/slurm/acceptance.sbatch etc/slurm/cluster-test.sbatch
 dist_slurm_DATA = etc/slurm/gpuwatch.conf
 commandsdir = $(pkgdatadir)/commands
 dist_commands_DATA = etc/commands/dcgmi.conf etc/commands/rvs.conf etc/commands/vllm.conf

@@ -120,7 +120,11 @@ static bool check(Ctl *ctl, const Subcommand *command)
                    command->name, *command->operands ? " " : "", command->operands, command->name);
     else if (ctl_option(ctl, "socket") && ctl_option(ctl, "url"))
         ctl_misuse(ctl, "give --socket or --url, not both");
-    else if (ctl_option(ctl, "token_file") && !ctl_option(ctl, "url"))
+    else if (strstr(command->operands, "HOSTS")) {
+        if (ctl_option(ctl, "token_file"))
+            ctl_misuse(ctl, "%s sends no token, since reading a node's health needs none",
+                       command->name);
+    } else if (ctl_option(ctl, "token_file") && !ctl_option(ctl, "url"))
         ctl_misuse(ctl, "--token-file goes with --url; the socket needs no token");
     else if (ctl_option(ctl, "ca_file") && !ctl_option(ctl, "url"))
         ctl_misuse(ctl, "--ca-file goes with --url; the socket needs no TLS");

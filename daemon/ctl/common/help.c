@@ -12,7 +12,7 @@ const Flag common_flags[] = {
      true},
     {"url", "URL", "reach a daemon over TCP instead: node7, or https://node7:10447", true},
     {"token-file", "FILE", "with --url, the token that allows changes", true},
-    {"ca-file", "FILE", "with an https --url, the certificates to trust", true},
+    {"ca-file", "FILE", "with --url or fleet, use https and trust these certificates", true},
     {"json", NULL, "print JSON", true},
     {"help", NULL, "show the help", true},
     {"version", NULL, "show the version", true},

@@ -56,10 +56,10 @@ void output_table(Table *table, const char *indent)
 void output_state(Table *table, const char *state)
 {
     static const char *const colours[][2] = {
-        {"healthy", GREEN},   {"pass", GREEN},     {"ok", GREEN},         {"passed", GREEN},
-        {"degraded", YELLOW}, {"skipped", YELLOW}, {"warn", YELLOW},      {"unknown", MAGENTA},
-        {"error", MAGENTA},   {"unhealthy", RED},  {"fail", RED},         {"problem", RED},
-        {"down", RED},        {"suspect", RED},    {"unchecked", YELLOW},
+        {"healthy", GREEN},   {"pass", GREEN},          {"ok", GREEN},    {"passed", GREEN},
+        {"degraded", YELLOW}, {"skipped", YELLOW},      {"warn", YELLOW}, {"unknown", MAGENTA},
+        {"error", MAGENTA},   {"unhealthy", RED},       {"fail", RED},    {"problem", RED},
+        {"down", RED},        {"unreachable", MAGENTA}, {"suspect", RED}, {"unchecked", YELLOW},
     };
     const char *refusal = getenv("NO_COLOR");
     const bool may_paint = !(refusal && *refusal) && terminal_is_capable(STDOUT_FILENO);

@@ -246,11 +246,11 @@ def test_bash_completes_commands_flags_and_names(machine):
     machine.start(SLOW).wait_ready()
     machine.ctl("hold", "job-7")
 
-    def complete(*words):
-        line = shlex.join(machine.ctl_command(*words))
-        script = (f'. {SOURCE}/etc/bash-completion/gpuwatchctl; COMP_WORDS=({line}); '
+    def complete(*words, program="gpuwatchctl"):
+        line = shlex.join((machine.command if program == "gpuwatchd" else machine.ctl_command)(*words))
+        script = (f'. {SOURCE}/etc/bash-completion/{program}; COMP_WORDS=({line}); '
                   'COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); '
-                  '_gpuwatchctl "${COMP_WORDS[0]}" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; '
+                  f'_{program} ' '"${COMP_WORDS[0]}" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; '
                   'echo "${COMPREPLY[*]}"')
         return subprocess.run(["bash", "-c", script], env=machine.env, capture_output=True,
                               text=True).stdout.split()
@@ -260,7 +260,9 @@ def test_bash_completes_commands_flags_and_names(machine):
     assert complete("clear", "") == ["0", gpu_id()]
     assert complete("help", "ev") == ["events"] and complete("jobs", "--verdict", "s") == ["suspect"]
     assert complete("release", "") == ["job-7"]
-    assert complete("run", "th") == ["throughput"]
+    assert complete("run", "th") == complete("--once", "th", program="gpuwatchd") == ["throughput"]
+    assert complete("--che", program="gpuwatchd") == ["--check-config"]
+    assert complete("jobs", "") == ["job-7"]
 
 
 def test_a_jobs_gpus_follow_the_map_and_any_doubt_holds_the_whole_node(machine):

@@ -50,6 +50,10 @@ def test_the_reference_and_the_man_page_have_every_flag_and_example():
         text = ctl("help", command).stdout.partition("Options of every command")[0]
         assert [part for part in re.findall(r"^  (--[\w-]+)", text, re.M)
                 + re.findall(r"^    (gpuwatchctl .*)", text, re.M) if part not in section] == []
+    page = (BUILD / "man/gpuwatchd.8").read_text().replace("\\-", "-")
+    flags = re.findall(r"^  (--[\w-]+)", subprocess.check_output([BUILD / "gpuwatchd", "--help"], text=True),
+                       re.M)
+    assert len(flags) > 10 and [flag for flag in flags if flag not in page] == []
 
 
 def test_a_flag_given_twice_or_several_urls_get_a_hint_that_works():
