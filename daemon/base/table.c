@@ -333,7 +333,7 @@ static void render_in_parts(const Table *table, const Layout *whole, const char 
 
 void table_flush_within(Table *table, const char *indent, size_t width, StrBuf *out)
 {
-    if (table->n_cells == 0)
+    if (table->n_cells == 0 || table->columns == 0)
         return;
     AUTO_FREE Column *columns = xcalloc(table->columns, sizeof *columns);
     Layout layout = {columns, .count = table->columns};

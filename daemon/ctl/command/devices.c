@@ -29,6 +29,10 @@ static void print_list(const json_t *devices)
 
 static void print_retired(const json_t *cards)
 {
+    if (json_array_size(cards) == 0 && output_width()) {
+        say("No card has been replaced.");
+        return;
+    }
     Table table = table_new("ID\tSERIAL\tRETIRED\tPCI\tNAME");
     JSON_EACH (card, cards) {
         table_add(&table, "%s", json_get_text(card, "id"));

@@ -125,9 +125,9 @@ static void print_suspect_jobs(const json_t *device, const char *selector)
     const size_t listed = json_array_size(jobs), all = json_get_u32(device, "suspect_job_count");
     AUTO_FREE char *names = name_jobs(jobs);
     if (all > listed)
-        say("  suspect jobs: %s, and %zu more:", names, all - listed);
+        say("  suspect jobs: %s, and %zu more", names, all - listed);
     else if (listed)
-        say("  suspect jobs: %s:", names);
+        say("  suspect jobs: %s", names);
     if (listed)
         say_command("    ", "gpuwatchctl jobs --verdict suspect --devices%s", selector);
 }

@@ -174,7 +174,10 @@ void print_fields(json_t *object, const char *indent, const char *const *left_ou
         AUTO_STRBUF StrBuf label = {0};
         add_label(&label, key);
         table_add(&table, "%s", strbuf_text(&label));
-        add_cell(&table, key, value);
+        if (text_ends_with(key, "_at"))
+            table_add(&table, "%s", output_time(object, key, TIME_WITH_ZONE).text);
+        else
+            add_cell(&table, key, value);
     }
     output_table(&table, indent);
     json_object_foreach (object, key, value)
