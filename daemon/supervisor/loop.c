@@ -1,8 +1,12 @@
 #include "supervisor/loop.h"
 
 #include "base/log.h"
+#include "base/quantity.h"
 
+#include <malloc.h>
 #include <string.h>
+
+#define IDLE_USEC USEC_PER_SEC
 
 static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *context)
 {
@@ -39,13 +43,20 @@ void loop_done(Loop *loop)
     loop->event = sd_event_unref(loop->event);
 }
 
-void loop_turn_within(Loop *loop, uint64_t limit_usec)
+/* Returns whether there was an event. */
+static bool run_once(Loop *loop, uint64_t limit_usec)
 {
     const int r = sd_event_run(loop->event, limit_usec);
     if (r < 0) {
         log_error("the event loop failed: %s", strerror(-r));
         abort();
     }
+    return r > 0;
+}
+
+void loop_turn_within(Loop *loop, uint64_t limit_usec)
+{
+    run_once(loop, limit_usec);
 }
 
 void loop_turn(Loop *loop)
@@ -56,5 +67,8 @@ void loop_turn(Loop *loop)
 void loop_run(Loop *loop)
 {
     while (!loop->quit)
-        loop_turn(loop);
+        if (!run_once(loop, IDLE_USEC)) {
+            malloc_trim(0); /* a large answer leaves a megabyte free in the middle of the heap */
+            loop_turn(loop);
+        }
 }

@@ -7,6 +7,7 @@
 #include "supervisor/reload.h"
 #include "supervisor/service.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
@@ -84,8 +85,17 @@ static TextList hide_secret_arguments(char *argv[])
     return arguments;
 }
 
+/* The other threads allocate too little to need heaps of their own. And with fast bins, the small
+ * JSON values that we keep get scattered among those of answers, so no page ever becomes free. */
+static void keep_heap_compact(void)
+{
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MXFAST, 0);
+}
+
 int main(int argc, char *argv[])
 {
+    keep_heap_compact();
     AUTO_TEXT_LIST TextList arguments = hide_secret_arguments(argv);
     Options options;
     Error error;

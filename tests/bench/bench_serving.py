@@ -43,14 +43,18 @@ def bare_server(page):
             process.terminate()
 
 
-def beside_bare_server(daemon):
-    with bare_server(daemon.get("/metrics").body) as port:
-        rounds = [[wrk(each, "/metrics").per_second for each in (daemon.port, port)] for _ in range(ROUNDS)]
+def show_beside_bare_server(daemon, path, what):
+    with bare_server(daemon.get(path).body) as port:
+        rounds = [[wrk(each, path).per_second for each in (daemon.port, port)] for _ in range(ROUNDS)]
     ours, theirs = map(statistics.median, zip(*rounds))
     ratio = statistics.median(a / b for a, b in rounds)
-    show(f"/metrics, 8 devices of 18 links, {len(daemon.get('/metrics').body) // 1000} kB", f"{ours:.0f}/s",
-         "10,000/s", ours >= 10000)
+    show(f"{path}, {what}", f"{ours:.0f}/s", "10,000/s", ours >= 10000)
     show(f"  to bare libmicrohttpd's {theirs:.0f}/s", f"{ratio:.2f}x", "at least 0.9x", ratio >= 0.9)
+
+
+def metrics_page(daemon):
+    show_beside_bare_server(daemon, "/metrics",
+                            f"8 devices of 18 links, {len(daemon.get('/metrics').body) // 1000} kB")
     packed = wrk(daemon.port, "/metrics", "-H", "Accept-Encoding: gzip").per_second
     show("  with gzip", f"{packed:.0f}/s", "10,000/s", packed >= 10000)
 
@@ -58,8 +62,7 @@ def beside_bare_server(daemon):
 def dcgm_page(daemon):
     page = daemon.wait(lambda: (text := daemon.get("/metrics/dcgm").text).count("PROF_DRAM_ACTIVE{") == 8
                        and text, "every series")
-    rate = statistics.median(wrk(daemon.port, "/metrics/dcgm").per_second for _ in range(ROUNDS))
-    show(f"/metrics/dcgm, 8 devices, {len(page) // 1000} kB", f"{rate:.0f}/s", "10,000/s", rate >= 10000)
+    show_beside_bare_server(daemon, "/metrics/dcgm", f"8 devices, {len(page) // 1000} kB")
 
 
 def stolen_ticks():
@@ -126,7 +129,7 @@ def serve_eight(machine):
     daemon.wait_idle()
     count_series(daemon)
     at_rest(daemon)
-    beside_bare_server(daemon)
+    metrics_page(daemon)
     dcgm_page(daemon)
     while_probing(daemon)
 
