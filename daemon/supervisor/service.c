@@ -1,6 +1,7 @@
 #include "supervisor/service.h"
 
 #include "api/route/routes.h"
+#include "core/health/minimum.h"
 #include "core/state/warning.h"
 #include "supervisor/engine.h"
 #include "supervisor/exit_watch.h"
@@ -26,6 +27,7 @@ typedef struct Service {
     LogReader *log_reader;
     ExitWatch *exit_watch;
     TextList logged_warnings; /* the messages of those that stand */
+    char *logged_sections;    /* of health.minimums, that match no device; NULL at first */
     Http *http;
 } Service;
 
@@ -56,6 +58,17 @@ static void log_new_warnings(Service *service)
     service->logged_warnings = messages;
 }
 
+/* Only in the log, since one file often serves a fleet of several models. */
+static void log_unmatched_sections(Service *service)
+{
+    AUTO_TEXT_LIST TextList headings = minimum_unmatched_sections(service->node);
+    AUTO_FREE char *sections = text_list_join(&headings, "], [");
+    if (headings.count &&
+        !(service->logged_sections && text_equal(sections, service->logged_sections)))
+        log_warning("health.minimums: no device here matches [%s]", sections);
+    SWAP(sections, service->logged_sections);
+}
+
 static void on_changed(void *context)
 {
     Service *service = context;
@@ -65,6 +78,8 @@ static void on_changed(void *context)
             log_reader_start(service->event, service->settings, service->node, poke, service);
     exit_watch_update(service->exit_watch);
     log_new_warnings(service);
+    if (service->node->ready)
+        log_unmatched_sections(service);
     publisher_update(service->publisher);
 }
 
@@ -116,6 +131,7 @@ static void stop(Service *service)
     engine_free(service->engine);
     exit_watch_free(service->exit_watch);
     text_list_clear(&service->logged_warnings);
+    free(service->logged_sections);
     log_reader_free(service->log_reader);
     publisher_free(service->publisher);
     http_free(service->http);

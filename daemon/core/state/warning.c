@@ -80,6 +80,26 @@ static void add_checks_not_running(Warnings *warnings, const Node *node)
     }
 }
 
+/* An acceptance run says this itself, for each device. */
+static void add_no_minimums(Warnings *warnings, const Node *node)
+{
+    const Minimums *minimums = &node->policy->minimums;
+    for (size_t i = 0; minimums->count && node->ready && !node->policy->once && i < node->n_listed;
+         i++) {
+        const Device *device = node->devices[i];
+        if (!device_is_monitored(device) || facts_are_of_instance(&device->facts) ||
+            minimums_have_section_for(minimums, &device->facts))
+            continue;
+        AUTO_FREE char *headings = text_list_join(&minimums->headings, "], [");
+        Warning *warning = add(warnings, WARNING_NO_MINIMUMS);
+        TEXT_FORMAT(warning->message,
+                    "health.minimums: no section matches \"%s\", so it has no floors; the sections "
+                    "are [%s]",
+                    device->facts.name, headings);
+        return;
+    }
+}
+
 Warnings warnings_list(const Node *node)
 {
     const Policy *policy = node->policy;
@@ -101,6 +121,7 @@ Warnings warnings_list(const Node *node)
     add_unmatched(&warnings, node, "devices.include", &policy->include);
     add_unmatched(&warnings, node, "devices.exclude", &policy->exclude);
     add_unmatched_ports(&warnings, node);
+    add_no_minimums(&warnings, node);
     for (size_t i = 0; i < policy->commands.count; i++) {
         AUTO_FREE char *setting = xasprintf("command.%s.devices", policy->commands.items[i]);
         add_unmatched(&warnings, node, setting, &policy->probes[PROBE_COMMAND + i].devices);

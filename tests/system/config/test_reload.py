@@ -42,6 +42,7 @@ def test_a_bad_file_keeps_all_of_the_old_settings(machine):
     daemon = running.daemon
     daemon.wait_status("healthy")
     for text, hint in [("[devices]\nexclude = 0\nexpekt = 1\n", "settings:5: "),
+                       ("[health]\nminimums = absent\n[devices]\nexclude = 0\n", "cannot read absent"),
                        ("token_file = absent\n[devices]\nexclude = 0\n", "check daemon.token_file"),
                        ("tls_cert = a\ntls_key = b\n[devices]\nexclude = 0\n", "takes a restart")]:
         said = running.reload(SOCKET + text)
@@ -50,6 +51,14 @@ def test_a_bad_file_keeps_all_of_the_old_settings(machine):
         assert daemon.metrics()[RELOADED] == 0 and "excluded" not in codes(daemon.devices()[0])
     running.file.unlink()
     assert "cannot read" in daemon.reload()
+
+    (machine.folder / "floors").write_text("[MI300X]\nthroughput.gflops = 1\n[B200]\nthroughput.gflops = 1\n")
+    running.reload(SOCKET + "[health]\nminimums = floors\n")
+    warning, = daemon.wait(lambda: daemon.health().get("warnings"), "a warning")
+    assert (warning["code"], warning["message"]) == ("no_minimums", (
+        'health.minimums: no section matches "Fake H100", so it has no floors; '
+        "the sections are [MI300X], [B200]"))
+    assert daemon.log.count("health.minimums: no device here matches [MI300X], [B200]") == 1
 
     said = running.reload("[daemon]\nsocket = other.sock\n[devices]\nexclude = 0\n")
     assert "daemon.socket has changed, which takes a restart" in said and "daemon.listen" not in said
