@@ -42,6 +42,7 @@ const char *const job_change_sql[N_JOB_CHANGE_KINDS] = {
     [CHANGE_OF_DEVICE_ID] =
         "UPDATE jobs SET body = replace(body, json_quote(:key), json_quote(" FIELD("id") "))"
         " WHERE instr(body, json_quote(:key));"
+        "UPDATE OR REPLACE suspect_uses SET device = " FIELD("id") " WHERE device = :key;"
         "UPDATE OR REPLACE awaited_passes SET device = " FIELD("id") " WHERE device = :key",
 };
 

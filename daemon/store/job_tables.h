@@ -1,7 +1,8 @@
 /* The SQL that writes users' jobs.
  *
  * `jobs` has a row for each, whose body is as the API shows it. `awaited_passes` has a row for each
- * device of an ended job that has neither passed nor been found faulty since. */
+ * device of an ended job that has neither passed nor been found faulty since. Triggers keep
+ * `suspect_uses`, which serves as an index of the suspect jobs by device. */
 #pragma once
 
 #include "model/history/job_change.h"

@@ -148,26 +148,39 @@ static bool append_events(Reading *reading)
     return append_list(reading, "events", QUERY_EVENTS, sql);
 }
 
-/* The first test of each id is only there because it is quicker than the second. */
-static bool append_jobs(Reading *reading, const char *list, const char *verdict)
+/* Adds the clauses that say where the jobs are found, and returns the column that has their order.
+ * The first test of each id is only there because it is quicker than the second. */
+static const char *add_job_source(const Query *query, const char *verdict, StrBuf *sql)
 {
-    const Query *query = reading->query;
+    if (verdict == job_verdict_names[JOB_SUSPECT] && query->devices.count == 1 &&
+        !*query->job_name) {
+        AUTO_FREE char *device = join_devices(query, "%Q", "");
+        strbuf_printf(sql, " suspect_uses CROSS JOIN jobs ON id = job WHERE device = %s", device);
+        return "job";
+    }
     AUTO_FREE char *devices =
         join_devices(query,
-                     "(instr(body, '\"%q\"') AND instr(CASE WHEN json_valid(body) THEN"
-                     " json_extract(body, '$.devices') END, '\"%q\"'))",
+                     "(instr(body, '\"%q\"') AND instr(CASE WHEN json_valid(body)"
+                     " THEN json_extract(body, '$.devices') END, '\"%q\"'))",
                      " OR ");
-    AUTO_STRBUF StrBuf sql = {0};
-    strbuf_add(&sql, "SELECT body FROM jobs WHERE started <= :until"
-                     " AND (ended IS NULL OR ended >= :wall)");
+    strbuf_printf(sql, " jobs WHERE (%s)", *devices ? devices : "1");
     if (verdict)
-        strbuf_printf(&sql, " AND %sverdict = '%s'", *query->job_name ? "+" : "", verdict);
+        strbuf_printf(sql, " AND %sverdict = '%s'", *query->job_name ? "+" : "", verdict);
     if (*query->job_name)
-        strbuf_printf(&sql, " AND name IN (:key, '" SLURM_HOLD_PREFIX "' || :key)%s",
+        strbuf_printf(sql, " AND name IN (:key, '" SLURM_HOLD_PREFIX "' || :key)%s",
                       query->has_control ? "" : " AND NOT instr(body, '\"kind\":\"process\"')");
-    if (*devices)
-        strbuf_printf(&sql, " AND (%s)", devices);
-    strbuf_add(&sql, " ORDER BY id DESC LIMIT :limit");
+    return "id";
+}
+
+static bool append_jobs(Reading *reading, const char *list, const char *verdict)
+{
+    AUTO_STRBUF StrBuf sql = {0};
+    strbuf_add(&sql, "SELECT body FROM");
+    const char *order = add_job_source(reading->query, verdict, &sql);
+    strbuf_printf(&sql,
+                  " AND started <= :until AND (ended IS NULL OR ended >= :wall)"
+                  " ORDER BY %s DESC LIMIT :limit",
+                  order);
     return append_list(reading, list, QUERY_JOBS, sql.data);
 }
 

@@ -1,5 +1,9 @@
 #include "store/schema.h"
 
+#define LIST_SUSPECT_USES                                                                \
+    " WHEN new.verdict = 'suspect' AND json_valid(new.body) BEGIN INSERT OR IGNORE INTO" \
+    " suspect_uses SELECT value, new.id FROM json_each(new.body, '$.devices'); END;"
+
 /* Times are in microseconds. Bodies are JSON, so that a new field needs no migration. */
 const char *const schema_migrations[DATABASE_FORMAT] = {
     "CREATE TABLE records (key TEXT PRIMARY KEY, body TEXT NOT NULL);"
@@ -38,8 +42,14 @@ const char *const schema_migrations[DATABASE_FORMAT] = {
     "CREATE TABLE awaited_passes ("
     "    id INTEGER PRIMARY KEY, job INTEGER NOT NULL, device TEXT NOT NULL, UNIQUE (job, device));"
     "CREATE INDEX awaited_passes_by_device ON awaited_passes (device);"
-    "CREATE TRIGGER job_removed AFTER DELETE ON jobs"
-    "    BEGIN DELETE FROM awaited_passes WHERE job = old.id; END;"
+
+    "CREATE TABLE suspect_uses (device TEXT, job INTEGER, PRIMARY KEY (device, job)) WITHOUT ROWID;"
+    "CREATE TRIGGER job_added AFTER INSERT ON jobs" LIST_SUSPECT_USES
+    "CREATE TRIGGER job_judged AFTER UPDATE OF verdict ON jobs" LIST_SUSPECT_USES
+    "CREATE TRIGGER job_removed AFTER DELETE ON jobs BEGIN"
+    "    DELETE FROM awaited_passes WHERE job = old.id;"
+    "    DELETE FROM suspect_uses WHERE job = old.id AND device IN (SELECT value FROM"
+    "        json_each(CASE WHEN json_valid(old.body) THEN old.body END, '$.devices')); END;"
 
     /* An index on an expression, since a new column would have every event written again. */
     "CREATE INDEX events_by_device ON events (" EVENT_DEVICE ", at, source);",

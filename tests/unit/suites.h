@@ -6,6 +6,8 @@
 TCase *base_tests(void);
 TCase *cluster_tests(void);
 TCase *job_error_tests(void);
+TCase *job_tests(void);
+TCase *process_tests(void);
 TCase *link_tests(void);
 TCase *model_tests(void);
 TCase *notice_tests(void);

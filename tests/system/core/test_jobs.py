@@ -234,7 +234,10 @@ def test_a_storm_of_jobs_stays_within_the_size_limit_and_pushes_out_no_fault_or_
     assert verdicts(daemon, "name=spoiled") == {"spoiled": "suspect"}
     assert {"48", "reset_required"} <= {event["code"] for event in daemon.events()}
     assert len(jobs(daemon, "verdict=passed&limit=1000")) == 100
-    assert len(jobs(daemon, "verdict=suspect&limit=1000")) > 100
+    suspects = jobs(daemon, "verdict=suspect&limit=1000")
+    assert len(suspects) > 100 and suspects == jobs(daemon, "verdict=suspect&limit=1000&devices=0")
+    with database(machine) as db:
+        assert db.execute("SELECT count(*) FROM suspect_uses").fetchone() == (len(suspects),)
 
 
 def test_a_format_3_database_opens_whole(machine):
