@@ -251,11 +251,13 @@ void links_judge_states(const Node *node, Device *device, Instant now)
     if (!found)
         return;
     AUTO_FREE char *names = name_links(links->kind, found);
+    AUTO_FREE char *advice =
+        xasprintf(". If that is intended, run gpuwatchctl clear %s --baseline", device->base.id);
     fault_raise(&device->base, REASON_LINK_DOWN, FROM_LINKS, now,
                 "%s %s down%s; reset the GPUs, and if it stays down have the link serviced%s",
                 names, count_bits(found) > 1 ? "are" : "is",
                 failed   ? ""
                 : was_up ? ", and used to be up"
                          : ", and up on its siblings",
-                failed ? "" : ". If that is intended, run gpuwatchctl clear --baseline");
+                failed ? "" : advice);
 }

@@ -89,9 +89,10 @@ static void raise_until_passes(Device *device, ReasonCode code, ProbeId probe, c
                                Instant now)
 {
     const char *name = probe_spec(probe)->name;
-    fault_raise(&device->base, code, probe, now,
-                "%s: %.380s; this clears after %d passes of %s in a row, or with gpuwatchctl clear",
-                name, message, PASSES_TO_RECOVER, name);
+    fault_raise(
+        &device->base, code, probe, now,
+        "%s: %.340s; this clears after %d passes of %s in a row, or with gpuwatchctl clear %s",
+        name, message, PASSES_TO_RECOVER, name, device->base.id);
 }
 
 static Result judge_failure(const Node *node, Device *device, const Work *work,

@@ -148,8 +148,9 @@ void wear_judge_ecc_mode(const Node *node, Device *device, Instant now)
     if (is_on == 0 && !device->norms.has_ecc_off && (is_on_elsewhere || is_default))
         fault_raise(&device->base, REASON_DRIVER_WARNING, FROM_ECC_MODE, now,
                     "ECC is off, but %s; turn it on with nvidia-smi -e 1 and reset the GPU, or "
-                    "accept it with gpuwatchctl clear --baseline",
-                    is_on_elsewhere ? "on for its siblings" : "on by default for this model");
+                    "accept it with gpuwatchctl clear %s --baseline",
+                    is_on_elsewhere ? "on for its siblings" : "on by default for this model",
+                    device->base.id);
     else
         fault_drop(&device->base, REASON_DRIVER_WARNING, FROM_ECC_MODE);
 }

@@ -305,7 +305,7 @@ START_TEST(two_probes_that_hang_each_raise_and_clear_their_own_fault)
     sim_reboot(sim);
     ck_assert_str_eq(sim_message(sim, 0, REASON_HUNG),
                      "memory: simulated; this clears after 3 passes of memory in a row, or with "
-                     "gpuwatchctl clear");
+                     "gpuwatchctl clear GPU-0");
     sim_free(sim);
 }
 
