@@ -13,3 +13,9 @@ libsupervisor_a_SOURCES += \
 	daemon/store/job_tables.c daemon/store/job_tables.h \
 	daemon/store/queries.c daemon/store/queries.h \
 	daemon/store/statement.c daemon/store/statement.h
+
+libctl_a_SOURCES += \
+	daemon/ctl/kubernetes/pods.c daemon/ctl/kubernetes/pods.h \
+	daemon/ctl/slurm/accounting.c daemon/ctl/slurm/accounting.h
+
+EXTRA_DIST += tests/bench/bench_jobs.py

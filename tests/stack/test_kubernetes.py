@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import shlex
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,6 +15,7 @@ from cluster import Cluster, finish, outcomes, report_of
 from control_plane import ControlPlane, node
 from fleet import NAMES, SLOW_MFLOPS, Fleet, gpus
 from harness import BUILD, PATIENCE, SOURCE, Daemon, gpu_id, wait_until, write_files
+from nodes import nvml
 
 MANIFESTS = SOURCE / "etc/kubernetes"
 PORT = 6443
@@ -91,7 +93,7 @@ def test_the_manifests_validate_strictly(kube):
     kube.wait(lambda: kube.try_kubectl("get", "podmonitors").returncode == 0, "the new kind")
     files = sorted({*MANIFESTS.glob("base/*.yaml"), *MANIFESTS.glob("examples/*.yaml")} -
                    {MANIFESTS / "base/kustomization.yaml"})
-    assert len(files) == 6
+    assert len(files) == 7
     for path in files:
         kube.kubectl("apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-f", path)
 
@@ -163,6 +165,41 @@ def test_a_pod_may_touch_nothing_but_its_own_marks(kube):
              "metadata": {"name": "gpuwatchd-taint-0", "namespace": "gpuwatchd"}}
     assert "own node" in kube.try_kubectl(kube.token_flag("n2"), "create", "-f", "-",
                                           text=json.dumps(lease)).stderr
+
+
+def test_the_sidecar_names_the_pods_that_use_a_gpu_even_once_they_have_ended(kube):
+    def pod(name, **metadata):
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, **metadata},
+                "spec": {"nodeName": "n3", "containers": [{"name": "main", "image": "none"}]}}
+
+    def jobs():
+        return {job["name"]: (job["namespace"], job["pod"], bool(job["ended_at"]))
+                for job in daemon.get("/v1/jobs").json["jobs"]}
+
+    machine, container, static, deleted = kube.machines["n3"], "c0" * 32, "5" * 32, "d" * 32
+    mirror = pod("static-n3", annotations={"kubernetes.io/config.mirror": static})
+    kube.create(*(pod(f"idle-{n}") for n in range(20)), pod("train"), pod("short"), mirror)  # over a page
+    kube.kubectl("patch", "pod", "train", "--subresource=status", "-p", json.dumps({"status": {
+        "containerStatuses": [{"name": "main", "containerID": f"containerd://{container}"}]}}))
+    uids = [kube.get("pod", name)["metadata"]["uid"] for name in ("train", "short")]
+    for pid, uid in enumerate([*uids, static, deleted], 11):
+        write_files(machine.procfs / str(pid), {"cgroup": f"0::/kubepods/besteffort/pod{uid}/{container}"})
+    kube.daemons["n3"].stop()
+    machine.vendor(nvml=[nvml(0, processes=[11]), nvml(1, processes=[12, 13, 14])])
+    daemon = kube.start_daemon("n3", **{"telemetry.interval": "100ms"})
+    kube.wait(lambda: len(jobs()) == 4, "the jobs")
+    machine.vendor(nvml=[nvml(0, processes=[11]), nvml(1)])
+    kube.wait(lambda: jobs()[uids[1]][2], "the short one's end")
+
+    assert "error" not in kube.one_round("n3")
+    assert jobs() == {"train": ("default", "train", False), "short": ("default", "short", True),
+                      "static-n3": ("default", "static-n3", True), deleted: (None, None, True)}
+    assert 'container="main"' in daemon.get("/metrics/dcgm").text
+    kube.kubectl("delete", "pods", "--all", "--force", "--wait=false")
+    daemon.stop()
+    machine.vendor()
+    shutil.rmtree(machine.state)
+    kube.start_daemon("n3").wait_node("healthy")
 
 
 def needs_ipv6():

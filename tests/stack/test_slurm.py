@@ -69,6 +69,36 @@ def test_no_probe_runs_on_a_jobs_gpus_while_it_runs(slurm):
     slurm.start_daemon("n1")
 
 
+def test_exactly_the_jobs_that_a_gpu_could_have_spoiled_are_suspect_also_after_a_clear_and_a_kill(slurm):
+    slurm.set_flags("--wait=1m")
+    daemon, machine = slurm.restart_daemon("n1"), slurm.machines["n1"]
+
+    def start(gpus_each):
+        return slurm.start_job("-w", "n1", f"--gres=gpu:{gpus_each}")
+
+    def verdicts():
+        return {job["name"]: job["verdict"] for job in daemon.control("GET", "/v1/jobs").json["jobs"]}
+
+    before = start(2)
+    slurm.end(before)
+    beside, spoiled = sorted((start(1), start(1)), key=lambda job: daemon.holds()[f"slurm-{job}"])
+    machine.fake(*gpus(fault=FLIP))
+    slurm.end(spoiled)
+    assert verdicts()[f"slurm-{beside}"] == "running"
+    (suspect,) = daemon.control("GET", "/v1/devices/1").json["suspect_jobs"]
+    assert (suspect["name"], suspect["user"], suspect["devices"]) == (f"slurm-{spoiled}", "root", [gpu_id(1)])
+    slurm.fix_gpu("n1")
+    after = start(1)
+    daemon.kill()
+    daemon = slurm.start_daemon("n1")
+    daemon.wait_ready()
+    slurm.end(beside)
+    slurm.end(after)
+    assert verdicts() == {f"slurm-{job}": "suspect" if job == spoiled else "passed"
+                          for job in (before, spoiled, beside, after)}
+    assert "sacct" not in slurm.said("epilog_slurmd")  # this cluster keeps no accounts, which is no error
+
+
 def run_queue(slurm, jobs, until):
     """Ends the oldest job, again and again, so that the queue of one-node jobs keeps moving."""
     def step():

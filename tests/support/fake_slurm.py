@@ -1,4 +1,4 @@
-"""sinfo, squeue and scontrol for one node, n1, in the words of Slurm 22.05. tests/stack has real Slurm."""
+"""Slurm's commands for one node, n1, in the words of Slurm 22.05. tests/stack has real Slurm."""
 
 from harness import write_files
 
@@ -20,6 +20,9 @@ COMMANDS = {
                        Reason=*) printf '%s\\n' "${word#*=}" >reason ;;
                        State=RESUME) rm reason ;;
                    esac; done""",
+    "sacct": """[ -e accounts ] && exec cat accounts
+                echo 'Slurm accounting storage is disabled' >&2; exit 1""",
+    "sacctmgr": "echo ' Modified jobs...'",
 }
 
 
@@ -33,10 +36,15 @@ class FakeSlurm:
 
     def hook(self, step, *flags, job=7, gpus="0,1"):
         return self.machine.ctl("slurm", step, "--enforce", "--slurm-bin", self.folder, *flags,
-                                SLURMD_NODENAME="n1", SLURM_JOB_ID=str(job), SLURM_JOB_GPUS=gpus)
+                                SLURMD_NODENAME="n1", SLURM_JOB_ID=str(job), SLURM_JOB_GPUS=gpus,
+                                SLURM_JOB_USER="ada")
 
     def set_job(self, job, state):
         write_files(self.folder, {f"job-{job}": state})
+
+    def set_accounts(self, *lines):
+        """What sacct prints, as JobIDRaw|JobID|NNodes|COMMENT."""
+        write_files(self.folder, {"accounts": "\n".join(lines)})
 
     def fail(self, command, times=10**6):
         """Its first calls fail, counted from the start of the test."""

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "ctl/command/commands.h"
 #include "ctl/kubernetes/node.h"
+#include "ctl/kubernetes/pods.h"
 #include "ctl/kubernetes/slots.h"
 
 #define SERVICE_ACCOUNT "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -33,6 +34,7 @@ static const Example examples[] = {
 typedef struct Sidecar {
     Enforcer enforcer;
     Kube kube;
+    PodNamer pods;
     const char *node, *daemon_set;
     bool is_settled; /* it is known to hold a slot if `was_tainted`, and none if not */
     bool was_tainted;
@@ -147,6 +149,8 @@ static bool do_round(Sidecar *sidecar)
                    : is_over_budget ? HOOK_OVER_BUDGET
                                     : HOOK_OK,
                    said);
+    if (node)
+        pods_name_new(&sidecar->pods, sidecar->enforcer.ctl, &sidecar->kube, sidecar->node);
     return ok;
 }
 
@@ -182,6 +186,7 @@ static int run(Ctl *ctl)
                          ? run_rounds(&sidecar, interval_usec)
                          : ctl_misuse(ctl, "%s", error.text);
     kube_close(&sidecar.kube);
+    json_decref(sidecar.pods.deleted);
     return code;
 }
 

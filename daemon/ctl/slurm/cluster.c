@@ -97,6 +97,43 @@ bool cluster_has_job(const Cluster *cluster, const char *job, bool *ret, Error *
     return true;
 }
 
+/* The number of an array's last task also stands for the whole array, hence the two kinds of id. */
+bool cluster_read_comment(const Cluster *cluster, const char *job, const char *field,
+                          AccountedJob *ret, Error *error)
+{
+    *ret = (AccountedJob){0};
+    AUTO_FREE char *program = subprocess_find("sacct", cluster->folders);
+    AUTO_FREE char *only = xasprintf("--jobs=%s", job);
+    AUTO_FREE char *format = xasprintf("--format=JobIDRaw,JobID,NNodes,%s", field);
+    AUTO_STRBUF StrBuf lines = {0};
+    if (program &&
+        !run(cluster,
+             ARGUMENTS("sacct", "--allocations", "--noheader", "--parsable2", only, format), &lines,
+             error))
+        return strstr(error->text, "accounting storage is disabled") != NULL;
+    for (char *rest = lines.data; rest && !*ret->id;) {
+        char *comment = strsep(&rest, "\n");
+        const char *number = strsep(&comment, "|"), *id = strsep(&comment, "|");
+        const char *nodes = strsep(&comment, "|");
+        if (!comment || !text_equal(number, job) || strchr(id, '[')) /* tasks yet to start */
+            continue;
+        TEXT_COPY(ret->id, id);
+        TEXT_COPY(ret->comment, comment);
+        ret->has_one_node = text_equal(nodes, "1");
+    }
+    return true;
+}
+
+bool cluster_write_comment(const Cluster *cluster, const char *id, const char *field,
+                           const char *comment, Error *error)
+{
+    AUTO_FREE char *job = xasprintf("JobID=%s", id);
+    AUTO_FREE char *setting = xasprintf("%s=\"%s\"", field, comment);
+    return run(cluster,
+               ARGUMENTS("sacctmgr", "--immediate", "modify", "job", "where", job, "set", setting),
+               NULL, error);
+}
+
 /* `files` is in Slurm's host list form, such as /dev/nvidia[0-3]. */
 static bool expand_files(const Cluster *cluster, const char *files, TextList *out, Error *error)
 {

@@ -28,6 +28,21 @@ bool cluster_read_state(const Cluster *cluster, bool whole_fleet, ClusterState *
 /* Whether the job has yet to leave this node. */
 bool cluster_has_job(const Cluster *cluster, const char *job, bool *ret, Error *error);
 
+#define ACCOUNTED_COMMENT_SIZE 256
+
+/* What the accounting database has of a job. */
+typedef struct AccountedJob {
+    char id[48]; /* such as 8 or 7_1; empty if it has no such job, or the cluster has no database */
+    bool has_one_node;
+    char comment[ACCOUNTED_COMMENT_SIZE];
+} AccountedJob;
+
+/* `field` is the name of one of a job's comments. The second takes an AccountedJob's id. */
+bool cluster_read_comment(const Cluster *cluster, const char *job, const char *field,
+                          AccountedJob *ret, Error *error);
+bool cluster_write_comment(const Cluster *cluster, const char *id, const char *field,
+                           const char *comment, Error *error);
+
 /* Adds the device file of each of this node's GPUs, in the order of SLURM_JOB_GPUS. */
 bool cluster_list_gpu_files(const Cluster *cluster, TextList *out, Error *error);
 

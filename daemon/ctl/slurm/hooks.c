@@ -1,8 +1,10 @@
 /* slurm: the options of its three steps, and the health check. job.c has the other two. */
 #include "base/clock.h"
 #include "ctl/command/commands.h"
+#include "ctl/slurm/accounting.h"
 #include "ctl/slurm/holds.h"
 #include "ctl/slurm/job.h"
+#include "model/history/process.h"
 
 #include <limits.h>
 #include <string.h>
@@ -27,8 +29,11 @@ static const Flag flags[] = {
     {"upkeep", "PERCENT",
      "the share of time that epilogs may spend on overdue probes; default " UPKEEP_PERCENT, true},
     {FLAG_TTL},
+    {"sacct-field", "FIELD",
+     "where a job's verdict goes: " ACCOUNTING_FIELD_DEFAULT " (default), SystemComment or none",
+     true},
     {"node", "NAME", "default $SLURMD_NODENAME, or the short host name", true},
-    {"slurm-bin", "FOLDER", "where scontrol, sinfo and squeue are; default " SLURM_FOLDERS, true},
+    {"slurm-bin", "FOLDER", "where Slurm's commands are; default " SLURM_FOLDERS, true},
     {"root", "FOLDER", "in a container, where the host's sys and proc are mounted", true},
     {"syslog", NULL, "log there too, since Slurm keeps no output of these", true},
     {0},
@@ -43,7 +48,7 @@ static const Example examples[] = {
     {0},
 };
 
-static int healthcheck(const Enforcer *enforcer, const Cluster *cluster)
+static int healthcheck(const Enforcer *enforcer, const Cluster *cluster, const char *sacct_field)
 {
     const Health health = enforce_ask(enforcer);
     DrainOutcome outcome = DRAIN_NONE;
@@ -57,6 +62,8 @@ static int healthcheck(const Enforcer *enforcer, const Cluster *cluster)
     const bool is_synced = holds_sync(enforcer->ctl, cluster, &error);
     if (outcome == DRAIN_NONE || outcome == DRAIN_IN_PLACE) /* the others have been reported */
         enforce_report(enforcer, is_synced ? HOOK_OK : HOOK_ERROR, error.text);
+    if (sacct_field)
+        accounting_record_suspects(enforcer->ctl, cluster, sacct_field);
     return outcome == DRAIN_FAILED || !is_synced ? DECISION_CANNOT_TELL : EXIT_SUCCESS;
 }
 
@@ -80,6 +87,10 @@ static int run_for_job(Ctl *ctl, SlurmJob *job, const char *step, uint64_t wait_
     if (!id || !parse_u64(id, &number))
         return ctl_misuse(ctl, "SLURM_JOB_ID is not a job's number; slurmd runs the %s", step);
     AUTO_FREE char *hold = xasprintf(SLURM_HOLD_PREFIX "%s", id);
+    char user[USER_NAME_SIZE]; /* cut to fit, since no name may cost the job its hold */
+    const char *given = getenv("SLURM_JOB_USER");
+    TEXT_COPY(user, given ? given : "");
+    job->user = *user ? user : NULL;
     job->hold = hold;
     job->gpus = gpus && *gpus ? gpus : NULL;
     job->wait_until_usec = clock_usec(CLOCK_MONOTONIC) + wait_usec;
@@ -110,6 +121,7 @@ static int run(Ctl *ctl)
     };
     uint64_t prolog_usec = 0, epilog_usec = 0;
     if (!enforcer_init(&enforcer, ctl) || !check_parameters(ctl, upkeep) ||
+        !accounting_parse_field(ctl, &job.sacct_field) ||
         !ctl_duration(ctl, "wait", ctl_option_or(ctl, "wait", PROLOG_WAIT), 0, USEC_PER_HOUR,
                       &prolog_usec) ||
         !ctl_duration(ctl, "epilog-wait", ctl_option_or(ctl, "epilog_wait", EPILOG_WAIT), 0,
@@ -117,7 +129,7 @@ static int run(Ctl *ctl)
         return ctl->failure;
 
     if (text_equal(step, "healthcheck"))
-        return healthcheck(&enforcer, &job.cluster);
+        return healthcheck(&enforcer, &job.cluster, job.sacct_field);
     if (text_equal(step, "prolog") || text_equal(step, "epilog"))
         return run_for_job(ctl, &job, step, text_equal(step, "prolog") ? prolog_usec : epilog_usec);
     return ctl_misuse(ctl, "slurm takes prolog, epilog or healthcheck, not \"%.80s\"", step);

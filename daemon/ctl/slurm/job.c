@@ -1,6 +1,7 @@
 #include "ctl/slurm/job.h"
 
 #include "base/clock.h"
+#include "ctl/slurm/accounting.h"
 #include "ctl/slurm/gpu_map.h"
 #include "ctl/slurm/holds.h"
 
@@ -61,14 +62,16 @@ static Health preflight(SlurmJob *job, json_t *parameters)
     return health_from_reply(&reply);
 }
 
-static Reply take_hold(SlurmJob *job)
+/* `is_late` says that the job has already run. */
+static Reply take_hold(SlurmJob *job, bool is_late)
 {
     Ctl *ctl = job->enforcer->ctl;
     AUTO_FREE char *path = xasprintf("/v1/holds/%s", job->hold);
     Reply reply;
     do {
         AUTO_JSON json_t *parameters =
-            json_pack("{s:O*}", "ttl", json_object_get(ctl->parameters, "ttl"));
+            json_pack("{s:O*, s:s*, s:s*}", "ttl", json_object_get(ctl->parameters, "ttl"), "user",
+                      job->user, "late", is_late ? "true" : NULL);
         json_object_update(parameters, job->selection);
         reply = client_call(&ctl->client, "PUT", path, parameters, CLIENT_ACTION_USEC);
     } while (fall_back_to_node(job, &reply));
@@ -124,6 +127,8 @@ static Health ask_before_job(SlurmJob *job)
         return health_from_reply(&own);
     AUTO_JSON json_t *parameters = json_copy(ctl->parameters);
     json_put_text(parameters, "hold", job->hold);
+    if (job->user)
+        json_put_text(parameters, "user", job->user);
     const Health health = preflight(job, parameters);
     if (health.change != CHANGE_NONE || health.is_unreachable || job->has_synced_holds)
         return health;
@@ -152,7 +157,7 @@ bool job_prolog(SlurmJob *job)
         return true;
     }
     /* The job starts without a go, and still must not meet a probe. */
-    AUTO_REPLY Reply held = take_hold(job);
+    AUTO_REPLY Reply held = take_hold(job, false);
     enforce_log(ctl, "unchecked", "%s starts%s: %s", job->hold,
                 reply_is_ok(&held) ? " all the same" : ", perhaps with no hold", health.summary);
     return true;
@@ -169,7 +174,7 @@ static Health ask_after_job(SlurmJob *job)
     if (reply.status == 404 && job->gpus) {
         select_devices(job);
         reply_clear(&reply);
-        reply = take_hold(job);
+        reply = take_hold(job, true);
         if (reply_is_ok(&reply)) {
             reply_clear(&reply);
             reply = release_hold(job, job->upkeep_percent);
@@ -193,4 +198,6 @@ void job_epilog(SlurmJob *job)
                     job->hold, health.summary);
     set_deadline(job, clock_usec(CLOCK_MONOTONIC) + EPILOG_DRAIN_USEC);
     drain_if_needed(job, &health);
+    if (job->sacct_field && job->release_status == 200)
+        accounting_record_job(ctl, &job->cluster, job->sacct_field, job->hold);
 }

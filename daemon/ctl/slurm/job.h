@@ -6,7 +6,7 @@
 
 #include "ctl/slurm/drain.h"
 
-/* Set the first six, and zero the rest. */
+/* Set the first eight, and zero the rest. */
 typedef struct SlurmJob {
     const Enforcer *enforcer;
     Cluster cluster;
@@ -14,6 +14,8 @@ typedef struct SlurmJob {
     const char *gpus;         /* SLURM_JOB_GPUS; NULL if the job has none */
     uint64_t wait_until_usec; /* for a verdict, on CLOCK_MONOTONIC */
     const char *upkeep_percent;
+    const char *user;        /* may be NULL */
+    const char *sacct_field; /* NULL for none */
 
     json_t *selection; /* NULL until known; then {"devices": selectors}, or {} for the whole node */
     bool has_synced_holds;

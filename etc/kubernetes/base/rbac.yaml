@@ -21,6 +21,11 @@ rules:
   - apiGroups: [""]
     resources: [nodes, nodes/status]
     verbs: [get, patch]
+  # To name the pods that use a GPU. The sidecar asks only for its own node's, but this lets it read
+  # every pod's spec. Without it, jobs show their pods' UIDs.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

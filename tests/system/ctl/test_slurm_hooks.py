@@ -241,3 +241,39 @@ def test_the_drain_for_a_failed_command_names_it_and_its_last_line(machine, slur
     (machine.folder / "fixed").touch()
     assert machine.ctl("run", "ib").returncode == 0
     assert slurm.hook("healthcheck", "--validate=none", *flags).stdout.startswith("resumed")
+
+
+def test_verdicts_go_to_sacct_and_replace_neither_a_sites_comment_nor_another_nodes_suspect(
+        machine, daemon, slurm):
+    def written(step, number, *flags):
+        before = len(slurm.calls)
+        said = slurm.hook(step, *flags, job=number).stdout
+        return [call.removeprefix("sacctmgr --immediate modify job where ") for call in slurm.calls[before:]
+                if call.startswith("sacctmgr")], said
+
+    def run_job(number, *flags):
+        slurm.hook("prolog", job=number)
+        return written("epilog", number, *flags)
+
+    slurm.set_accounts("2|1_1|1|", "1|1_2|1|", "3|3|2|", "4|4|1|{the|site's}", "5|5|1|", "6|6|2|")
+    assert run_job(1)[0] == ['JobID=1_2 set AdminComment="gpuwatchd: passed"']  # not the whole array
+    assert run_job(3)[0] == []
+    calls, said = run_job(4)
+    assert calls == [] and "left: slurm-4 is passed, but its AdminComment is in use" in said
+    # It had no prolog, so no check is known to have come before it.
+    assert written("epilog", 5, "--sacct-field=SystemComment")[0] == [
+        'JobID=5 set SystemComment="gpuwatchd: unchecked"']
+    assert slurm.hook("epilog", "--sacct-field=Comment").returncode > 2
+
+    slurm.hook("prolog", job=6)
+    inject(machine, FLIP)
+    slurm.fail("sacct")
+    calls, said = written("epilog", 6)
+    assert calls == [] and "error: the verdict of slurm-6 is not in sacct" in said and slurm.reason == WRONG
+    slurm.fail("sacct", 0)
+    suspect = f"gpuwatchd: suspect: wrong_result on {gpu_id(1)} of n1"
+    assert written("healthcheck", 0, "--sacct-field=none")[0] == []
+    assert written("healthcheck", 0)[0] == [f'JobID=6 set AdminComment="{suspect}"']
+    slurm.set_accounts(f"6|6|2|{suspect.lower()}")
+    assert written("healthcheck", 0)[0] == []
+    assert {job["user"] for job in daemon.control("GET", "/v1/jobs").json["jobs"]} == {"ada"}
