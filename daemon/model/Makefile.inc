@@ -21,7 +21,7 @@ libcommon_a_SOURCES += \
 	%D%/probe.c %D%/probe.h \
 	%D%/probe_catalog.c \
 	%D%/probe_spec.h \
-	%D%/query.h \
+	%D%/history/query.h \
 	%D%/reason.c %D%/reason.h \
 	%D%/result.c %D%/result.h \
 	%D%/shapes.c %D%/shapes.h \
