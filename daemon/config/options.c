@@ -1,6 +1,6 @@
 #include "config/options.h"
 
-#include "base/strbuf.h"
+#include "base/table.h"
 #include "config/minimums_file.h"
 #include "config/settings_file.h"
 #include "core/admission/preflight.h"
@@ -27,35 +27,45 @@ static const char help_before_probes[] =
     "  --check-config           check the settings, token and certificate, and exit\n"
     "  --version, --help\n"
     "\n"
-    "--once runs the probes, prints a report and exits with 0 for go, 1 for no-go, 2 if it\n"
-    "cannot tell, or 64 for bad usage. Name any of these, your own commands, or all:\n"
+    "--once runs the probes, prints a report, and exits with 0 for go, 1 for no-go,\n"
+    "2 if it cannot tell, or 64 for bad usage. Name any of these, your own commands,\n"
+    "or all:\n"
     "\n";
 
 static const char help_after_probes[] =
     "\n"
-    "  --devices SELECTORS      ids, PCI addresses, indices, name:TEXT, arch:NAME, or visible\n"
-    "                           for what CUDA_VISIBLE_DEVICES and its like allow\n"
-    "  --strict                 for accepting hardware: degraded is no-go, this boot's kernel\n"
-    "                           log counts, and anything left untested exits with 2\n"
+    "  --strict                 to accept hardware: degraded is no-go, this boot's\n"
+    "                           kernel log counts, and anything untested exits with 2\n"
+    "  --devices SELECTORS      ids, PCI addresses, indices, name:TEXT, arch:NAME, or\n"
+    "                           visible for what CUDA_VISIBLE_DEVICES allows\n"
+    "  --json                   print the report as JSON\n"
+    "  --output FILE            also save it, as .json, .csv, .md or .html; %h is the\n"
+    "                           node's name; may be repeated\n"
     "  --duration DURATION      how long burn runs\n"
     "  --deadline DURATION      end by then; what did not finish is no pass\n"
-    "  --count N                pick so many good, free devices, and exit with 0 if there are\n"
+    "  --seed N                 replay an earlier run's inputs\n"
+    "  --count N                pick N good, free devices; exit with 0 if there are\n"
     "  --min-free-memory SIZE   a device must have this much memory free\n"
     "  --ids                    print only the chosen ids, for CUDA_VISIBLE_DEVICES\n"
-    "  --seed N                 replay an earlier run's inputs\n"
-    "  --json                   print the report as JSON\n"
-    "  --output FILE            also save the report, as .json, .csv, .md or .html; %h is the\n"
-    "                           node's name. It may be repeated\n";
+    "\n"
+    "Examples:\n"
+    "    gpuwatchd --once\n"
+    "    gpuwatchd --once --strict all burn --output %h.html\n"
+    "    gpuwatchd --once --devices visible --deadline 60s --count 4 --ids\n";
 
 char *options_help(void)
 {
     StrBuf help = {0};
     strbuf_add(&help, help_before_probes);
-    for (ProbeId probe = 0; probe < PROBE_COMMAND; probe++)
-        strbuf_printf(&help, "  %-12s %s%s\n", probe_spec(probe)->name, probe_spec(probe)->summary,
-                      probe_has(probe, PROBE_IS_DEFAULT)      ? " (default)"
-                      : probe_has(probe, PROBE_IS_NOT_IN_ALL) ? " (not in all)"
-                                                              : "");
+    Table probes = {.columns = 2};
+    for (ProbeId probe = 0; probe < PROBE_COMMAND; probe++) {
+        table_add(&probes, "%s", probe_spec(probe)->name);
+        table_add(&probes, "%s%s", probe_spec(probe)->summary,
+                  probe_has(probe, PROBE_IS_DEFAULT)      ? " (default)"
+                  : probe_has(probe, PROBE_IS_NOT_IN_ALL) ? " (not in all)"
+                                                          : "");
+    }
+    table_flush_within(&probes, "  ", terminal_width(STDOUT_FILENO), &help);
     strbuf_add(&help, help_after_probes);
     return strbuf_take(&help);
 }

@@ -11,21 +11,17 @@
 #SBATCH --ntasks-per-node=1
 #SBATCH --exclusive
 #SBATCH --time=120
-# A node that dies must not end the job.
+# A node that dies is named as incomplete, and must not end the job.
 #SBATCH --no-kill
 #SBATCH --no-requeue
 set -eu
 
 reports=gpuwatch-acceptance-$SLURM_JOB_ID
 mkdir "$reports"
-# Such a node leaves its report empty, and so is named as incomplete.
-for node in $(scontrol show hostnames); do
-    touch "$reports/$node.json"
-done
 
 # Each node's verdict is in its report. The deadline leaves time to compare them, even if a GPU hangs.
 srun --kill-on-bad-exit=0 --wait=0 --no-kill --propagate=NONE --label --quiet \
     gpuwatchd --once --strict --deadline 110m --output "$reports/%h.json" --output "$reports/%h.html" "$@" \
     >/dev/null || true
 
-exec gpuwatchctl compare "$reports"/*.json --output "$reports.html"
+exec gpuwatchctl compare "$reports" --expect "$SLURM_JOB_NODELIST" --output "$reports.html"

@@ -1,14 +1,15 @@
-"""gpuwatchd --once cluster under a real slurmctld and four slurmds. Their names resolve to nothing."""
+"""Our batch scripts and --once cluster, under real Slurm, on four nodes whose names do not resolve."""
 
 import json
+import re
 import shlex
 
 import pytest
 
 from cluster import SMALL, give_nccl, outcomes
 from fleet import Servers
-from harness import FLIP, SOURCE, Machine, gpu, gpu_id, write_files
-from slurm import SlurmServers
+from harness import BUILD, FLIP, SOURCE, TINY_THROUGHPUT, Machine, gpu, gpu_id, write_files
+from slurm import SlurmServers, replace
 
 NAMES = ["n1", "n2", "n3", "n4"]
 USEC, SLOW_USEC = 100_000, 1_200_000  # for each sum
@@ -21,7 +22,7 @@ class Nodes(SlurmServers, Servers):
         super().__init__()
         self.configure(NAMES)
         self.start_servers(NAMES)
-        self.env["PATH"] = f"{self.folder}:{self.env['PATH']}"
+        self.env["PATH"] = f"{self.folder}:{BUILD}:{self.env['PATH']}"
         write_files(self.folder, {"gpuwatchd": f'#!/bin/sh\n. "{self.folder}/$SLURMD_NODENAME/start"'})
         (self.folder / "gpuwatchd").chmod(0o755)
         self.machines = []
@@ -32,8 +33,13 @@ class Nodes(SlurmServers, Servers):
     def reset(self):
         for machine in self.machines:
             give_nccl(machine, usec=USEC)
+        self.write_scripts()
+
+    def write_scripts(self):
+        for machine in self.machines:
             words = [f"{name}={value}" for name, value in machine.env.items() if name != "PATH"]
-            words += machine.command("--socket", machine.folder / "control.sock", settings=SMALL)
+            words += machine.command("--socket", machine.folder / "control.sock",
+                                     settings={**SMALL, **TINY_THROUGHPUT})
             write_files(machine.folder, {"start": f'exec env {shlex.join(words)} "$@"'})
 
     def srun(self, *flags):
@@ -86,3 +92,21 @@ def test_the_shipped_script_names_a_rank_with_a_corrupting_link_alone(nodes):
     text = (nodes.folder / f"gpuwatch-cluster-{done.stdout.strip()}.txt").read_text()
     assert done.returncode == 1 and "\nunhealthy: 3 of 4 nodes passed; at fault: n4 (rank 3); sums" in text
     assert "the all-reduce, round 2: 2 pairs" in text and "GPUWATCH_JOB_TOKEN" not in text
+
+
+def test_the_documented_recipe_names_the_slow_node_and_the_one_that_died(nodes):
+    """With this site's nodes and floors, and the one probe whose speed a fake can fix."""
+    for machine, mflops in zip(nodes.machines, (60, 20, 60, 60)):
+        machine.fake(gpu(0, mflops=mflops), gpu(1, mflops=mflops))
+    nodes.write_scripts()
+    write_files(nodes.folder, {"floors": "[H100]\nthroughput.gflops = 0.001", "n4/start": "exit 9"})
+    (recipe,) = re.findall(r"```sh\n(sbatch .*?)```", (SOURCE / "docs/acceptance.md").read_text(), re.S)
+    for theirs, ours in [("gpu[001-064]", "n[1-4]"), ("node=8", "node=2"), ("all burn", "throughput"),
+                         ("/usr/share/gpuwatchd/minimums.conf", "floors"),
+                         ("/usr/share/gpuwatchd", str(SOURCE / "etc"))]:
+        recipe = replace(recipe, theirs, ours)
+    text = nodes.attempt("sh", "-c", recipe).stdout
+    (folder,) = [path for path in nodes.folder.glob("gpuwatch-acceptance-*") if path.is_dir()]
+    assert text.splitlines()[-2:] == ["Send back: n2", "Test again: n4"], text
+    assert "n2" in folder.with_suffix(".html").read_text()
+    assert "ready for use" in (folder / "n1.html").read_text()
