@@ -8,6 +8,22 @@ groups:
       - record: node:gpuwatch_up
         expr: up{job=~"(.+/)?gpuwatchd", node!=""}
 
+      # Each node's status as gpuwatchctl fleet gives it, so a drill counts. The value is its place in
+      # that command's order: from 5 for unhealthy, through unreachable, down to 1 for healthy.
+      - record: node:gpuwatch_status:rank
+        expr: |
+          5 * (gpuwatch_node_status{status="unhealthy"} == 1)
+          or 4 + label_replace(node:gpuwatch_up == 0, "status", "unreachable", "", "")
+          or 3 * (gpuwatch_node_status{status="unknown"} == 1)
+          or 2 * (gpuwatch_node_status{status="degraded"} == 1)
+          or 1 * (gpuwatch_node_status{status="healthy"} == 1)
+
+      - record: status:gpuwatch_nodes:count
+        expr: |
+          count by (status) (node:gpuwatch_status:rank)
+          or 0 * group by (status) (gpuwatch_node_status)
+          or 0 * label_replace(group(node:gpuwatch_up), "status", "unreachable", "", "")
+
       # Everything that is really wrong, with device="node" for a node's own, and a port's id for
       # those that it has from an RDMA port. It is kept while the daemon does not answer,
       # since a fault that takes the node down has not been resolved.

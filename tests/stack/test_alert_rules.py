@@ -149,6 +149,21 @@ def test_the_fleets_count_tells_a_drill_from_a_fault(check):
                          *[({"status": status}, count) for status, count in counts.items()]))
 
 
+def test_nodes_are_ranked_and_counted_as_gpuwatchctl_fleet_does(check):
+    source = (SOURCE / "daemon/ctl/fleet/poll.c").read_text()
+    worst_first = re.findall(r'"(\w+)"', re.search(r"fleet_status_names\[\w+\] = \{(.*?)\}", source, re.S)[1])
+    inputs = [series("up", node, "1 0" if node == "unreachable" else "1 1") for node in worst_first]
+    for status in set(worst_first) - {"unreachable"}:
+        inputs += [series("gpuwatch_node_status", node, f"{int(node == status)}x1", status=status)
+                   for node in worst_first if node != "unreachable"]
+    counts = "sum by (status) (status:gpuwatch_nodes:count)"
+    check(inputs,
+          expect("4m", "sum by (node, status) (node:gpuwatch_status:rank)",
+                 *[({"node": name, "status": name}, 5 - n) for n, name in enumerate(worst_first)]),
+          expect("0m", counts, *[({"status": name}, int(name != "unreachable")) for name in worst_first]),
+          expect("4m", counts, *[({"status": name}, 1) for name in worst_first]))
+
+
 def alert(name, instance=None, device=None, status=None):
     labels = {"alertname": name, "instance": instance, "device": device, "status": status,
               **ALERTS[name]["labels"]}
