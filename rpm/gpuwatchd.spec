@@ -76,6 +76,7 @@ systemd-sysusers %{name}.conf
 %{_bindir}/gpuwatchd
 %{_datadir}/%{name}
 %{_datadir}/bash-completion/completions/gpuwatchctl
+%{_datadir}/bash-completion/completions/gpuwatchd
 %{_libexecdir}/%{name}
 %{_mandir}/man1/gpuwatchctl.1*
 %{_mandir}/man5/gpuwatchd.conf.5*
