@@ -46,13 +46,12 @@ def report(host: str, gpus: int = 8, speed=lambda gpu, probe, rate: 1, rates: di
                                      "backend": "nccl", "devices": [device["id"] for device in devices]})
     return {"status": "healthy", "summary": f"{gpus} of {gpus} devices healthy", "reasons": [],
             "system": {"hostname": host}, "devices": devices,
-            "probes": {"allreduce": allreduce} if rates is RATES and gpus > 1 else {}}
+            "probes": {"allreduce": allreduce} if rates is not ONE_RATE and gpus > 1 else {}}
 
 
-def natural_speed(rng: random.Random, slow=lambda gpu, probe, rate: 1, offset: float = 0.01):
-    """One node's: an offset for the node, 2% of noise in each result, and a skew to the slow side,
-    which is exponential with a mean of 1% for each GPU and of 0.5% for each result."""
-    node = rng.gauss(1, offset)
+def natural_speed(rng: random.Random, slow=lambda gpu, probe, rate: 1):
+    """One node's, with the offset, noise and skew of tests/unit/ctl/test_compare.c."""
+    node = rng.gauss(1, 0.01)
     gpus = {gpu: 1 - rng.expovariate(100) for gpu in (None, *range(8))}
     return lambda gpu, probe, rate: (node * gpus[gpu] * (rng.gauss(1, 0.02) - rng.expovariate(200))
                                      * slow(gpu, probe, rate))
@@ -71,40 +70,19 @@ def gpuwatchctl(*arguments, **options) -> subprocess.CompletedProcess:
                           timeout=PATIENCE, **options)
 
 
-def sample_delivery() -> list:
+def sample_delivery(names: dict = RATES) -> list:
     """64 nodes, of which three must go back, one has other firmware, and one was not fully tested."""
     rng = random.Random(1)
+    rates = {probe: {name: RATES[probe][name] for name in names[probe]} for probe in names}
     faults = {
         17: lambda gpu, probe, rate: 0.78 if gpu == 3 and probe not in ("bandwidth", "transfer") else 1,
         42: lambda gpu, probe, rate: 0.5 if gpu == 6 and probe == "transfer" else 1,
         55: lambda gpu, probe, rate: 0.85 if gpu == 0 and probe == "bandwidth" else 1,
     }
-    nodes = {n: report(f"gpu{n:03}", speed=natural_speed(rng, faults.get(n, lambda *_: 1)))
+    nodes = {n: report(f"gpu{n:03}", speed=natural_speed(rng, faults.get(n, lambda *_: 1)), rates=rates)
              for n in range(1, 65)}
     nodes[42]["devices"][6]["telemetry"]["pcie_lanes"] = 8
     for device in nodes[23]["devices"]:
         device["vbios"] = "96.00.74.00.0D"
     nodes[9]["probes"]["allreduce"]["values"].update(backend="opencl", bus_gb_per_second=24.1)
     return list(nodes.values())
-
-
-def accuracy(folder: Path, seed: int, fleets: int, nodes: int, slow_in, **options) -> tuple:
-    """In every tenth node, one GPU is 15% slow in the rates that `slow_in(probe, rate)` picks. Returns the
-    slow GPUs found and made, and the good nodes not accepted and made."""
-    rng, offset = random.Random(seed), options.pop("offset", 0.01)
-    found = made = refused = good = 0
-    for fleet in range(fleets):
-        slow = {f"gpu{n:05}": rng.randrange(options.get("gpus", 8))
-                for n in range(nodes) if (fleet * nodes + n) % 10 == 0}
-
-        def speed_of(host):
-            return natural_speed(
-                rng, lambda gpu, *rate: 0.85 if slow.get(host, -1) == gpu and slow_in(*rate) else 1, offset)
-        hosts = [f"gpu{n:05}" for n in range(nodes)]
-        save(folder, (report(host, speed=speed_of(host), **options) for host in hosts))
-        for node in json.loads(gpuwatchctl("compare", "--json", folder).stdout)["nodes"]:
-            named = [reason["index"] for reason in node["reasons"] if reason["code"] == "slow"]
-            found += slow.get(node["host"], -1) in named
-            refused += node["host"] not in slow and node["verdict"] != "accept"
-        made, good = made + len(slow), good + nodes - len(slow)
-    return found, made, refused, good

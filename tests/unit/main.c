@@ -10,6 +10,7 @@ int main(void)
         base_tests(),
         between_jobs_tests(),
         cluster_tests(),
+        compare_tests(),
         format_tests(),
         hardware_tests(),
         inventory_tests(),

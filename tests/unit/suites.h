@@ -5,6 +5,7 @@
 
 TCase *base_tests(void);
 TCase *cluster_tests(void);
+TCase *compare_tests(void);
 TCase *job_error_tests(void);
 TCase *job_tests(void);
 TCase *process_tests(void);

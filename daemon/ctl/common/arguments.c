@@ -10,7 +10,6 @@
 
 #define MAX_FLAGS 32
 #define FIRST_FLAG 256
-#define DEFAULT_PORT "10447"
 #define SEVERAL_NODES "--url names one daemon; for several, run: gpuwatchctl fleet "
 
 static const Flag help_flags[] = {

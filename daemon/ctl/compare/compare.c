@@ -17,7 +17,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define DEFAULT_TOLERANCE "10"
 #define MAX_TOLERANCE 50
 
 static const Flag flags[] = {
@@ -100,7 +99,8 @@ static bool read_request(const Ctl *ctl, Request *request, Error *error)
     AUTO_TEXT_LIST TextList expect = {0};
     if (ctl_option(ctl, "expect"))
         text_list_add(&expect, ctl_option(ctl, "expect"));
-    AUTO_FREE char *tolerance = xstrdup(ctl_option_or(ctl, "tolerance", DEFAULT_TOLERANCE));
+    AUTO_FREE char *tolerance =
+        xstrdup(ctl_option_or(ctl, "tolerance", format_u64(DEFAULT_TOLERANCE_PERCENT).text));
     if (text_ends_with(tolerance, "%"))
         tolerance[strlen(tolerance) - 1] = '\0';
     request->output = ctl_option(ctl, "output");

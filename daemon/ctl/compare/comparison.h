@@ -8,6 +8,7 @@
 #define MIN_RESULTS 5
 #define MIN_NODES 3
 
+#define DEFAULT_TOLERANCE_PERCENT 10
 #define MAX_FACTS 16
 #define CODE_SLOW "slow"
 
@@ -27,6 +28,7 @@ typedef struct Series Series;
 typedef struct Sample {
     Series *series;
     double value;
+    float score; /* the logarithm of its share of the median */
     bool is_slow;
 } Sample;
 

@@ -1,6 +1,6 @@
-/* One rate of one GPU is noisy, so its limit must be wide. Two more views find what that misses: a
- * GPU beside the others of its node, which share its cooling and power, and the mean of a GPU's
- * rates, in which the noise cancels. */
+/* A result's distance from the median is made of its node's offset, its GPU's, and noise, so its
+ * limit must be wide. Three more views each take out a part, and find what that limit misses: a GPU
+ * beside the others of its node, a rate beside the GPU's other rates, and the mean of its rates. */
 #include "ctl/compare/outliers.h"
 
 #include "base/stats.h"
@@ -9,26 +9,22 @@
 
 #include <math.h>
 
-#define MIN_SIBLINGS 4
+#define MIN_OTHERS 3 /* siblings, or rates, to make a yardstick */
 #define FAR_BELOW_THE_FAST 0.75
 #define ALL_PROBES N_PROBES
 
 ShortText series_format(const Series *series, double value)
 {
     ShortText out;
-    TEXT_FORMAT(out.text, "%s %s", format_rate(value).text, probe_unit(series->name));
+    const bool is_large = value >= 1000 && value < 1e18;
+    const ShortText number = is_large ? format_u64((uint64_t)llround(value)) : format_rate(value);
+    TEXT_FORMAT(out.text, "%s %s", number.text, probe_unit(series->name));
     return out;
 }
 
 static double log_tolerance(const Comparison *comparison)
 {
     return -log1p(-comparison->tolerance);
-}
-
-/* How far above its median, as a logarithm. */
-static double score_of(const Sample *sample)
-{
-    return log(sample->value / sample->series->median);
 }
 
 static size_t count_nodes(const Point *points, size_t count)
@@ -76,58 +72,102 @@ void outliers_measure(const Comparison *comparison, const double *values, size_t
     AUTO_FREE double *logs = xcalloc(count, sizeof *logs);
     for (size_t i = 0; i < count; i++)
         logs[i] = log(values[i]);
-    const Spread spread =
-        spread_of(logs, count, log_tolerance(comparison), rates_per_node(comparison));
+    const Spread spread = spread_of(logs, count, log_tolerance(comparison),
+                                    sigmas_for_speeds(rates_per_node(comparison)));
     *ret_median = exp(spread.median);
     *ret_limit = exp(spread.limit);
 }
 
-/* Being slower than fast siblings is no fault, so it must be slow for the fleet too. */
-static void judge_among_siblings(const Series *series, const double *logs, double tolerance,
-                                 double chances)
+/* The scores of a series' points, each less that of something that it should equal. */
+typedef struct Offsets {
+    Point *points;
+    double *values;
+    size_t count;
+} Offsets;
+
+static Offsets offsets_new(const Series *series)
 {
-    AUTO_FREE double *offsets = xcalloc(series->n_points, sizeof *offsets);
-    AUTO_FREE Point *points = xcalloc(series->n_points, sizeof *points);
-    size_t count = 0;
-    for (size_t first = 0, end = 1; first < series->n_points; first = end++) {
-        while (end < series->n_points &&
-               series->points[end].owner->report == series->points[first].owner->report)
-            end++;
-        const double median = stats_median(logs + first, end - first);
-        for (size_t i = first; i < end && end - first >= MIN_SIBLINGS; i++) {
-            points[count] = series->points[i];
-            offsets[count++] = logs[i] - median;
-        }
-    }
-    if (!points_are_enough(points, count))
-        return;
-    /* The median is one of the results, which makes them seem closer to it than they are. */
-    const Spread spread = spread_of(offsets, count, tolerance, 10 * chances);
-    for (size_t i = 0; i < count; i++) {
-        Sample *sample = point_sample(points[i]);
-        sample->is_slow |= offsets[i] < spread.limit && score_of(sample) < -tolerance;
-    }
+    return (Offsets){.points = xcalloc(series->n_points, sizeof(Point)),
+                     .values = xcalloc(series->n_points, sizeof(double))};
 }
 
-static void judge_series(Series *series, double tolerance, double chances)
+static void offsets_add(Offsets *offsets, Point point, double expected)
+{
+    offsets->points[offsets->count] = point;
+    offsets->values[offsets->count++] = point_sample(point)->score - expected;
+}
+
+/* Being slower than something fast is no fault, so a result must be slow for the fleet too. */
+static void judge_and_free(Offsets offsets, double tolerance, double sigmas)
+{
+    if (points_are_enough(offsets.points, offsets.count)) {
+        const Spread spread = spread_of(offsets.values, offsets.count, tolerance, sigmas);
+        for (size_t i = 0; i < offsets.count; i++) {
+            Sample *sample = point_sample(offsets.points[i]);
+            sample->is_slow |= offsets.values[i] < spread.limit && sample->score < -tolerance;
+        }
+    }
+    free(offsets.points);
+    free(offsets.values);
+}
+
+static Offsets offsets_from_siblings(const Series *series)
+{
+    Offsets offsets = offsets_new(series);
+    AUTO_FREE double *scores = xcalloc(series->n_points, sizeof *scores);
+    for (size_t first = 0, count; first < series->n_points; first += count) {
+        const Point *points = series->points + first;
+        for (count = 0; first + count < series->n_points &&
+                        points[count].owner->report == points->owner->report;
+             count++)
+            scores[count] = point_sample(points[count])->score;
+        const double median = stats_median(scores, count);
+        for (size_t i = 0; i < count && count > MIN_OTHERS; i++)
+            offsets_add(&offsets, points[i], median);
+    }
+    return offsets;
+}
+
+static Offsets offsets_from_other_rates(const Series *series)
+{
+    Offsets offsets = offsets_new(series);
+    for (const Point *point = series->points; point < series->points + series->n_points; point++) {
+        double sum = 0, count = 0;
+        for (size_t i = 0; i < point->owner->n_samples; i++)
+            if (i != point->sample && point->owner->samples[i].series->limit > 0) {
+                sum += point->owner->samples[i].score;
+                count++;
+            }
+        if (count >= MIN_OTHERS && !point->owner->is_node)
+            offsets_add(&offsets, *point, sum / count);
+    }
+    return offsets;
+}
+
+static void judge_series(Series *series, double tolerance, double sigmas)
 {
     series->n_nodes = count_nodes(series->points, series->n_points);
     if (series->n_points == 0)
         return;
     AUTO_FREE double *logs = xcalloc(series->n_points, sizeof *logs);
-    for (size_t i = 0; i < series->n_points; i++)
-        logs[i] = log(point_sample(series->points[i])->value);
-    const Spread spread = spread_of(logs, series->n_points, tolerance, chances);
+    series->slowest = INFINITY;
+    for (size_t i = 0; i < series->n_points; i++) {
+        const double value = point_sample(series->points[i])->value;
+        logs[i] = log(value);
+        series->slowest = fmin(series->slowest, value);
+        series->fastest = fmax(series->fastest, value);
+    }
+    const Spread spread = spread_of(logs, series->n_points, tolerance, sigmas);
     series->median = exp(spread.median);
-    series->slowest = exp(stats_quantile(logs, series->n_points, 0));
-    series->fastest = exp(stats_quantile(logs, series->n_points, 1));
     if (!points_are_enough(series->points, series->n_points))
         return;
     series->limit = exp(spread.limit);
     series->fast = exp(spread.fast);
-    for (size_t i = 0; i < series->n_points; i++)
-        point_sample(series->points[i])->is_slow = logs[i] < spread.limit;
-    judge_among_siblings(series, logs, tolerance, chances);
+    for (size_t i = 0; i < series->n_points; i++) {
+        Sample *sample = point_sample(series->points[i]);
+        sample->score = (float)(logs[i] - spread.median);
+        sample->is_slow = logs[i] < spread.limit;
+    }
 }
 
 /* The mean score of one owner's rates, of one probe or of all. */
@@ -148,7 +188,7 @@ static Mean mean_of(Owner *owner, ProbeId probe)
     Mean mean = {.owner = owner, .probe = probe};
     for (size_t i = 0; i < owner->n_samples; i++)
         if (counts_in(&owner->samples[i], probe)) {
-            mean.score += score_of(&owner->samples[i]);
+            mean.score += owner->samples[i].score;
             mean.n_rates++;
         }
     mean.score /= (double)MAX(mean.n_rates, 1);
@@ -170,16 +210,18 @@ static int compare_means(const void *left, const void *right)
 }
 
 /* Marks the rates that make a mean slow. */
-static void judge_like_means(const Mean *means, size_t count, double tolerance, double chances)
+static void judge_like_means(const Mean *means, size_t count, double tolerance, double sigmas)
 {
     AUTO_FREE double *scores = xcalloc(count, sizeof *scores);
     for (size_t i = 0; i < count; i++)
         scores[i] = means[i].score;
-    const Spread spread = spread_of(scores, count, tolerance, chances);
+    const Spread spread = spread_of(scores, count, tolerance, sigmas);
+    /* A mean has little noise but all of the slow tail, so it must clear the tolerance too. */
+    const double limit = fmin(spread.limit, spread.median - tolerance - spread.sigma);
     for (const Mean *mean = means; mean < means + count; mean++)
-        for (size_t i = 0; mean->score < spread.limit && i < mean->owner->n_samples; i++) {
+        for (size_t i = 0; mean->score < limit && i < mean->owner->n_samples; i++) {
             Sample *sample = &mean->owner->samples[i];
-            sample->is_slow |= counts_in(sample, mean->probe) && score_of(sample) < -tolerance;
+            sample->is_slow |= counts_in(sample, mean->probe) && sample->score < -tolerance;
         }
 }
 
@@ -198,12 +240,12 @@ static void judge_means(const Comparison *comparison, ProbeId first_probe, Probe
             }
     if (count)
         qsort(means, count, sizeof *means, compare_means);
-    const double chances = per_node(comparison, count);
+    const double sigmas = sigmas_for_speeds(per_node(comparison, count));
     for (size_t first = 0, end = 1; first < count; first = end++) {
         while (end < count && compare_kinds(&means[first], &means[end]) == 0)
             end++;
         if (end - first >= MIN_RESULTS)
-            judge_like_means(means + first, end - first, log_tolerance(comparison), chances);
+            judge_like_means(means + first, end - first, log_tolerance(comparison), sigmas);
     }
 }
 
@@ -228,7 +270,7 @@ static const Sample *find_worst(const Owner *owner, bool (*matches)(const Sample
         if (!matches(sample))
             continue;
         ++*ret_count;
-        if (!worst || score_of(sample) < score_of(worst))
+        if (!worst || sample->score < worst->score)
             worst = sample;
     }
     return worst;
@@ -244,7 +286,7 @@ static void add_findings(Comparison *comparison, Owner *owner)
     if (worst)
         report_add_finding(comparison, owner->report, owner, VERDICT_REJECT, CODE_SLOW,
                            "%s is %.0f%% below the median (%s against %s)%s", worst->series->name,
-                           -100 * expm1(score_of(worst)),
+                           -100 * expm1(worst->score),
                            series_format(worst->series, worst->value).text,
                            series_format(worst->series, worst->series->median).text, others);
     else if ((worst = find_worst(owner, sample_is_far_below_the_fast, &count)))
@@ -258,9 +300,17 @@ static void add_findings(Comparison *comparison, Owner *owner)
 void outliers_find(Comparison *comparison)
 {
     gather_points(comparison);
-    const double chances = rates_per_node(comparison);
+    const double chances = rates_per_node(comparison), tolerance = log_tolerance(comparison);
     for (size_t i = 0; i < comparison->n_series; i++)
-        judge_series(comparison->series[i], log_tolerance(comparison), chances);
+        judge_series(comparison->series[i], tolerance, sigmas_for_speeds(chances));
+    for (size_t i = 0; i < comparison->n_series; i++) {
+        const Series *series = comparison->series[i];
+        if (series->limit == 0)
+            continue;
+        /* A node's median is one of its results, which makes them seem closer than they are. */
+        judge_and_free(offsets_from_siblings(series), tolerance, sigmas_for_speeds(chances) + 1);
+        judge_and_free(offsets_from_other_rates(series), tolerance, sigmas_for_noise(chances));
+    }
     judge_means(comparison, 0, PROBE_COMMAND);
     judge_means(comparison, ALL_PROBES, ALL_PROBES + 1);
     EACH_REPORT (report, comparison)

@@ -39,7 +39,8 @@ const char plot_style[] =
     ".under { fill: var(--bad); opacity: .07 } .limit { stroke: var(--bad); opacity: .6 }\n"
     ".grid { stroke: var(--rule) } .tick { fill: var(--dim); text-anchor: middle; font-size: 10px "
     "}\n"
-    ".bars { fill: #4a86d8 } .slow { fill: var(--bad); font-weight: 600 }\n";
+    ".bars { fill: #4a86d8 } .slow { fill: var(--bad); font-weight: 600 }\n"
+    "text.slow { stroke: var(--card); stroke-width: 3px; paint-order: stroke }\n";
 
 const char plot_legend[] =
     "<div class=\"legend\">Each rate of every GPU or node, as a share of the median. The shaded "

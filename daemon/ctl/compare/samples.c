@@ -34,8 +34,9 @@ void samples_read(Comparison *comparison, Owner *owner, const json_t *document)
                 continue;
             AUTO_JSON json_t *conditions = conditions_of(probe, rate, &result, &facts);
             APPEND(owner->samples, owner->n_samples,
-                   (Sample){comparison_series(comparison, owner->model, probe, rate, conditions),
-                            measured.rates[rate].speed, false});
+                   (Sample){.series = comparison_series(comparison, owner->model, probe, rate,
+                                                        conditions),
+                            .value = measured.rates[rate].speed});
         }
     }
 }

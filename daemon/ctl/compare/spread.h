@@ -5,11 +5,15 @@
 #include <stddef.h>
 
 typedef struct Spread {
-    double median;
+    double median, sigma;
     double limit; /* a value under it is an outlier */
     double fast;  /* the 90th percentile */
 } Spread;
 
-/* No value within `tolerance` of the median is an outlier. `chances` is how many such tests each
- * node must pass: the more there are, the wider the limit. `count` is at least 1. */
-Spread spread_of(const double *values, size_t count, double tolerance, double chances);
+/* How many sigmas to allow so that about one good node in 10,000 fails by chance, if each node must
+ * pass `chances` such tests. */
+double sigmas_for_speeds(double chances);
+double sigmas_for_noise(double chances);
+
+/* An outlier is over `sigmas`, and over `tolerance`, below the median. `count` is at least 1. */
+Spread spread_of(const double *values, size_t count, double tolerance, double sigmas);

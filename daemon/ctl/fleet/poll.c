@@ -108,8 +108,6 @@ static Answer explain_failure(CURL *curl, CURLcode code, const Poll *poll)
         TEXT_FORMAT(text, "its answer is over %s", format_size(MAX_REPLY_BYTES).text);
     else if (code == CURLE_PEER_FAILED_VERIFICATION)
         TEXT_COPY(text, "its certificate is not trusted, or is for another name; see --ca-file");
-    else if (code == CURLE_GOT_NOTHING && text_equal(poll->scheme, "http"))
-        TEXT_COPY(text, "it closed the connection; if it serves TLS, give --https");
     else
         TEXT_FORMAT(text, "no answer: %s", curl_easy_strerror(code));
     return answer_unreachable(text);
@@ -131,6 +129,8 @@ static Answer read_answer(CURL *curl, const StrBuf *received)
     TEXT_FORMAT(text, "it answered %ld, %s%s", code,
                 *message ? "with the error: " : "and not as gpuwatchd does; check the port",
                 message);
+    if (strstr(message, "https://"))
+        TEXT_COPY(text, "it serves TLS; give --https or --ca-file");
     return answer_unreachable(text);
 }
 
