@@ -58,6 +58,7 @@ Result result_annotate(const Result *result, ProbeId probe, const Annotations *a
     Result annotated = *result;
     annotated.values = json_copy(result->values);
     annotated.evidence = json_copy(result->evidence);
+    json_incref(annotated.qualified);
     if (annotations->replay)
         json_put_text(annotated.evidence, "replay", annotations->replay);
     if (annotations->is_occupancy_unknown)

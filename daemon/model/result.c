@@ -41,6 +41,7 @@ Result result_copy(const Result *result)
 {
     json_incref(result->values);
     json_incref(result->evidence);
+    json_incref(result->qualified);
     return *result;
 }
 
@@ -48,7 +49,8 @@ void result_clear(Result *result)
 {
     json_decref(result->values);
     json_decref(result->evidence);
-    result->values = result->evidence = NULL;
+    json_decref(result->qualified);
+    result->values = result->evidence = result->qualified = NULL;
 }
 
 bool result_is_empty_pass(const Result *result)
@@ -72,7 +74,8 @@ json_t *result_to_message(const Result *result)
     if (*result->runtime_device)
         json_put_text(json, "runtime_device", result->runtime_device);
     json_put_u64_string(json, "path", result->fingerprint);
-    json_put(json, "proven", fingerprints_to_json(&result->qualified));
+    const FingerprintSet qualified = fingerprints_from_json(result->qualified);
+    json_put(json, "proven", fingerprints_to_json(&qualified));
     json_put_u64_string(json, "barred", result->disabled);
     json_put_shared(json, "values", result->values);
     json_put_shared(json, "evidence", result->evidence);
@@ -96,7 +99,7 @@ bool result_from_message(const json_t *json, Result *ret)
     ret->runtime_fault = runtime_fault_get(json);
     TEXT_COPY(ret->runtime_device, json_get_text(json, "runtime_device"));
     ret->fingerprint = json_get_u64_string(json, "path");
-    ret->qualified = fingerprints_from_json(json_object_get(json, "proven"));
+    ret->qualified = json_incref(json_object_get(json, "proven"));
     ret->disabled = json_get_u64_string(json, "barred");
     ret->values = json_incref(values);
     ret->evidence = json_incref(evidence);

@@ -53,11 +53,13 @@ typedef struct Result {
     uint64_t seed;
     bool has_backend; /* a probe of the host has none */
     Backend backend;
-    uint64_t fingerprint;     /* hash of the kernel source and driver that ran; 0 if none did */
-    FingerprintSet qualified; /* the code within the probe that passed, whatever its outcome */
-    uint64_t disabled;        /* unqualified code that crashed, hung or caused an error; or 0 */
-    json_t *values;           /* owned; may be NULL; not changed once the result is recorded */
-    json_t *evidence;         /* likewise */
+    uint64_t fingerprint; /* hash of the kernel source and driver that ran; 0 if none did */
+    uint64_t disabled;    /* unqualified code that crashed, hung or caused an error; or 0 */
+    json_t *values;       /* owned; may be NULL; not changed once the result is recorded */
+    json_t *evidence;     /* likewise */
+    /* Likewise: the code within the probe that passed, whatever its outcome. It is the JSON of a
+     * FingerprintSet, since every snapshot copies a Result for each probe of each device. */
+    json_t *qualified;
 } Result;
 
 /* A result with no values. */

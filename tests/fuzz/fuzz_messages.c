@@ -30,7 +30,7 @@ static void check_result(const Result *result)
 {
     REQUIRE(result->outcome < N_OUTCOMES && result->blame < N_BLAMES && is_clean(result->message));
     REQUIRE(result->outcome != OUTCOME_FAIL || result->evidence);
-    REQUIRE(result->qualified.count <= MAX_FINGERPRINTS);
+    REQUIRE(fingerprints_from_json(result->qualified).count <= MAX_FINGERPRINTS);
     for (ProbeId probe = 0; probe <= PROBE_COMMAND; probe++)
         values_each(probe, result->values, check_value, NULL);
 

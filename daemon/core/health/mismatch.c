@@ -17,8 +17,9 @@ static void qualify(Node *node, Component *owner, uint64_t fingerprint)
 
 void mismatch_note_code(Node *node, const Work *work, const Result *result)
 {
-    for (uint32_t i = 0; i < result->qualified.count; i++)
-        qualify(node, work->owner, result->qualified.items[i]);
+    const FingerprintSet qualified = fingerprints_from_json(result->qualified);
+    for (uint32_t i = 0; i < qualified.count; i++)
+        qualify(node, work->owner, qualified.items[i]);
     if (result->outcome == OUTCOME_PASS)
         qualify(node, work->owner, result->fingerprint);
     if (result->disabled)

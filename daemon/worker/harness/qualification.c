@@ -23,7 +23,7 @@ uint64_t qualification_fingerprint(const Run *run, const char *const *texts)
 bool qualification_excuses(const Run *run, uint64_t fingerprint, bool is_systematic)
 {
     return qualification_blames_software(&run->job->qualified, fingerprint, is_systematic) &&
-           qualification_blames_software(&run->result.qualified, fingerprint, is_systematic);
+           qualification_blames_software(&run->qualified, fingerprint, is_systematic);
 }
 
 bool qualification_excuses_error(Run *run, uint64_t fingerprint, bool is_systematic)
@@ -82,7 +82,11 @@ void qualification_end(void)
 
 void qualification_grant(Run *run, uint64_t fingerprint)
 {
-    fingerprints_add(&run->result.qualified, fingerprint);
+    if (fingerprints_contain(&run->qualified, fingerprint))
+        return;
+    fingerprints_add(&run->qualified, fingerprint);
+    json_decref(run->result.qualified);
+    run->result.qualified = fingerprints_to_json(&run->qualified);
 }
 
 bool qualification_start_probe(Run *run, const char *kernel_name)

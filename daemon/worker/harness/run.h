@@ -29,6 +29,7 @@ typedef struct Run {
     uint64_t expected_bytes; /* see run_expect_more_memory() */
     uint64_t elements_checked;
     Result result; /* a pass until something says otherwise; `values` is there to be filled */
+    FingerprintSet qualified; /* the same as the result has */
 } Run;
 
 /* Opens the device, runs the job's probe and reports, before any teardown that could hang.
