@@ -104,6 +104,9 @@ def test_pausing_one_device_leaves_the_others_probed_even_after_a_restart(machin
     daemon.wait_runs(gpu_id(1), 2)
     assert [device["status"] for device in daemon.devices()] == ["healthy"] * 2
     assert daemon.runs(gpu_id(0)) == 0 and daemon.devices()[0]["telemetry"]["age_seconds"] is None
+    assert {source["up"] for source in daemon.get("/v1/system").json["sources"]
+            if "is paused" in (source["message"] or "")} == {None}
+    assert all(up for name, up in daemon.metrics().items() if name.startswith("gpuwatch_source_up"))
     daemon.control("DELETE", "/v1/pause")
     assert daemon.control("POST", "/v1/preflight?wait=2m").json["ok"]
 

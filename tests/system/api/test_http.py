@@ -34,7 +34,8 @@ def test_every_route_tells_of_a_healthy_device(machine):
         "driver": "565.57.01", "platform": "NVIDIA CUDA", "compute_units": 1,
         "memory_bytes": 80 << 30, "status": "healthy", "activity": "idle", "reasons": [],
         "occupancy": "unknown", "pci_is_guess": False, "parent": None, "part_number": None, "vbios": None,
-        "used_by": None, "links": [], "fabric": None}
+        "used_by": None, "links": [], "fabric": None, "present": True, "retired_at": None, "jobs": [],
+        "last_pass_at": probes["correctness"]["finished_at"], "suspect_jobs": [], "suspect_job_count": 0}
     for result in probes.values():
         assert set(result) == {"outcome", "message", "finished_at", "age_seconds",
                                "duration_seconds", "seed", "backend", "values", "evidence"}

@@ -86,6 +86,9 @@ def test_only_a_free_instance_is_probed_and_a_hold_on_the_card_holds_them_all(ma
     assert daemon.get(f"/v1/preflight?count=1&devices={gpu_id(0)}").json["selected"] == [mig_id(1)]
     assert daemon.control("PUT", f"/v1/holds/job?devices={gpu_id(0)}").status == 200
     assert [device["activity"] for device in daemon.devices()] == ["held"] * 3
+    jobs = daemon.get(f"/v1/jobs?devices={gpu_id(0)}").json["jobs"]
+    assert [(job["kind"], job["devices"]) for job in jobs] == [("hold", [mig_id(0), mig_id(1)]),
+                                                               ("process", [mig_id(0)])]
 
 
 def test_every_reason_of_the_card_counts_and_shows_on_its_instances(machine):
