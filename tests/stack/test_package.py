@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import sys
 
 import pytest
 
@@ -182,6 +183,29 @@ def test_the_sandbox_holds_and_the_manual_s_recipes_loosen_it(node):
     loosened = recipe("ReadWritePaths") + recipe("CAP_SYS_PTRACE")
     assert node.in_sandbox(scripts, loosened) == {*needed, "scratch", "files"}
     assert node.in_sandbox(scripts, loosened.replace(" CAP_DAC_READ_SEARCH", "")) == {*needed, "scratch"}
+
+
+ONE_POST = """
+import http.server as web
+class Handler(web.BaseHTTPRequestHandler):
+    def do_POST(self):
+        print(self.rfile.read(int(self.headers["Content-Length"])).decode())
+        self.send_response(204)
+        self.end_headers()
+web.HTTPServer(("127.0.0.1", 8080), Handler).handle_request()
+"""
+
+
+def test_notifications_leave_the_sandbox_as_their_page_says(node):
+    page = (SOURCE / "docs/notifications.md").read_text()
+    make_file, webhook, _, command = re.findall(r"^```(?:sh|ini)\n(.*?)^```", page, re.S | re.M)[:4]
+    node.run(make_file.replace("https://chat.example.com", "http://localhost:8080"))
+    node.write(SETTINGS, ini({}) + webhook + command)
+    node.run("systemctl reload gpuwatchd && gpuwatchctl drill --devices 0 --ttl 1m")
+    told = json.loads(output("nsenter", f"--target={node.pid}", "--net", sys.executable, "-c", ONE_POST))
+    assert (told["code"], told["status"]) == ("drill", "unhealthy")
+    node.wait(lambda: told["text"] in node.attempt("journalctl -t gpu --output cat").stdout, "the command")
+    assert "SECRET" not in node.log()
 
 
 def test_nvidia_s_device_files_are_made_first_and_a_hang_there_does_not_stop_it(node):
