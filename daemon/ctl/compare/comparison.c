@@ -77,6 +77,7 @@ Series *comparison_series(Comparison *comparison, const char *model, ProbeId pro
                        .rate = rate,
                        .conditions = json_incref(conditions)};
     json_put_u64(comparison->series_by_key, key, comparison->n_series);
+    series->key = comparison_intern(comparison, key);
     APPEND(comparison->series, comparison->n_series, series);
     return series;
 }
@@ -120,10 +121,12 @@ static int compare_reports(const void *left, const void *right)
 static int compare_series(const void *left, const void *right)
 {
     const Series *a = *(Series *const *)left, *b = *(Series *const *)right;
-    return a->model != b->model   ? strcmp(a->model, b->model)
-           : a->probe != b->probe ? (int)a->probe - (int)b->probe
-           : a->rate != b->rate   ? (int)a->rate - (int)b->rate
-                                  : (a->n_points < b->n_points) - (a->n_points > b->n_points);
+    /* The last makes the order the same whichever report was read first. */
+    return a->model != b->model         ? strcmp(a->model, b->model)
+           : a->probe != b->probe       ? (int)a->probe - (int)b->probe
+           : a->rate != b->rate         ? (int)a->rate - (int)b->rate
+           : a->n_points != b->n_points ? (a->n_points < b->n_points) - (a->n_points > b->n_points)
+                                        : strverscmp(b->key, a->key);
 }
 
 void comparison_sort_reports(Comparison *comparison)

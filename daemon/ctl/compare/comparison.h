@@ -68,6 +68,7 @@ typedef struct Point {
 /* Results that can be compared: of one rate, on one model, under the same conditions. */
 struct Series {
     const char *model, *name; /* such as "bandwidth.copy_gb_per_second" */
+    const char *key;          /* all that tells it from the others */
     ProbeId probe;
     size_t rate;
     json_t *conditions;

@@ -99,6 +99,17 @@ static const Fact facts[] = {
 
 _Static_assert(ARRAY_SIZE(facts) <= MAX_FACTS, "an Owner has room for each fact");
 
+void differences_list_keys(TextList *keys)
+{
+    text_list_split(keys, "devices parent links ports state firmware", " ");
+    for (const Fact *fact = facts; fact < facts + ARRAY_SIZE(facts); fact++) {
+        if (fact->object)
+            text_list_add(keys, fact->object);
+        if (fact->key)
+            text_list_add(keys, fact->key);
+    }
+}
+
 void differences_read(Comparison *comparison, Owner *owner, const json_t *document)
 {
     for (size_t i = 0; i < ARRAY_SIZE(facts); i++) {

@@ -3,6 +3,9 @@
 
 #include "ctl/compare/comparison.h"
 
+/* Adds the JSON keys that differences_read() reads. */
+void differences_list_keys(TextList *keys);
+
 /* `document` is the device's, or for the node the whole report. */
 void differences_read(Comparison *comparison, Owner *owner, const json_t *document);
 

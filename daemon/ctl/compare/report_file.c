@@ -10,9 +10,12 @@
 #include "report/report_fields.h"
 
 #include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #define MAX_REPORT_BYTES (32 * MIB)
+#define N_THREADS 4
 #define MAX_DEVICES 1024
 #define HOW_TO_WRITE "write one with gpuwatchd --once --output FILE.json"
 
@@ -22,14 +25,25 @@ static bool is_report(const json_t *json)
            *report_node_name(json) && json_is_array(json_object_get(json, "devices"));
 }
 
-static json_t *parse(const char *text, size_t length, Error *error)
+/* Every key that compare reads, at whatever depth. The others are dropped unparsed. */
+static TextList list_wanted_keys(void)
 {
-    static const char *const unread[] = {"samples",      "tests",    "cases",    "sizes",
-                                         "tilings",      "rates",    "settings", "baselines",
-                                         "evidence",     "counters", "sources",  "fabric",
-                                         "capabilities", "events",   NULL};
+    TextList keys = {0};
+    text_list_split(&keys,
+                    "status summary system hostname node_name devices id index name serial parent "
+                    "probes finished_at outcome reasons code message "
+                    "acceptance verdict findings untested device probe",
+                    " ");
+    samples_list_keys(&keys);
+    differences_list_keys(&keys);
+    text_list_sort(&keys);
+    return keys;
+}
+
+static json_t *parse(const char *text, size_t length, const TextList *keys, Error *error)
+{
     AUTO_FREE char *skimmed = xreallocarray(NULL, length + 1, 1);
-    json_t *json = json_loadb(skimmed, json_skim(text, length, unread, skimmed), 0, NULL);
+    json_t *json = json_loadb(skimmed, json_skim(text, length, keys, skimmed), 0, NULL);
     json_error_t cause; /* of the whole text, so that it has the right line */
     if (json || (json = json_loadb(text, length, 0, &cause)))
         return json;
@@ -48,7 +62,7 @@ static json_t *parse(const char *text, size_t length, Error *error)
     return NULL;
 }
 
-static json_t *load(const char *path, Error *error)
+static json_t *load(const char *path, const TextList *keys, Error *error)
 {
     AUTO_STRBUF StrBuf content = {0};
     const int r = file_read(path, MAX_REPORT_BYTES, &content);
@@ -62,7 +76,8 @@ static json_t *load(const char *path, Error *error)
         return NULL;
 
     const size_t mark = text_starts_with(strbuf_text(&content), UTF8_BOM) ? strlen(UTF8_BOM) : 0;
-    AUTO_JSON json_t *json = parse(strbuf_text(&content) + mark, content.length - mark, error);
+    AUTO_JSON json_t *json =
+        parse(strbuf_text(&content) + mark, content.length - mark, keys, error);
     if (json && !is_report(json))
         TEXT_COPY(error->text, "it is not a report of gpuwatchd; " HOW_TO_WRITE);
     else if (json_array_size(json_object_get(json, "devices")) > MAX_DEVICES)
@@ -117,15 +132,8 @@ static void note_finish(Report *report, json_t *results)
     }
 }
 
-static void read_report(Comparison *comparison, Report *report)
+static void read_report(Comparison *comparison, Report *report, json_t *json)
 {
-    Error error;
-    AUTO_JSON json_t *json = load(report->file, &error);
-    if (!json) {
-        report_add_finding(comparison, report, NULL, VERDICT_INCOMPLETE, "unreadable", "%s",
-                           error.text);
-        return;
-    }
     const json_t *devices = json_object_get(json, "devices");
     report->is_compared = true;
     report->host = comparison_intern(comparison, report_node_name(json));
@@ -168,10 +176,48 @@ static void keep_newest_of_each_host(Comparison *comparison)
     }
 }
 
+/* Parsing is most of the work, and a shared file system is slow to open each file, so several
+ * threads take the reports in turn. */
+typedef struct Reading {
+    Comparison *comparison; /* under the lock */
+    pthread_mutex_t lock;
+    const TextList *keys;
+    atomic_size_t next;
+} Reading;
+
+static void *read_until_done(void *context)
+{
+    Reading *reading = context;
+    Comparison *comparison = reading->comparison;
+    for (size_t i; (i = reading->next++) < comparison->n_reports;) {
+        Report *report = comparison->reports[i];
+        Error error;
+        AUTO_JSON json_t *json = load(report->file, reading->keys, &error);
+        pthread_mutex_lock(&reading->lock);
+        if (json)
+            read_report(comparison, report, json);
+        else
+            report_add_finding(comparison, report, NULL, VERDICT_INCOMPLETE, "unreadable", "%s",
+                               error.text);
+        pthread_mutex_unlock(&reading->lock);
+    }
+    return NULL;
+}
+
 void reports_read(Comparison *comparison, const TextList *paths)
 {
     for (size_t i = 0; i < paths->count; i++)
-        read_report(comparison, comparison_add_report(comparison, paths->items[i]));
+        comparison_add_report(comparison, paths->items[i]);
+    AUTO_TEXT_LIST TextList keys = list_wanted_keys();
+    Reading reading = {.comparison = comparison, .lock = PTHREAD_MUTEX_INITIALIZER, .keys = &keys};
+    pthread_t threads[N_THREADS - 1];
+    size_t started = 0;
+    while (started < ARRAY_SIZE(threads) &&
+           pthread_create(&threads[started], NULL, read_until_done, &reading) == 0)
+        started++;
+    read_until_done(&reading);
+    while (started)
+        pthread_join(threads[--started], NULL);
     keep_newest_of_each_host(comparison);
 }
 

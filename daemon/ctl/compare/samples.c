@@ -2,6 +2,24 @@
 
 #include "model/acceptance/minimums.h"
 
+void samples_list_keys(TextList *keys)
+{
+    text_list_split(keys, "probes outcome values model kernel", " ");
+    for (ConditionKey key = 0; key < N_CONDITION_KEYS; key++)
+        text_list_add(keys, condition_key_names[key]);
+    for (ProbeId probe = 0; probe < PROBE_COMMAND; probe++) {
+        const ProbeSpec *spec = probe_spec(probe);
+        text_list_add(keys, spec->name);
+        for (const ListSpec *list = spec->lists; list->name; list++)
+            text_list_add(keys, list->keys[0]);
+        for (const RateSpec *rate = spec->rates; rate->name; rate++) {
+            text_list_add(keys, rate->list ? rate->list : rate->name);
+            if (rate->field)
+                text_list_add(keys, rate->field);
+        }
+    }
+}
+
 /* Those that a floor may name, and two more. A GPU's own kernel is none of them, since each GPU
  * picks the tiling that is fastest on it. */
 static json_t *conditions_of(ProbeId probe, size_t rate, const Result *result,

@@ -3,5 +3,8 @@
 
 #include "ctl/compare/comparison.h"
 
+/* Adds the JSON keys that samples_read() reads. */
+void samples_list_keys(TextList *keys);
+
 /* `document` is the device's, or for the node the whole report. */
 void samples_read(Comparison *comparison, Owner *owner, const json_t *document);

@@ -1,9 +1,18 @@
 #include "ctl/compare/skim.h"
 
-#include <stdbool.h>
 #include <string.h>
 
-/* `at` is a string's opening quote. Returns what follows its closing one, or `end`. */
+/* Each pass_*() returns what follows the thing at `at`, or `end` if that comes first. */
+static const char *pass_spaces(const char *at, const char *end)
+{
+    static const char indent[] = "    "; /* of which half a report consists */
+    const size_t step = strlen(indent);
+    while (at < end && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
+        for (at++; (size_t)(end - at) >= step && memcmp(at, indent, step) == 0;)
+            at += step;
+    return at;
+}
+
 static const char *pass_string(const char *at, const char *end)
 {
     for (at++; at < end; at++)
@@ -14,57 +23,56 @@ static const char *pass_string(const char *at, const char *end)
     return end;
 }
 
-/* The same for an array or an object, but NULL if it does not close. */
-static const char *pass_container(const char *at, const char *end)
+/* Stops at the comma or the brace that ends a member. */
+static const char *pass_value(const char *at, const char *end)
 {
-    for (size_t depth = 0; at < end;) {
-        const char c = *at;
-        at = c == '"' ? pass_string(at, end) : at + 1;
-        if (c == '[' || c == '{')
-            depth++;
-        else if ((c == ']' || c == '}') && --depth == 0)
-            return at;
+    for (size_t depth = 0; (at = pass_spaces(at, end)) < end;) {
+        const bool closes = *at == ']' || *at == '}';
+        if (depth == 0 && (closes || *at == ','))
+            break;
+        depth += *at == '[' || *at == '{';
+        depth -= closes;
+        at = *at == '"' ? pass_string(at, end) : at + 1;
     }
-    return NULL;
+    return at;
 }
 
-static bool is_among(const char *const *keys, const char *quoted, size_t length)
+typedef struct Key {
+    const char *text;
+    size_t length;
+} Key;
+
+static int compare_key(const void *left, const void *right)
 {
-    for (; *keys; keys++)
-        if (strlen(*keys) + 2 == length && memcmp(*keys, quoted + 1, length - 2) == 0)
-            return true;
-    return false;
+    const Key *key = left;
+    const char *name = *(char *const *)right;
+    const int order = strncmp(key->text, name, key->length);
+    return order ? order : -(strlen(name) > key->length);
 }
 
-static bool is_space(char c)
+size_t json_skim(const char *text, size_t length, const TextList *wanted, char *out)
 {
-    return c == ' ' || c == '\n' || c == '\r' || c == '\t';
-}
-
-size_t json_skim(const char *text, size_t length, const char *const *unwanted, char *out)
-{
-    const char *const end = text + length, *string = text;
-    size_t used = 0, string_length = 0;
-    for (const char *at = text; at < end;) {
-        if (is_space(*at)) {
-            /* Two numbers must not become one. */
-            if (used && out[used - 1] >= '-' && out[used - 1] <= '9')
+    const char *const end = text + length;
+    size_t used = 0;
+    for (const char *at = pass_spaces(text, end); at < end;) {
+        const char *after = *at == '"' ? pass_string(at, end) : at + 1;
+        const char *next = pass_spaces(after, end);
+        const size_t bytes = (size_t)(after - at);
+        const bool is_key = *at == '"' && next < end && *next == ':';
+        if (is_key && !bsearch(&(Key){at + 1, bytes - 2}, wanted->items, wanted->count,
+                               sizeof *wanted->items, compare_key)) {
+            next = pass_value(next, end);
+            if (next < end && *next == ',')
+                next = pass_spaces(next + 1, end);
+            else if (used && out[used - 1] == ',')
+                used--;
+        } else {
+            memcpy(out + used, at, bytes);
+            used += bytes;
+            if (next > after && *at >= '-' && *at <= '9') /* two numbers must not become one */
                 out[used++] = ' ';
-            while (at < end && is_space(*at))
-                at++;
-        } else if (*at == '"') {
-            string = at;
-            at = pass_string(at, end);
-            string_length = (size_t)(at - string);
-            memcpy(out + used, string, string_length);
-            used += string_length;
-        } else if ((*at == '[' || *at == '{') && used && out[used - 1] == ':' &&
-                   is_among(unwanted, string, string_length)) {
-            if (!(at = pass_container(at, end)))
-                break;
-            out[used++] = '0';
-        } else
-            out[used++] = *at++;
+        }
+        at = next;
     }
     return used;
 }

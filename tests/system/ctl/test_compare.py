@@ -233,6 +233,9 @@ def test_it_reads_the_last_releases_report(tmp_path):
     assert found(compare(tmp_path, code=1)) == {"n1": "reject slow"}
     rates = json.loads(gpuwatchctl("compare", "--json", tmp_path).stdout)["rates"]
     assert len(rates) == 11 and all(rate["limit"] for rate in rates)
+    assert [rate["conditions"] for rate in rates[-2:]] == [
+        {"backend": "opencl", "path": "host", "size": 262144, "devices": 2, "compute_units": 1},
+        {"backend": "opencl", "size": 65536, "devices": 2}]
 
 
 def test_floors_learned_from_real_reports_pass_a_good_node_and_fail_a_slow_one(machine):

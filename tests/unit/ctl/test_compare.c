@@ -1,7 +1,9 @@
-/* compare's statistics on seeded fleets, and host lists. `make bench` prints the counts. */
+/* compare's statistics on seeded fleets, its skimming, and host lists. `make bench` prints the
+ * counts. */
 #include "base/rng.h"
 #include "ctl/client/host_list.h"
 #include "ctl/compare/outliers.h"
+#include "ctl/compare/skim.h"
 #include "suites.h"
 
 #include <math.h>
@@ -130,6 +132,56 @@ START_TEST(gpus_that_are_15_percent_slow_are_found_and_under_1_good_node_in_1000
 }
 END_TEST
 
+static void drop_unwanted(json_t *json, const TextList *wanted) // NOLINT(misc-no-recursion)
+{
+    JSON_EACH (item, json)
+        drop_unwanted(item, wanted);
+    const char *key;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe(json, next, key, value)
+    {
+        if (text_list_contains(wanted, key))
+            drop_unwanted(value, wanted);
+        else
+            json_object_del(json, key);
+    }
+}
+
+/* From a copy of just that length, so that a sanitizer sees any step past it. */
+static json_t *skim_and_parse(const char *text, size_t length, const TextList *wanted)
+{
+    AUTO_FREE char *in = xmemdup(text, length, 1), *out = xcalloc(length, 1);
+    return json_loadb(out, json_skim(in, length, wanted, out), 0, NULL);
+}
+
+START_TEST(skimming_keeps_just_what_is_wanted_and_never_mends_a_report_that_is_cut_short)
+{
+    AUTO_JSON json_t *report =
+        json_load_file(SOURCE_DIR "/tests/fixtures/released/report.json", 0, NULL);
+    json_put(report, "odd", json_pack("{s:[s, {}], s:s}", "a\":", "]}\\", "name", "\", {\\"));
+    Rng rng = {19};
+    for (int round = 0; round < 100; round++) {
+        AUTO_TEXT_LIST TextList wanted = {0};
+        text_list_add(&wanted, "devices");
+        for (const char *const *key = TEXTS("odd", "name", "status", "system", "probes", "transfer",
+                                            "values", "peers", "device", "id", "index", "size");
+             *key; key++)
+            if (rng_between(&rng, 0, 3))
+                text_list_add(&wanted, *key);
+        text_list_sort(&wanted);
+        AUTO_FREE char *text = json_dumps(report, round % 2 ? JSON_INDENT(2) : JSON_COMPACT);
+        AUTO_JSON json_t *expected = json_deep_copy(report);
+        drop_unwanted(expected, &wanted);
+        AUTO_JSON json_t *skimmed = skim_and_parse(text, strlen(text), &wanted);
+        ck_assert(json_equal(skimmed, expected));
+        ck_assert_ptr_null(skim_and_parse(text, strlen(text) - 1 - (size_t)round, &wanted));
+        ck_assert_ptr_null(
+            skim_and_parse(text, (size_t)rng_between(&rng, 1, (int)strlen(text) - 1), &wanted));
+    }
+}
+END_TEST
+
 static TextList expand(const char *text)
 {
     AUTO_TEXT_LIST TextList lists = {0};
@@ -196,6 +248,8 @@ TCase *compare_tests(void)
     TCase *tests = tcase_create("compare");
     tcase_add_test(
         tests, gpus_that_are_15_percent_slow_are_found_and_under_1_good_node_in_1000_is_refused);
+    tcase_add_test(tests,
+                   skimming_keeps_just_what_is_wanted_and_never_mends_a_report_that_is_cut_short);
     tcase_add_test(tests, host_lists_fold_as_people_write_them);
     tcase_add_test(tests, a_folded_list_expands_to_the_same_hosts);
     return tests;
