@@ -4,7 +4,7 @@ import json
 import subprocess
 
 from browser import Browser, Tab
-from delivery import gpuwatchctl, report, sample_delivery, save
+from delivery import MODEL, gpuwatchctl, report, sample_delivery, save
 
 MARKUP = "<img src=x onerror=f()></text></svg><b id=made>"
 BOX = "e.getBoundingClientRect().toJSON()"
@@ -19,7 +19,7 @@ def test_the_page_names_the_outliers_in_its_plots_and_loads_nothing(tmp_path):
     browser = Browser()
     try:
         tab = Tab(browser, (tmp_path / "page.html").as_uri())
-        tab.wait(lambda: tab.texts("h2:last-of-type") == ["Rates"], "the page")
+        tab.wait(lambda: tab.texts("h2:last-of-type") == [f"Rates of {MODEL}"], "the page")
         assert tab.texts("h1 + p.bad") == ["65 nodes: 4 rejected, 1 incomplete, 60 accepted"]
         assert tab.texts(".hosts code")[0].endswith(",gpu[017,042,055]") and MARKUP in tab.texts("td")
         assert (tab.texts("img, script, #made"), tab.requests(), tab.errors()) == ([], [tab.url], [])
@@ -31,6 +31,7 @@ def test_the_page_names_the_outliers_in_its_plots_and_loads_nothing(tmp_path):
                            ("transfer.bidirectional_gb_per_second", "gpu042 GPU 6")]:
             assert names[rate] == [f"{MARKUP[:19]} GPU 1", name]
 
+        assert set(tab.each(".table", "e.scrollWidth - e.clientWidth")[1:]) == {0}
         for width in (1280, 360):
             tab.resize(width, 740)
             assert tab.evaluate("document.documentElement.scrollWidth") <= width

@@ -25,7 +25,7 @@ static const Flag flags[] = {
     {"write-minimums", "FILE", "write floors learned from the good nodes, for health.minimums",
      true},
     {"expect", "HOSTS", "a host list or @FILE; a host that has no report is incomplete", true},
-    {"list", "VERDICT", "print only the host list of the nodes to reject, accept, or incomplete",
+    {"list", "VERDICT", "print only the host list of one verdict: reject, incomplete or accept",
      true},
     {"tolerance", "PERCENT", "a result this close to the median is never slow; default 10", true},
     {0},

@@ -154,7 +154,7 @@ char *comparison_hosts(const Comparison *comparison, Verdict verdict)
 {
     AUTO_TEXT_LIST TextList hosts = {0};
     EACH_REPORT (report, comparison)
-        if (*report->host && report_verdict(report) == verdict)
+        if (*report->host && !report->is_repeat && report_verdict(report) == verdict)
             text_list_add(&hosts, report->host);
     return host_list_fold(&hosts, FOLD_FOR_SLURM);
 }

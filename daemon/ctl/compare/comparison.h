@@ -53,6 +53,7 @@ typedef struct Finding {
 struct Report {
     const char *file, *host; /* "" if there is none */
     uint64_t finished_usec;
+    bool is_repeat;   /* another report of its host is judged instead */
     bool is_compared; /* it could be read, and repeats no other */
     Owner *owners;    /* the node first */
     size_t n_owners;
@@ -141,7 +142,7 @@ void comparison_sort_series(Comparison *comparison);
 void comparison_sort_reports(Comparison *comparison);
 size_t comparison_count(const Comparison *comparison, Verdict verdict);
 
-/* The hosts with that verdict, as a list for Slurm. The caller frees it. */
+/* The hosts with that verdict, as a list for Slurm; each host has one. The caller frees it. */
 char *comparison_hosts(const Comparison *comparison, Verdict verdict);
 
 /* Adds one element to an array that doubles as needed, and returns the array. */

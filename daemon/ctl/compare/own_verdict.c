@@ -35,30 +35,33 @@ static Verdict verdict_of_reason(const char *code)
     return VERDICT_ACCEPT;
 }
 
-static void read_reasons(Comparison *comparison, const Owner *owner, const json_t *document)
+/* A run of node-wide probes alone is a go although its devices are not_probed. */
+static void read_reasons(Comparison *comparison, const Owner *owner, const json_t *document,
+                         Verdict stated)
 {
-    if (owner->is_unmonitored)
-        return;
     JSON_EACH (reason, json_object_get(document, "reasons")) {
         const char *code = json_get_text(reason, "code");
-        if (!has_finding(owner->report, owner, code))
-            report_add_finding(comparison, owner->report, owner, verdict_of_reason(code), code,
-                               "%s", json_get_text(reason, "message"));
+        const Verdict verdict = verdict_of_reason(code);
+        if (!has_finding(owner->report, owner, code) &&
+            (verdict != VERDICT_INCOMPLETE || stated == VERDICT_INCOMPLETE))
+            report_add_finding(comparison, owner->report, owner, verdict, code, "%s",
+                               json_get_text(reason, "message"));
     }
 }
 
-/* A report of the first release has no verdict of its own that would say so. */
-static void read_failed_results(Comparison *comparison, const Owner *owner, const json_t *document)
+/* Only to explain a verdict that nothing else does, as in a report of the first release. */
+static void read_results(Comparison *comparison, const Owner *owner, const json_t *document,
+                         Verdict stated)
 {
     const char *probe;
     json_t *result;
     json_object_foreach (json_get_object(document, "probes"), probe, result) {
         const int outcome = NAME_LOOKUP(outcome_names, json_get_text(result, "outcome"));
-        const Verdict verdict = outcome == OUTCOME_FAIL ? VERDICT_REJECT : VERDICT_INCOMPLETE;
+        const Verdict verdict = outcome == OUTCOME_FAIL ? VERDICT_REJECT : stated;
         if (outcome != OUTCOME_PASS && outcome != OUTCOME_UNSUPPORTED &&
-            report_verdict(owner->report) != VERDICT_REJECT)
+            report_verdict(owner->report) < verdict)
             report_add_finding(comparison, owner->report, owner, verdict,
-                               outcome == OUTCOME_FAIL ? "probe_failed" : "untested", "%s: %s",
+                               verdict == VERDICT_REJECT ? "probe_failed" : "untested", "%s: %s",
                                probe, json_get_text(result, "message"));
     }
 }
@@ -97,14 +100,17 @@ void own_verdict_read(Comparison *comparison, Report *report, const json_t *json
 {
     const json_t *acceptance = json_get_object(json, "acceptance");
     const int status = NAME_LOOKUP(status_names, json_get_text(json, "status"));
-    const Verdict stated = acceptance ? read_acceptance(comparison, report, acceptance)
-                                      : of_status[status < 0 ? STATUS_UNKNOWN : status];
-    for (size_t i = 0; i < report->n_owners; i++) {
-        const json_t *document = i ? json_array_get(json_object_get(json, "devices"), i - 1) : json;
-        read_reasons(comparison, &report->owners[i], document);
-        if (!acceptance)
-            read_failed_results(comparison, &report->owners[i], document);
-    }
+    const Verdict by_status = of_status[status < 0 ? STATUS_UNKNOWN : status];
+    Verdict stated = acceptance ? read_acceptance(comparison, report, acceptance) : by_status;
+    stated = by_status == VERDICT_REJECT ? by_status : stated;
+    const json_t *devices = json_object_get(json, "devices");
+    for (size_t i = 0; i < report->n_owners; i++)
+        if (!report->owners[i].is_unmonitored)
+            read_reasons(comparison, &report->owners[i], i ? json_array_get(devices, i - 1) : json,
+                         stated);
+    for (size_t i = 0; i < report->n_owners; i++)
+        read_results(comparison, &report->owners[i], i ? json_array_get(devices, i - 1) : json,
+                     stated);
     if (report_verdict(report) < stated)
         report_add_finding(comparison, report, NULL, stated,
                            stated == VERDICT_REJECT ? "no_go" : "untested", "its own report %s: %s",

@@ -43,8 +43,9 @@ const char plot_style[] =
     "text.slow { stroke: var(--card); stroke-width: 3px; paint-order: stroke }\n";
 
 const char plot_legend[] =
-    "<div class=\"legend\">Each rate of every GPU or node, as a share of the median. The shaded "
-    "part is under the limit, and a dot is a slow result.</div>\n";
+    "<div class=\"legend\">Every result, as a share of its rate's median. A dot is a slow one: it "
+    "is under the limit, which is shaded, or stands out beside its GPU's or node's other "
+    "results.</div>\n";
 
 static double percent_of(const Series *series, Point point)
 {

@@ -150,6 +150,7 @@ static void read_report(Comparison *comparison, Report *report, json_t *json)
 static void mark_repeat(Comparison *comparison, Report *report, const Report *kept)
 {
     const bool was_rejected = report_verdict(report) == VERDICT_REJECT;
+    report->is_repeat = true;
     report->is_compared = false;
     report->n_findings = 0;
     report_add_finding(comparison, report, NULL, VERDICT_INCOMPLETE, "repeated",

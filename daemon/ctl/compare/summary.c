@@ -151,13 +151,16 @@ static void write_plots(Writer *writer, const Comparison *comparison)
 
 static void write_rates(Writer *writer, const Comparison *comparison)
 {
-    writer_table(writer, "Rates", "Model\tRate\tResults\tSlowest\tMedian\tFastest\tLimit");
+    const char *model = NULL;
     for (size_t i = 0; i < comparison->n_series; i++) {
         const Series *series = comparison->series[i];
         if (series->n_points == 0)
             continue;
+        AUTO_FREE char *heading = xasprintf("Rates of %s", series->model);
+        if (series->model != model)
+            writer_table(writer, heading, "Rate\tResults\tSlowest\tMedian\tFastest\tLimit");
+        model = series->model;
         AUTO_FREE char *title = title_of(comparison, series);
-        writer_cell(writer, TONE_PLAIN, series->model);
         writer_cell(writer, TONE_PLAIN, title);
         writer_cell(writer, TONE_NUMBER, format_u64(series->n_points).text);
         writer_cell(writer, TONE_NUMBER, series_format(series, series->slowest).text);

@@ -10,7 +10,7 @@
 
 #define DEFAULT_TIMEOUT_USEC (5 * USEC_PER_SEC)
 #define MAX_HOSTS_COLUMNS 32
-#define MAX_HOSTS_BYTES_IN_ROW 900 /* with its spaces, a table's cell holds it whole */
+#define MAX_HOSTS_BYTES_IN_ROW 640 /* with its spaces, a table's cell holds it whole */
 
 static const Flag flags[] = {
     {"timeout", "DURATION", "how long each node may take; default 5s", true},
@@ -72,17 +72,9 @@ static json_t *fleet_to_json(const Fleet *fleet)
 static void add_hosts(Table *table, const char *list)
 {
     AUTO_STRBUF StrBuf text = {0};
-    size_t columns = 0;
-    for (const char *at = list; *at;) {
-        const size_t length = strcspn(at, ",") + (strchr(at, ',') != NULL);
-        if (output_width() && columns && columns + length > MAX_HOSTS_COLUMNS) {
-            strbuf_add(&text, " ");
-            columns = 0;
-        }
-        strbuf_add_bytes(&text, at, length);
-        columns += length;
-        at += length;
-    }
+    const bool may_wrap = output_width() && strlen(list) > MAX_HOSTS_COLUMNS;
+    for (const char *c = list; *c; c++)
+        strbuf_printf(&text, "%c%s", *c, may_wrap && *c == ',' ? " " : "");
     table_add(table, "%s", strbuf_text(&text));
 }
 
