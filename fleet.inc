@@ -13,6 +13,7 @@ libctl_a_SOURCES += \
 	daemon/ctl/compare/report_file.c daemon/ctl/compare/report_file.h \
 	daemon/ctl/compare/samples.c daemon/ctl/compare/samples.h \
 	daemon/ctl/compare/skim.c daemon/ctl/compare/skim.h \
+	daemon/ctl/compare/slots.c daemon/ctl/compare/slots.h \
 	daemon/ctl/compare/spread.c daemon/ctl/compare/spread.h \
 	daemon/ctl/compare/summary.c daemon/ctl/compare/summary.h \
 	daemon/ctl/fleet/fleet.c \

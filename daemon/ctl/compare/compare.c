@@ -10,6 +10,7 @@
 #include "ctl/compare/gaps.h"
 #include "ctl/compare/outliers.h"
 #include "ctl/compare/report_file.h"
+#include "ctl/compare/slots.h"
 #include "ctl/compare/summary.h"
 #include "report/output_file.h"
 
@@ -189,6 +190,7 @@ static int run(Ctl *ctl)
     AUTO_COMPARISON Comparison comparison = comparison_new(request.tolerance_percent / 100);
     reports_read(&comparison, &request.paths);
     reports_expect(&comparison, &request.expected);
+    slots_separate(&comparison);
     outliers_find(&comparison);
     differences_find(&comparison);
     comparison_sort_series(&comparison);

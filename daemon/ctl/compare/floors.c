@@ -1,6 +1,7 @@
 #include "ctl/compare/floors.h"
 
 #include "ctl/compare/outliers.h"
+#include "ctl/compare/slots.h"
 #include "model/acceptance/minimums.h"
 
 #include <ctype.h>
@@ -77,6 +78,19 @@ static bool write_floor(const Comparison *comparison, const Series *series, StrB
     return true;
 }
 
+/* Of the series of one rate, which begin at `first`: the largest. But a floor cannot name a slot,
+ * so if some slots are slower, it must suit the slowest. */
+static const Series *choose_series(const Comparison *comparison, size_t first)
+{
+    const Series *chosen = comparison->series[first];
+    for (size_t i = first + 1;
+         i < comparison->n_series && series_share_rate(comparison->series[i], chosen); i++)
+        if (json_object_get(comparison->series[i]->conditions, CONDITION_SLOT) &&
+            comparison->series[i]->median < chosen->median)
+            chosen = comparison->series[i];
+    return chosen;
+}
+
 size_t floors_write(const Comparison *comparison, StrBuf *out)
 {
     strbuf_add(out,
@@ -88,9 +102,8 @@ size_t floors_write(const Comparison *comparison, StrBuf *out)
         const Series *series = comparison->series[i];
         const int heading = plain_length(series->model, " _.,:+-()/@", MAX_HEADING_BYTES);
         AUTO_STRBUF StrBuf lines = {0};
-        /* Of each rate, only the runs that most nodes made. */
         if ((i && series_share_rate(comparison->series[i - 1], series)) || heading == 0 ||
-            !write_floor(comparison, series, &lines))
+            !write_floor(comparison, choose_series(comparison, i), &lines))
             continue;
         if (series->model != model)
             strbuf_printf(out, "\n[%.*s]\n", heading, series->model);

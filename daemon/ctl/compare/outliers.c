@@ -286,7 +286,7 @@ static void add_findings(Comparison *comparison, Owner *owner)
     if (worst)
         report_add_finding(comparison, owner->report, owner, VERDICT_REJECT, CODE_SLOW,
                            "%s is %.0f%% below the median (%s against %s)%s", worst->series->name,
-                           -100 * expm1(worst->score),
+                           -100 * expm1((double)worst->score),
                            series_format(worst->series, worst->value).text,
                            series_format(worst->series, worst->series->median).text, others);
     else if ((worst = find_worst(owner, sample_is_far_below_the_fast, &count)))

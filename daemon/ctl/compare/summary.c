@@ -116,7 +116,7 @@ static void write_differences(Writer *writer, const Comparison *comparison)
         }
 }
 
-/* Its name, and what tells it from the other series of that rate. The caller frees it. */
+/* Its name, and what tells it from the largest other series of that rate. The caller frees it. */
 static char *title_of(const Comparison *comparison, const Series *series)
 {
     for (size_t i = 0; i < comparison->n_series; i++) {

@@ -5,6 +5,7 @@ tests/unit/ctl/test_compare.c measures its statistics."""
 import copy
 import csv
 import json
+import re
 
 import pytest
 
@@ -124,6 +125,18 @@ def test_only_like_runs_on_one_model_are_compared_and_the_odd_node_is_named(tmp_
     assert said["n4"] == (1, "throughput.gflops cannot be compared: it was 900.0 GFLOP/s with size 1024, "
                              "and most nodes' is 41000 GFLOP/s with size 4096")
     assert "with library CLBlast" in said["n9"][1]
+
+
+def test_a_slot_that_copies_slowly_in_every_node_is_compared_with_the_same_slot(tmp_path):
+    def speed_of(node):
+        narrow = {0: 0.25 if node == 1 else 0.5, 5: 0.5 if node == 2 else 1}
+        return lambda gpu, probe, rate: narrow.get(gpu, 1) if probe == "transfer" else 1
+    save(tmp_path, [report(f"n{n}", speed=speed_of(n)) for n in range(1, 9)])
+    nodes = compare(tmp_path, "--write-minimums", tmp_path / "floors", code=1)
+    assert found(nodes) == {"n1": "reject slow", "n2": "reject slow"}
+    assert [nodes[name]["reasons"][0]["index"] for name in ("n1", "n2")] == [0, 5]
+    floor = re.search(r"host_to_device_gb_per_second = (\S+)", (tmp_path / "floors").read_text())[1]
+    assert 0.8 < float(floor) / (55 / 2) <= 0.9
 
 
 def test_a_nodes_own_verdict_stands(tmp_path):
