@@ -1,6 +1,7 @@
 #include "api/http/call.h"
 
 #include "api/render/redact.h"
+#include "base/strbuf.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -34,16 +35,29 @@ void call_reply_text(Call *call, HttpStatus status, const char *content_type, co
     payload_unref(payload);
 }
 
+static int append(const char *bytes, size_t length, void *context)
+{
+    strbuf_add_bytes(context, bytes, length);
+    return 0;
+}
+
+/* Not json_dumps() and call_reply_text(), whose copies of a large answer set the daemon's peak
+ * memory. */
 void call_reply_json(Call *call, HttpStatus status, const json_t *json)
 {
-    AUTO_FREE char *text = json_dumps(json, JSON_INDENT(2) | JSON_DIGITS);
-    if (call->access != ACCESS_CONTROL && redact_may_apply(text)) {
+    const size_t flags = JSON_INDENT(2) | JSON_DIGITS;
+    AUTO_STRBUF StrBuf text = {0};
+    json_dump_callback(json, append, &text, flags);
+    if (call->access != ACCESS_CONTROL && redact_may_apply(strbuf_text(&text))) {
         AUTO_JSON json_t *redacted = json_deep_copy(json);
         redact_json(redacted);
-        free(text);
-        text = json_dumps(redacted, JSON_INDENT(2) | JSON_DIGITS);
+        strbuf_clear(&text);
+        json_dump_callback(redacted, append, &text, flags);
     }
-    call_reply_text(call, status, CONTENT_JSON, "%s\n", text);
+    strbuf_add(&text, "\n");
+    Payload *payload = payload_new(text.data, text.length);
+    call_reply_payload(call, status, CONTENT_JSON, payload);
+    payload_unref(payload);
 }
 
 json_t *call_error(const char *code, const char *message)
