@@ -10,7 +10,7 @@ AM_CPPFLAGS = -I$(srcdir)/daemon -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 \
 ARFLAGS = cr
 
 bin_PROGRAMS = gpuwatchd gpuwatchctl
-pkglibexec_PROGRAMS = gpuwatch-worker
+pkglibexec_PROGRAMS = gpuwatch-worker gpuwatch-webhook
 noinst_LIBRARIES = libcommon.a libsupervisor.a libworker.a libctl.a
 
 # The supervisor links no GPU library, and the worker nothing of the supervisor's.
@@ -25,6 +25,8 @@ gpuwatchctl_SOURCES = daemon/ctl/main.c
 gpuwatchctl_LDADD = libctl.a $(COMMON_LIBS) $(CURL_LIBS) $(SMARTCOLS_LIBS)
 gpuwatch_worker_SOURCES = daemon/worker/main.c
 gpuwatch_worker_LDADD = $(WORKER_LIBS)
+gpuwatch_webhook_SOURCES = daemon/ctl/webhook.c
+gpuwatch_webhook_LDADD = $(COMMON_LIBS) $(CURL_LIBS)
 
 # Each folder's Makefile.inc adds its own.
 libcommon_a_SOURCES =
@@ -65,6 +67,3 @@ include tests/Makefile.inc
 include tests/fuzz/Makefile.inc
 include build-aux/kit/Makefile.inc
 include fleet.inc
-include jobs.inc
-include notify.inc
-include terminal.inc

@@ -94,7 +94,7 @@ unit/%.o: $(srcdir)/tests/unit/%.c config.status
 -include $(wildcard $(UNIT_OBJECTS:.o=.d))
 
 tests_unit_test_unit_SOURCES =
-tests_unit_test_unit_LDADD = $(HOST_UNIT_OBJECTS) libworker.a $(SUPERVISOR_LIBS) $(CHECK_LIBS)
+tests_unit_test_unit_LDADD = $(HOST_UNIT_OBJECTS) libworker.a libctl.a $(SUPERVISOR_LIBS) $(CHECK_LIBS)
 
 tests_unit_test_gemm_SOURCES =
 tests_unit_test_gemm_LDADD = $(DEVICE_UNIT_OBJECTS) $(WORKER_LIBS) $(CHECK_LIBS)
@@ -169,7 +169,7 @@ fault-table: $(UNDER_TEST)
 	$(RUN_SCRIPT) $(srcdir)/tests/support/fault_table.py
 	$(RUN_SCRIPT) $(srcdir)/tests/support/instruction_faults.py
 
-BENCHES = check serving store preflight between_jobs launch bandwidth transfer attention llm storage cluster suite release
+BENCHES = check serving store jobs preflight between_jobs launch bandwidth transfer attention llm storage cluster suite release
 
 if HAVE_BLAS
 bench: $(UNDER_TEST) gpu-kit tests/bench/bare_http tests/bench/bench_pairing tests/bench/bench_gemm tests/bench/native_stream

@@ -5,6 +5,7 @@ libsupervisor_a_SOURCES += \
 	%D%/ini_file.c %D%/ini_file.h \
 	%D%/minimums_file.c %D%/minimums_file.h \
 	%D%/options.c %D%/options.h \
+	%D%/receiver.c %D%/receiver.h \
 	%D%/secrets.c %D%/secrets.h \
 	%D%/setting_types.c %D%/setting_types.h \
 	%D%/settings.c %D%/settings.h \

@@ -45,6 +45,7 @@ libsupervisor_a_SOURCES += \
 	%D%/schedule/after_job.c %D%/schedule/after_job.h \
 	%D%/schedule/availability.c %D%/schedule/availability.h \
 	%D%/schedule/hold.c %D%/schedule/hold.h \
+	%D%/schedule/job_verdict.c %D%/schedule/job_verdict.h \
 	%D%/schedule/multi_device.c %D%/schedule/multi_device.h \
 	%D%/schedule/plan.c %D%/schedule/plan.h \
 	%D%/schedule/reading_plan.c %D%/schedule/reading_plan.h \
@@ -54,6 +55,7 @@ libsupervisor_a_SOURCES += \
 	%D%/schedule/upkeep.c %D%/schedule/upkeep.h \
 	%D%/schedule/variant.c %D%/schedule/variant.h \
 	%D%/schedule/window.c %D%/schedule/window.h \
+	%D%/schedule/workloads.c %D%/schedule/workloads.h \
 	%D%/state/announce.c %D%/state/announce.h \
 	%D%/state/baseline.c %D%/state/baseline.h \
 	%D%/state/component.c %D%/state/component.h \
@@ -79,4 +81,5 @@ libsupervisor_a_SOURCES += \
 	%D%/state/selector.c %D%/state/selector.h \
 	%D%/state/temperature_history.c %D%/state/temperature_history.h \
 	%D%/state/warning.c %D%/state/warning.h \
-	%D%/state/work.h
+	%D%/state/work.h \
+	%D%/state/workload.c %D%/state/workload.h

@@ -9,6 +9,7 @@ libctl_a_SOURCES += \
 	%D%/command/devices.c \
 	%D%/command/events.c \
 	%D%/command/history.c \
+	%D%/command/jobs.c \
 	%D%/command/ports.c \
 	%D%/command/report.c \
 	%D%/command/run.c \
@@ -18,8 +19,13 @@ libctl_a_SOURCES += \
 	%D%/common/ctl.c %D%/common/ctl.h \
 	%D%/common/detail.c %D%/common/detail.h \
 	%D%/common/device_file.c %D%/common/device_file.h \
+	%D%/common/fields.c %D%/common/fields.h \
+	%D%/common/help.c %D%/common/help.h \
+	%D%/common/listing.c %D%/common/listing.h \
 	%D%/common/output.c %D%/common/output.h \
+	%D%/common/selection.c %D%/common/selection.h \
 	%D%/common/visible_devices.c %D%/common/visible_devices.h \
+	%D%/common/when.c %D%/common/when.h \
 	%D%/doctor/checks.c %D%/doctor/checks.h \
 	%D%/doctor/doctor.c \
 	%D%/doctor/fabric.c %D%/doctor/fabric.h \
@@ -31,8 +37,10 @@ libctl_a_SOURCES += \
 	%D%/enforce/health.c %D%/enforce/health.h \
 	%D%/kubernetes/api.c %D%/kubernetes/api.h \
 	%D%/kubernetes/node.c %D%/kubernetes/node.h \
+	%D%/kubernetes/pods.c %D%/kubernetes/pods.h \
 	%D%/kubernetes/sidecar.c \
 	%D%/kubernetes/slots.c %D%/kubernetes/slots.h \
+	%D%/slurm/accounting.c %D%/slurm/accounting.h \
 	%D%/slurm/cluster.c %D%/slurm/cluster.h \
 	%D%/slurm/drain.c %D%/slurm/drain.h \
 	%D%/slurm/gpu_map.c %D%/slurm/gpu_map.h \

@@ -12,6 +12,8 @@ libcommon_a_SOURCES += \
 	%D%/event.h \
 	%D%/facts.c %D%/facts.h \
 	%D%/fingerprints.c %D%/fingerprints.h \
+	%D%/history/job_change.c %D%/history/job_change.h \
+	%D%/history/process.h \
 	%D%/job.c %D%/job.h \
 	%D%/llm_shape.c %D%/llm_shape.h \
 	%D%/measurement.c %D%/measurement.h \

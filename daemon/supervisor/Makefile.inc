@@ -24,6 +24,11 @@ libsupervisor_a_SOURCES += \
 	%D%/log_reader.c %D%/log_reader.h \
 	%D%/log_writer.c %D%/log_writer.h \
 	%D%/loop.c %D%/loop.h \
+	%D%/notify/body.c %D%/notify/body.h \
+	%D%/notify/delivery.c %D%/notify/delivery.h \
+	%D%/notify/notices.c %D%/notify/notices.h \
+	%D%/notify/notifier.c %D%/notify/notifier.h \
+	%D%/notify/saver.c %D%/notify/saver.h \
 	%D%/once/daemon_holds.c %D%/once/daemon_holds.h \
 	%D%/once/once.c %D%/once/once.h \
 	%D%/once/output.c %D%/once/output.h \

@@ -9,6 +9,7 @@ libcommon_a_SOURCES += \
 	%D%/library_search.c %D%/library_search.h \
 	%D%/numa.c %D%/numa.h \
 	%D%/place.c %D%/place.h \
+	%D%/process.c %D%/process.h \
 	%D%/rdma_ports.c %D%/rdma_ports.h \
 	%D%/topology.c %D%/topology.h \
 	%D%/vendor_library.c %D%/vendor_library.h \

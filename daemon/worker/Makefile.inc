@@ -104,6 +104,7 @@ libworker_a_SOURCES += \
 	%D%/telemetry/member.h \
 	%D%/telemetry/nvml.h \
 	%D%/telemetry/nvml/abi.h \
+	%D%/telemetry/nvml/activity.c \
 	%D%/telemetry/nvml/library.c %D%/telemetry/nvml/library.h \
 	%D%/telemetry/nvml/links.c \
 	%D%/telemetry/nvml/list.c \
