@@ -66,4 +66,3 @@ include build-aux/package.inc
 include tests/Makefile.inc
 include tests/fuzz/Makefile.inc
 include build-aux/kit/Makefile.inc
-include fleet.inc

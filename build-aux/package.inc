@@ -83,3 +83,17 @@ EXTRA_DIST += systemd/gpuwatchd.service.in systemd/gpuwatchd-nvidia.service.in \
 	rpm/gpuwatchd.spec debian/changelog debian/control debian/gpuwatchd.postrm debian/gpuwatchd.prerm \
 	debian/rules debian/source/format tests/pytest.ini
 CLEANFILES += $(SERVICES) $(MAN_PAGES)
+
+# Debian's rpm lacks the macros of systemd-rpm-macros, and knows none of the installed packages. So
+# the units are installed but not enabled, and the dependencies go unchecked.
+RPM_STAND_INS = --nodeps -D '_unitdir /usr/lib/systemd/system' -D '_sysusersdir /usr/lib/sysusers.d' \
+	-D 'systemd_post() %nil' -D 'systemd_preun() %nil' -D 'systemd_postun_with_restart() %nil'
+
+check-rpm: dist-gzip
+	rm -rf rpmbuild
+	env -u MAKEFLAGS -u MAKELEVEL rpmbuild -tb -D '_topdir $(abs_builddir)/rpmbuild' $(RPM_STAND_INS) \
+		$(RPMBUILD_FLAGS) $(distdir).tar.gz >rpmbuild.log 2>&1 || { tail -n 40 rpmbuild.log; exit 1; }
+	$(srcdir)/tests/stack/install-rpm rpmbuild/RPMS/*/$(distdir)-*.rpm
+	rm -rf rpmbuild rpmbuild.log
+
+.PHONY: check-rpm

@@ -169,7 +169,7 @@ fault-table: $(UNDER_TEST)
 	$(RUN_SCRIPT) $(srcdir)/tests/support/fault_table.py
 	$(RUN_SCRIPT) $(srcdir)/tests/support/instruction_faults.py
 
-BENCHES = check serving store jobs preflight between_jobs launch bandwidth transfer attention llm storage cluster suite release
+BENCHES = check serving store jobs preflight between_jobs launch bandwidth transfer attention llm storage cluster fleet suite release
 
 if HAVE_BLAS
 bench: $(UNDER_TEST) gpu-kit tests/bench/bare_http tests/bench/bench_pairing tests/bench/bench_gemm tests/bench/native_stream

@@ -2,6 +2,7 @@
 
 libctl_a_SOURCES += \
 	%D%/client/client.c %D%/client/client.h \
+	%D%/client/host_list.c %D%/client/host_list.h \
 	%D%/client/web.c %D%/client/web.h \
 	%D%/command/actions.c \
 	%D%/command/check.c \
@@ -26,6 +27,21 @@ libctl_a_SOURCES += \
 	%D%/common/selection.c %D%/common/selection.h \
 	%D%/common/visible_devices.c %D%/common/visible_devices.h \
 	%D%/common/when.c %D%/common/when.h \
+	%D%/compare/compare.c \
+	%D%/compare/comparison.c %D%/compare/comparison.h \
+	%D%/compare/data.c %D%/compare/data.h \
+	%D%/compare/differences.c %D%/compare/differences.h \
+	%D%/compare/floors.c %D%/compare/floors.h \
+	%D%/compare/gaps.c %D%/compare/gaps.h \
+	%D%/compare/outliers.c %D%/compare/outliers.h \
+	%D%/compare/own_verdict.c %D%/compare/own_verdict.h \
+	%D%/compare/plot.c %D%/compare/plot.h \
+	%D%/compare/report_file.c %D%/compare/report_file.h \
+	%D%/compare/samples.c %D%/compare/samples.h \
+	%D%/compare/skim.c %D%/compare/skim.h \
+	%D%/compare/slots.c %D%/compare/slots.h \
+	%D%/compare/spread.c %D%/compare/spread.h \
+	%D%/compare/summary.c %D%/compare/summary.h \
 	%D%/doctor/checks.c %D%/doctor/checks.h \
 	%D%/doctor/doctor.c \
 	%D%/doctor/fabric.c %D%/doctor/fabric.h \
@@ -35,6 +51,8 @@ libctl_a_SOURCES += \
 	%D%/enforce/drain_on.c %D%/enforce/drain_on.h \
 	%D%/enforce/enforce.c %D%/enforce/enforce.h \
 	%D%/enforce/health.c %D%/enforce/health.h \
+	%D%/fleet/fleet.c \
+	%D%/fleet/poll.c %D%/fleet/poll.h \
 	%D%/kubernetes/api.c %D%/kubernetes/api.h \
 	%D%/kubernetes/node.c %D%/kubernetes/node.h \
 	%D%/kubernetes/pods.c %D%/kubernetes/pods.h \
