@@ -62,6 +62,27 @@ static bool parse_key(const char *text, size_t length, ConditionKey *ret, Error 
                 strbuf_text(&names));
 }
 
+/* A misspelled word would switch the floor off in silence. Engines and inputs are left open. */
+static bool check_word(const Condition *condition, Error *error)
+{
+    static const char *const words[N_CONDITION_KEYS] = {
+        [CONDITION_BACKEND] = "opencl, cuda, nccl, rccl",
+        [CONDITION_FORMAT] = "fp64, fp32, tf32, fp16, bf16, int8, fp8, fp8_ocp, fp8_fnuz",
+        [CONDITION_LIBRARY] = "cuBLASLt, hipBLASLt, CLBlast",
+        [CONDITION_LOAD] = "mixed, fp32, matrix, pulse",
+        [CONDITION_PATH] = "direct, host",
+    };
+    if (!words[condition->key])
+        return true;
+    AUTO_TEXT_LIST TextList choices = {0};
+    text_list_split(&choices, words[condition->key], ",");
+    for (size_t i = 0; i < choices.count; i++)
+        if (strcasecmp(choices.items[i], condition->text) == 0)
+            return true;
+    return FAIL(error, "there is no %s \"%s\"; use one of %s", condition_key_names[condition->key],
+                condition->text, words[condition->key]);
+}
+
 static bool parse_condition(char **rest, Condition *condition, Error *error)
 {
     *rest += strspn(*rest, BLANKS);
@@ -77,7 +98,7 @@ static bool parse_condition(char **rest, Condition *condition, Error *error)
         TEXT_COPY(condition->text, word);
         if (*word && strlen(word) < sizeof condition->text && !strpbrk(word, "=\"',") &&
             (!is_number || parse_size(word, &condition->at_least)))
-            return true;
+            return check_word(condition, error);
     }
     return FAIL(error, "write the condition as %s %s %s", condition_key_names[condition->key], sign,
                 is_number ? "NUMBER, such as 8 or 8GiB" : "WORD, with no quotes");

@@ -19,8 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         DeviceFacts facts = {0};
         TEXT_COPY(facts.name, minimums.headings.items[each->section]);
         REQUIRE(minimums_have_section_for(&minimums, &facts));
-        const MinimumMatch match =
-            minimums_find(&minimums, each->probe, each->rate, &(Result){0}, &facts);
+        const MinimumMatch match = minimums_find(&minimums, each->probe, each->rate, NULL, &facts);
         REQUIRE(!match.minimum || match.minimum->value > 0);
     }
     minimums_clear(&minimums);

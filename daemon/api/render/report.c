@@ -202,7 +202,7 @@ json_t *report_to_json(const Acceptance *acceptance, json_t *host, Instant now)
     json_put_shared(json, "settings", node->policy->as_written);
     json_put(json, "rates", rates_to_json(acceptance));
     json_put(json, "devices", devices);
-    if (node->ports.count)
+    if (node->ports.is_read)
         json_put(json, "ports", document_ports(node, now));
     json_put(json, "probes", results_to_json(acceptance, node->self, now));
     return json;

@@ -48,15 +48,18 @@ static bool check_floors(Acceptance *acceptance, Judged *judged, const AskedProb
     bool missed = false;
     for (size_t rate = 0; spec->rates[rate].name; rate++) {
         char message[MESSAGE_SIZE];
-        const double floor =
-            minimum_find(node, asked->owner, asked->probe, rate, asked->result).value;
+        const Floor floor = minimum_find(node, asked->owner, asked->probe, rate, asked->result);
         if (minimum_is_missed(node, asked->owner, asked->probe, rate, &measured, message)) {
             add_remark(&acceptance->findings, judged, reason_table[REASON_BELOW_MINIMUM].code,
                        DECISION_NO_GO, message);
             missed = true;
-        } else if (floor > 0 && measured.rates[rate].speed <= 0) {
-            TEXT_FORMAT(message, "%s: it has a floor of %.10g, and was not measured",
-                        spec->rates[rate].name, floor);
+        } else if (floor.value > 0 &&
+                   (measured.rates[rate].speed <= 0 || floor.is_for_larger_size)) {
+            TEXT_FORMAT(message, "%s: it has a floor of %.10g, and was %s", spec->rates[rate].name,
+                        floor.value,
+                        measured.rates[rate].speed > 0
+                            ? "measured at a smaller size than that is for"
+                            : "not measured");
             add_gap(acceptance, judged, spec->name, message);
         }
     }
@@ -143,6 +146,46 @@ static void list_findings(Acceptance *acceptance, Judged *judged)
         check_run(acceptance, judged, missed_floor);
 }
 
+static void add_gap_of_no_probe(Acceptance *acceptance, Judged *judged, const char *part,
+                                const char *why)
+{
+    AUTO_FREE char *message = xasprintf("%s: %s", part, why);
+    add_gap(acceptance, judged, "", message);
+}
+
+static void list_gaps_of_device(Acceptance *acceptance, Judged *judged, bool has_rates)
+{
+    const Minimums *minimums = &acceptance->node->policy->minimums;
+    const Device *device = device_of(judged->owner);
+    if (facts_are_of_instance(&device->facts))
+        return;
+    if (has_rates && minimums->count && !minimums_have_section_for(minimums, &device->facts)) {
+        AUTO_FREE char *why =
+            xasprintf("no section of health.minimums matches \"%s\"", device->facts.name);
+        add_gap_of_no_probe(acceptance, judged, "its floors", why);
+    }
+    /* Where the bus is hidden, as under WSL2 and gVisor, a user can do nothing about them. */
+    if (device->on_bus && *device->sensing.latest.trouble)
+        add_gap_of_no_probe(acceptance, judged, "its sensors and error counters",
+                            device->sensing.latest.trouble);
+}
+
+static void list_gaps_of_node(Acceptance *acceptance, Judged *judged)
+{
+    const Node *node = acceptance->node;
+    bool has_gpu = false;
+    for (size_t i = 0; i < node->n_listed; i++) {
+        const Device *device = node->devices[i];
+        has_gpu |= device->facts.type != DEVICE_CPU;
+        if (acceptance->is_of_whole_node && reason_worst(&device->base) == REASON_MIG &&
+            !node_has_instances(node, device))
+            add_gap_of_no_probe(acceptance, judged, device->base.id,
+                                "it is in MIG mode, with no instance to test");
+    }
+    if (has_gpu && node->kernel_log.source.state == SOURCE_DOWN)
+        add_gap_of_no_probe(acceptance, judged, "the kernel log", node->kernel_log.source.message);
+}
+
 static void list_gaps(Acceptance *acceptance, Judged *judged)
 {
     const Node *node = acceptance->node;
@@ -163,18 +206,10 @@ static void list_gaps(Acceptance *acceptance, Judged *judged)
             add_gap(acceptance, judged, node_probe_name(node, asked->probe), gaps.items[i]);
     }
 
-    const Device *device = device_of(judged->owner);
-    if (device && n_timed && node->policy->minimums.count &&
-        !facts_are_of_instance(&device->facts) &&
-        !minimums_have_section_for(&node->policy->minimums, &device->facts)) {
-        AUTO_FREE char *message = xasprintf(
-            "its floors: no section of health.minimums matches \"%s\"", device->facts.name);
-        add_gap(acceptance, judged, "", message);
-    }
-    if (!device && acceptance->is_strict && node->kernel_log.source.state == SOURCE_DOWN) {
-        AUTO_FREE char *message = xasprintf("the kernel log: %s", node->kernel_log.source.message);
-        add_gap(acceptance, judged, "", message);
-    }
+    if (device_of(judged->owner))
+        list_gaps_of_device(acceptance, judged, n_timed > 0);
+    else
+        list_gaps_of_node(acceptance, judged);
 }
 
 static void add_asked(Acceptance *acceptance, AskedProbe asked)
@@ -211,7 +246,8 @@ void acceptance_raise_once(const Node *node, Instant now)
 
 Acceptance acceptance_of_once(const Node *node)
 {
-    Acceptance acceptance = {node, &node->policy->choice, .is_strict = node->policy->is_strict};
+    Acceptance acceptance = {node, &node->policy->choice, .is_strict = node->policy->is_strict,
+                             .is_of_whole_node = true};
     for (size_t i = 0; i <= node->n_listed; i++) {
         const Component *owner = node_component(node, i);
         if (device_of(owner) && !device_is_monitored(device_of(owner)))
@@ -229,7 +265,8 @@ Acceptance acceptance_of_once(const Node *node)
 
 Acceptance acceptance_of_run(const Node *node, const RunRequest *run)
 {
-    Acceptance acceptance = {node, &run->probes, run->is_strict, .decision = run->decision};
+    Acceptance acceptance = {node, &run->probes, run->is_strict, run->devices.whole_node,
+                             .decision = run->decision};
     for (size_t i = 0; i <= node->n_listed; i++) {
         const Component *owner = node_component(node, i);
         const size_t n_before = acceptance.n_asked;

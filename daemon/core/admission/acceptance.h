@@ -35,6 +35,7 @@ typedef struct Acceptance {
     const Node *node;
     const ProbeChoice *choice;
     bool is_strict;
+    bool is_of_whole_node; /* less what the settings leave out */
     Decision decision;
     Judged *judged; /* the devices that it speaks of, and last the node itself */
     size_t n_judged;

@@ -174,14 +174,6 @@ static Candidate assess(const Node *node, Device *device, const Preflight *prefl
     return candidate;
 }
 
-static bool has_instances(const Node *node, const Device *card)
-{
-    for (size_t i = 0; card->facts.mig && i < node->n_listed; i++)
-        if (node_find_card(node, node->devices[i]) == card)
-            return true;
-    return false;
-}
-
 /* A card's instances stand for it, and show its faults. */
 static bool is_asked_about(const Node *node, const Device *device, const TextList *selectors)
 {
@@ -190,7 +182,7 @@ static bool is_asked_about(const Node *node, const Device *device, const TextLis
         asked |= selector_is_all(selectors->items[i])
                      ? device_is_monitored(device)
                      : selectors_name(node, &(TextList){&selectors->items[i], 1}, device) &&
-                           !has_instances(node, device);
+                           !node_has_instances(node, device);
     return asked;
 }
 

@@ -16,13 +16,39 @@ static double min_gflops_for(const Node *node, ProbeId probe, size_t rate)
     return probe_has(probe, PROBE_RATES_DEVICE) && rate == 0 ? node->policy->min_gflops : 0;
 }
 
+/* A slow device picks a smaller product or model by itself. Sizes in bytes do not go by speed. */
+static bool chooses_size_by_speed(const Node *node, ProbeId probe)
+{
+    bool has_size = false;
+    for (const OptionSpec *option = probe_spec(probe)->options; option->key; option++) {
+        if (!text_equal(option->key, "size") && option->type != OPTION_SHAPES)
+            continue;
+        const json_t *set = json_object_get(node->policy->probes[probe].options, option->key);
+        if (option->type == OPTION_BYTES || (set && !json_is_null(set)))
+            return false;
+        has_size = true;
+    }
+    return has_size;
+}
+
 Floor minimum_find(const Node *node, const Component *owner, ProbeId probe, size_t rate,
                    const Result *result)
 {
-    const MinimumMatch match =
-        minimums_find(&node->policy->minimums, probe, rate, result, minimum_model_of(node, owner));
-    return (Floor){MAX(match.applies ? match.minimum->value : 0, min_gflops_for(node, probe, rate)),
-                   match};
+    const Minimums *minimums = &node->policy->minimums;
+    const DeviceFacts *model = minimum_model_of(node, owner);
+    AUTO_JSON json_t *known = minimums_conditions_of(probe, rate, result, model);
+    Floor floor = {.match = minimums_find(minimums, probe, rate, known, model)};
+    if (chooses_size_by_speed(node, probe)) {
+        json_put_u64(known, condition_key_names[CONDITION_SIZE], UINT32_MAX);
+        const MinimumMatch at_any_size = minimums_find(minimums, probe, rate, known, model);
+        floor.is_for_larger_size =
+            at_any_size.applies &&
+            (at_any_size.minimum != floor.match.minimum || !floor.match.applies);
+        floor.match = at_any_size;
+    }
+    floor.value = MAX(floor.match.applies ? floor.match.minimum->value : 0,
+                      min_gflops_for(node, probe, rate));
+    return floor;
 }
 
 bool minimum_is_missed(const Node *node, const Component *owner, ProbeId probe, size_t rate,

@@ -5,8 +5,9 @@
 #include "core/state/node.h"
 
 typedef struct Floor {
-    double value;       /* 0 if none applies */
-    MinimumMatch match; /* of health.minimums, even where its conditions were not met */
+    double value;            /* 0 if none applies */
+    MinimumMatch match;      /* of health.minimums, even where its conditions were not met */
+    bool is_for_larger_size; /* than the device chose, which does not excuse it */
 } Floor;
 
 /* The device whose name selects the owner's floors: for the node, its first. May be NULL. */

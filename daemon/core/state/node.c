@@ -91,6 +91,14 @@ Device *node_find_card(const Node *node, const Device *instance)
     return NULL;
 }
 
+bool node_has_instances(const Node *node, const Device *card)
+{
+    for (size_t i = 0; card->facts.mig && i < node->n_listed; i++)
+        if (node_find_card(node, node->devices[i]) == card)
+            return true;
+    return false;
+}
+
 Component *node_component(const Node *node, size_t i)
 {
     return i < node->n_listed ? &node->devices[i]->base : node->self;

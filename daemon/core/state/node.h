@@ -153,6 +153,7 @@ const Device *node_find_unlisted(const Node *node, const char *id);
 
 /* The card of a MIG instance, and NULL for any other device. */
 Device *node_find_card(const Node *node, const Device *instance);
+bool node_has_instances(const Node *node, const Device *card);
 
 /* The listed devices, and then, at `n_listed`, the node itself. */
 Component *node_component(const Node *node, size_t i);

@@ -152,9 +152,15 @@ size_t comparison_count(const Comparison *comparison, Verdict verdict)
 
 char *comparison_hosts(const Comparison *comparison, Verdict verdict)
 {
+    /* A host may have a file that cannot be read beside one that can. */
+    AUTO_JSON json_t *has_worse = json_object();
+    EACH_REPORT (report, comparison)
+        if (!report->is_repeat && report_verdict(report) > verdict)
+            json_put_bool(has_worse, report->host, true);
     AUTO_TEXT_LIST TextList hosts = {0};
     EACH_REPORT (report, comparison)
-        if (*report->host && !report->is_repeat && report_verdict(report) == verdict)
+        if (*report->host && !report->is_repeat && report_verdict(report) == verdict &&
+            !json_get_bool(has_worse, report->host))
             text_list_add(&hosts, report->host);
     return host_list_fold(&hosts, FOLD_FOR_SLURM);
 }

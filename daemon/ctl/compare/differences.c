@@ -42,7 +42,9 @@ static json_t *count_up(const json_t *array)
 static json_t *count_links(const json_t *device)
 {
     const json_t *links = json_object_get(device, "links");
-    return json_array_size(links) ? count_up(links) : NULL;
+    const bool has_sensors =
+        json_is_number(json_object_get(json_get_object(device, "telemetry"), "power_limit_watts"));
+    return json_array_size(links) || (links && has_sensors) ? count_up(links) : NULL;
 }
 
 static json_t *count_ports(const json_t *report)
@@ -189,12 +191,13 @@ static void judge_node(Comparison *comparison, Report *report, size_t fact, cons
                        const char *usual, size_t having, size_t total)
 {
     const Owner *device = find_odd_device(report, fact, value, usual);
-    const bool rejects = facts[fact].flags & LESS_REJECTS && number_of(value) < number_of(usual) &&
-                         (double)having >= CLEAR_MAJORITY * (double)total;
-    report_add_finding(comparison, report, device, rejects ? VERDICT_REJECT : VERDICT_ACCEPT,
-                       facts[fact].code, "its %s is %s, but %s on %zu of the %zu nodes",
-                       facts[fact].name, device ? device->facts[fact] : value, usual, having,
-                       total);
+    const bool has_less = facts[fact].flags & LESS_REJECTS && number_of(value) < number_of(usual);
+    const Verdict verdict = !has_less                                          ? VERDICT_ACCEPT
+                            : (double)having >= CLEAR_MAJORITY * (double)total ? VERDICT_REJECT
+                                                                               : VERDICT_INCOMPLETE;
+    report_add_finding(comparison, report, device, verdict, facts[fact].code,
+                       "its %s is %s, but %s on %zu of the %zu nodes", facts[fact].name,
+                       device ? device->facts[fact] : value, usual, having, total);
 }
 
 static json_t *describe_value(const char *value, const json_t *hosts)

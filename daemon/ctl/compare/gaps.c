@@ -136,6 +136,18 @@ static bool has_rates(const Report *report)
     return false;
 }
 
+/* A card in MIG mode is tested through its instances. */
+static void add_unprobed_cards(Comparison *comparison, Report *report)
+{
+    EACH_OWNER (owner, report)
+        if (owner->is_instance)
+            return;
+    EACH_OWNER (owner, report)
+        if (owner->is_unmonitored)
+            report_add_finding(comparison, report, owner, VERDICT_INCOMPLETE, "not_measured",
+                               "it was not probed; is it in MIG mode?");
+}
+
 void gaps_find(Comparison *comparison)
 {
     AUTO_FREE Gaps *gaps = xcalloc(comparison->n_reports + 1, sizeof *gaps);
@@ -147,6 +159,7 @@ void gaps_find(Comparison *comparison)
         /* A GPU that failed has no rates, and saying so again helps nobody. */
         if (!report->is_compared || report_verdict(report) == VERDICT_REJECT)
             continue;
+        add_unprobed_cards(comparison, report);
         if (has_rates(report))
             add_gaps(comparison, &gaps[i]);
         else

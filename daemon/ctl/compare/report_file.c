@@ -137,6 +137,9 @@ static void read_report(Comparison *comparison, Report *report, json_t *json)
     const json_t *devices = json_object_get(json, "devices");
     report->is_compared = true;
     report->host = comparison_intern(comparison, report_node_name(json));
+    /* The first release's reports have only their results' times. */
+    parse_time(json_get_text(json_get_object(json, "acceptance"), "finished_at"),
+               &report->finished_usec);
     read_owners(comparison, report, devices);
     for (size_t i = 0; i < report->n_owners; i++) {
         json_t *document = i ? json_array_get(devices, i - 1) : json;

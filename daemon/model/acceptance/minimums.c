@@ -106,23 +106,27 @@ static size_t specificity(const char *heading)
     return text_equal(heading, MINIMUMS_ANY_MODEL) ? 0 : strlen(heading);
 }
 
-MinimumMatch minimums_find(const Minimums *minimums, ProbeId probe, size_t rate,
-                           const Result *result, const DeviceFacts *facts)
+static bool outranks(const Minimums *minimums, MinimumMatch a, MinimumMatch b)
 {
-    AUTO_JSON json_t *known = minimums_conditions_of(probe, rate, result, facts);
+    if (!b.minimum || a.applies != b.applies)
+        return !b.minimum || a.applies;
+    const size_t of_a = specificity(minimums->headings.items[a.minimum->section]);
+    const size_t of_b = specificity(minimums->headings.items[b.minimum->section]);
+    return of_a != of_b ? of_a > of_b : a.minimum->value > b.minimum->value;
+}
+
+MinimumMatch minimums_find(const Minimums *minimums, ProbeId probe, size_t rate,
+                           const json_t *known, const DeviceFacts *facts)
+{
     MinimumMatch best = {0};
-    size_t longest = 0;
     for (size_t i = 0; i < minimums->count; i++) {
         const Minimum *each = &minimums->items[i];
-        const char *heading = minimums->headings.items[each->section];
-        if (each->probe != probe || each->rate != rate || specificity(heading) < longest ||
-            !minimums_heading_matches(heading, facts))
+        if (each->probe != probe || each->rate != rate ||
+            !minimums_heading_matches(minimums->headings.items[each->section], facts))
             continue;
-        const bool applies = all_hold(each, known);
-        if (!best.minimum || specificity(heading) > longest ||
-            (applies && (!best.applies || each->value > best.minimum->value)))
-            best = (MinimumMatch){each, applies};
-        longest = specificity(heading);
+        const MinimumMatch match = {each, all_hold(each, known)};
+        if (outranks(minimums, match, best))
+            best = match;
     }
     return best.minimum && best.minimum->value > 0 ? best : (MinimumMatch){0};
 }

@@ -70,7 +70,7 @@ typedef struct MinimumMatch {
     bool applies;           /* the run met its conditions */
 } MinimumMatch;
 
-/* Of the matching sections that name the rate, the one with the longest heading decides. Of its
- * floors, the highest one whose conditions hold applies. */
+/* `known` is from minimums_conditions_of(). Of the floors whose conditions hold, those under the
+ * longest matching heading decide, and of these the highest. */
 MinimumMatch minimums_find(const Minimums *minimums, ProbeId probe, size_t rate,
-                           const Result *result, const DeviceFacts *facts);
+                           const json_t *known, const DeviceFacts *facts);

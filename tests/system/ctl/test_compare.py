@@ -127,6 +127,31 @@ def test_only_like_runs_on_one_model_are_compared_and_the_odd_node_is_named(tmp_
     assert "with library CLBlast" in said["n9"][1]
 
 
+def test_hardware_that_is_wholly_missing_or_missing_on_many_nodes_is_not_accepted(tmp_path):
+    reports = even(10, rates=ONE_RATE)
+    for n, each in enumerate(reports, 1):
+        each["ports"] = [] if n == 1 else [{"state": "up"}]
+        for device in each["devices"]:
+            device["links"] = [{"state": "up"}]
+        each["devices"][0]["telemetry"]["pcie_lanes"] = 8 if n > 6 else 16
+    reports[1]["devices"][3]["links"] = []
+    reports[2]["devices"][3].update(status="unmonitored", probes={})
+    assert found(compare(save(tmp_path, reports), code=1)) == {
+        "n1": "reject odd_port_count", "n2": "reject odd_link_count", "n3": "incomplete not_measured",
+        **{f"n{n}": "incomplete odd_link_width" for n in range(7, 11)}}
+
+
+def test_a_host_is_not_accepted_on_an_older_report_or_beside_an_unreadable_one(tmp_path):
+    save(tmp_path, even(8, rates=ONE_RATE))
+    later = report("n1", gpus=0)
+    later["acceptance"] = {"verdict": "no_go", "finished_at": "2026-03-03T00:00:00Z"}
+    (tmp_path / "later.json").write_text(json.dumps(later))
+    (tmp_path / "n2.json").rename(tmp_path / "first.json")
+    (tmp_path / "n2.json").touch()
+    done = gpuwatchctl("compare", "--json", tmp_path, "--expect", "n[1-8]")
+    assert json.loads(done.stdout)["hosts"] == {"reject": "n1", "incomplete": "n2", "accept": "n[3-8]"}
+
+
 def test_a_slot_that_copies_slowly_in_every_node_is_compared_with_the_same_slot(tmp_path):
     def speed_of(node):
         narrow = {0: 0.25 if node == 1 else 0.5, 5: 0.5 if node == 2 else 1}

@@ -61,6 +61,27 @@ def test_a_floor_for_the_whole_node_counts_only_in_such_a_run(machine):
     assert (code, codes(report)) == (1, ["below_minimum"])
 
 
+def test_a_gpu_so_slow_that_it_picks_a_small_size_does_not_escape_its_floor(machine):
+    machine.fake(gpu(mflops=300))
+    settings = floors(machine, "[H100]\nthroughput.gflops = 36900 if size >= 4096")
+    assert machine.once("throughput", settings=settings)[0] == 0
+    code, report = machine.once("throughput", settings={**settings, "probe.throughput.size": "auto"})
+    assert (code, codes(report["devices"][0])) == (1, ["below_minimum"])
+    assert report["rates"][0]["conditions"]["size"] == 256
+
+
+def test_sensors_that_do_not_answer_and_a_card_with_no_instance_are_not_tested(machine):
+    h100s(machine, 2)
+    machine.vendor(nvml=[])
+    code, report = machine.once("correctness", "--strict")
+    assert code == 2 and "its sensors and error counters: " in report["acceptance"]["untested"][0]["message"]
+    machine.fake(gpu(0))
+    machine.vendor(nvml=[nvml(0), nvml(1, mig=1)])
+    code, report = machine.once("correctness", "--strict")
+    (gap,) = report["acceptance"]["untested"]
+    assert code == 2 and gap["message"] == f"{gpu_id(1)}: it is in MIG mode, with no instance to test"
+
+
 def test_a_bad_floors_file_is_refused_and_one_for_other_models_is_no_strict_pass(machine):
     done = machine.run("--check-config", settings=floors(machine, "[H100]\n\nthroughput.gflop = 1\n"))
     assert done.returncode == 64 and "floors.conf:3: " in done.stderr and "throughput.gflops?" in done.stderr
@@ -107,8 +128,10 @@ def test_an_xid_during_the_burn_is_no_go_and_an_older_one_only_under_strict(mach
     assert (code, [codes(device) for device in report["devices"]]) == (1, [["reset_required"]] * 2)
 
     log.path.unlink()
-    code, report = machine.once("correctness", "--strict", settings=settings)
-    assert code == 2 and "the kernel log: cannot read" in report["acceptance"]["untested"][0]["message"]
+    for flags, expected in [((), 0), (("--strict",), 2)]:
+        code, report = machine.once("correctness", *flags, settings=settings)
+        (gap,) = report["acceptance"]["untested"]
+        assert code == expected and gap["message"].startswith("the kernel log: cannot read")
 
 
 def test_a_card_at_x1_and_capped_to_200_w_is_shown_and_strict_refuses_it(machine):

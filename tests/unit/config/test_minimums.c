@@ -23,7 +23,8 @@ static double floor_of(const Minimums *minimums, const char *model, ProbeId prob
     TEXT_COPY(facts.parent, strstr(model, "MIG") ? "GPU-1" : "");
     AUTO_RESULT Result result = {.values = json_loads(values, 0, NULL)};
     ck_assert_ptr_nonnull(result.values);
-    const MinimumMatch match = minimums_find(minimums, probe, rate, &result, &facts);
+    AUTO_JSON json_t *known = minimums_conditions_of(probe, rate, &result, &facts);
+    const MinimumMatch match = minimums_find(minimums, probe, rate, known, &facts);
     return match.applies ? match.minimum->value : 0;
 }
 
@@ -65,6 +66,7 @@ static const char *const refused[][2] = {
     {"[H100]\nthroughput.gflops = 1 if size >= 1 or size >= 2", "expected \"and\""},
     {"[H100]\nthroughput.gflops = 1\n[h100]\nthroughput.gflops = 2",
      ":4: throughput.gflops is set twice"},
+    {"[H100]\nthroughput.gflops = 1 if backend = opncl", "no backend \"opncl\"; use one of opencl"},
     {"# nothing\n[H100]\n", "has no floors"},
 };
 
@@ -77,7 +79,7 @@ START_TEST(a_bad_floor_is_refused_with_its_cause)
     minimums_clear(&minimums);
 }
 
-START_TEST(the_longest_heading_that_names_a_rate_decides_it)
+START_TEST(the_longest_heading_whose_floor_applies_decides)
 {
     Minimums minimums = {0};
     Error error;
@@ -85,7 +87,8 @@ START_TEST(the_longest_heading_that_names_a_rate_decides_it)
         &minimums,
         "[H100 PCIe]\nthroughput.gflops = 20\n[*]\nthroughput.gflops = 1\n"
         "[H100]\nthroughput.gflops = 30\nburn.gflops = 25\n[H100 NVL]\nthroughput.gflops = off\n"
-        "[L4]\nthroughput.gflops = 9\n[MIG 1g]\nthroughput.gflops = 3\n",
+        "[L4]\nthroughput.gflops = 9\n[L40S]\nthroughput.gflops = 40 if backend = cuda\n"
+        "[MIG 1g]\nthroughput.gflops = 3\n",
         &error));
     static const struct {
         const char *model;
@@ -149,7 +152,7 @@ TCase *minimums_tests(void)
     TCase *tests = tcase_create("minimums");
     tcase_add_loop_test(tests, floors_as_people_save_them_read_alike, 0, ARRAY_SIZE(alike));
     tcase_add_loop_test(tests, a_bad_floor_is_refused_with_its_cause, 0, ARRAY_SIZE(refused));
-    tcase_add_test(tests, the_longest_heading_that_names_a_rate_decides_it);
+    tcase_add_test(tests, the_longest_heading_whose_floor_applies_decides);
     tcase_add_loop_test(tests, a_published_floor_applies_only_to_a_run_like_its_own, 0,
                         ARRAY_SIZE(shipped));
     return tests;
