@@ -215,7 +215,8 @@ static bool take_flag(Options *options, Pending *pending, int flag, const char *
     case '?':
         if (optopt > 0 && optopt < FLAG_CONFIG)
             return FAIL(error, "-%c is not an option; see --help", optopt);
-        return FAIL(error, "%.80s is not an option; see --help", word);
+        return FAIL(error, "%.*s is not an option; see --help", (int)MIN(strcspn(word, "="), 80),
+                    word);
     default:
         return take_once_flag(options, pending, (Flag)flag, error);
     }
@@ -284,6 +285,9 @@ static bool parse(Options *options, Pending *pending, int argc, char *argv[], Er
             return false;
     if (options->mode != MODE_DAEMON)
         return true;
+    for (int i = optind; i < argc; i++)
+        if (strstr(argv[i], "://")) /* which is not quoted, since a webhook's is a secret */
+            return FAIL(error, "a URL is no argument; did you mean --set SECTION.KEY=URL?");
     if (!pending->once && optind < argc)
         return FAIL(error, "unknown argument \"%.80s\"; did you mean --once%s%.80s?", argv[optind],
                     text_equal(argv[optind], "once") ? "" : " ",

@@ -103,6 +103,12 @@ typedef struct Entities {
     size_t count;
 } Entities;
 
+/* A paused GPU's last readings would pass for current ones. */
+static bool is_read(const Device *gpu)
+{
+    return gpu->sensing.taken.boot_usec && !gpu->paused;
+}
+
 static void add_label(TextList *labels, const char *name, const char *value)
 {
     if (!*value)
@@ -189,7 +195,7 @@ static void add_gpu(Entities *entities, const Node *node, uint32_t number, const
 }
 
 /* NVIDIA's GPUs are numbered first, so that their numbers are nvidia-smi's whatever else the node
- * has. One that is not read keeps its number, and has no series. */
+ * has. One that is not read keeps its number. */
 static Entities list_entities(const Node *node)
 {
     Entities entities = {0};
@@ -200,9 +206,7 @@ static Entities list_entities(const Node *node)
             if (!facts_have_sensors(&gpu->facts) || facts_are_of_instance(&gpu->facts) ||
                 (gpu->facts.vendor_id == PCI_VENDOR_NVIDIA) != (pass == 0))
                 continue;
-            if (gpu->sensing.taken.boot_usec)
-                add_gpu(&entities, node, number, gpu);
-            number++;
+            add_gpu(&entities, node, number++, gpu);
         }
     return entities;
 }
@@ -223,13 +227,14 @@ static const KernelCount *find_last_xid(const KernelLog *log, const char *device
     return last;
 }
 
-/* "No Xid" is known only while the kernel log is being read. */
+/* "No Xid" is known only while the kernel log is being read. An Xid stays after its GPU has left
+ * the bus, or the alert for it would end just then. */
 static void write_last_xid(Writer *writer, const Entity *entity, Instant now)
 {
     const KernelLog *log = &writer->node->kernel_log;
     const KernelCount *last = find_last_xid(log, entity->gpu->base.id, now);
     if (entity->gpu->facts.vendor_id != PCI_VENDOR_NVIDIA ||
-        (!last && log->source.state != SOURCE_UP))
+        (!last && (log->source.state != SOURCE_UP || !is_read(entity->gpu))))
         return;
     const char *code = last ? last->code : "0";
     AUTO_FREE char *message = last ? xasprintf("Xid %s", code) : xstrdup("No Error");
@@ -243,7 +248,7 @@ static void write_last_xid(Writer *writer, const Entity *entity, Instant now)
 
 static double field_value(const Field *field, const Entity *entity)
 {
-    if (entity->repeats_card && (field->flags & ADDS_UP))
+    if (!is_read(entity->gpu) || (entity->repeats_card && (field->flags & ADDS_UP)))
         return NAN;
     const Device *owner =
         entity->instance && (field->flags & OF_INSTANCE) ? entity->instance : entity->gpu;

@@ -191,13 +191,13 @@ json_t *notices_to_record(const Notices *notices)
     for (size_t i = 0; i < notices->count; i++) {
         const Notice *notice = &notices->items[i];
         const ReasonInfo *reason = &reason_table[notice->code];
-        if (notice->told_wall_usec)
-            json_array_append_new(
-                record, json_pack("{s:s, s:s, s:s, s:s, s:s, s:I, s:I}", "device", notice->device,
-                                  "code", reason->code, "status", status_names[reason->status],
-                                  "subject", notice->subject, "message", notice->message,
-                                  "since_usec", (json_int_t)notice->since_wall_usec, "told_usec",
-                                  (json_int_t)notice->told_wall_usec));
+        json_array_append_new(record, json_pack("{s:s, s:s, s:s, s:s, s:s, s:s, s:I, s:I}",
+                                                "device", notice->device, "code", reason->code,
+                                                "status", status_names[reason->status], "subject",
+                                                notice->subject, "message", notice->message,
+                                                "suspect_jobs", notice->suspect_jobs, "since_usec",
+                                                (json_int_t)notice->since_wall_usec, "told_usec",
+                                                (json_int_t)notice->told_wall_usec));
     }
     return record;
 }
@@ -218,11 +218,13 @@ Notices notices_from_record(const json_t *record, Instant now)
     JSON_EACH (item, record) {
         const ReasonCode code =
             find_code(json_get_text(item, "code"), json_get_text(item, "status"));
-        if (code == N_REASONS || !json_get_u64(item, "told_usec"))
+        if (code == N_REASONS)
             continue;
         Notice *notice = add(&notices, json_get_text(item, "device"), code);
         TEXT_COPY(notice->subject, json_get_text(item, "subject"));
         TEXT_COPY(notice->message, json_get_text(item, "message"));
+        TEXT_COPY(notice->suspect_jobs, json_get_text(item, "suspect_jobs"));
+        notice->action = reason_action(code, *notice->device != '\0');
         notice->since_wall_usec = json_get_u64(item, "since_usec");
         notice->told_wall_usec = json_get_u64(item, "told_usec");
         notice->gone_usec = now.boot_usec;

@@ -58,7 +58,7 @@ bool notices_take(Notices *notices, const Receiver *receiver, Instant now, Outgo
 /* Returns whether that message is over with, because it was delivered or is now given up. */
 bool notices_conclude(Notices *notices, const Outgoing *outgoing, bool delivered, Instant now);
 
-/* Those that the receiver has been told of, as an array, to be kept across a restart. */
+/* An array of them, told or still owed, to be kept across a restart. */
 json_t *notices_to_record(const Notices *notices);
 Notices notices_from_record(const json_t *record, Instant now);
 

@@ -76,7 +76,7 @@ static void on_delivery_ended(const DeliveryResult *result, void *context)
     const bool is_over =
         notices_conclude(&outbox->notices, &outbox->outgoing, result->delivered, clock_now());
     log_attempt(outbox, result, is_over);
-    if (is_over)
+    if (is_over || !outbox->outgoing.notice.failures) /* what is owed must outlast a restart too */
         save(outbox->notifier);
     if (result->delivered)
         *outbox->error = '\0';

@@ -69,6 +69,9 @@ def test_an_h100_has_every_default_series_and_follows_its_xids_and_jobs(machine)
     assert scrape(daemon)["DEV_GPU_TEMP"][1][0] == identity
     assert daemon.control("DELETE", "/v1/holds/slurm-4711").status == 200
     daemon.wait(lambda: not values(scrape(daemon), hpc_job="4711"), "the job's end")
+    assert daemon.control("PUT", "/v1/pause?devices=1&reason=work").status == 200
+    daemon.wait(lambda: values(scrape(daemon), gpu="1") == {"DEV_XID_ERRORS": 13}, "the Xid alone")
+    assert daemon.control("DELETE", "/v1/pause").status == 200
     daemon.stop()
 
     daemon = machine.start({**OFTEN, "telemetry.profiling": "off", "paths.kmsg": "off"})

@@ -2,6 +2,7 @@
 
 import json
 import queue
+import re
 import socket
 import ssl
 import threading
@@ -94,7 +95,7 @@ def test_a_fault_is_told_once_across_a_kill_and_so_are_its_end_and_a_drill(machi
         "host": "gpu017", "device": gpu_id(1), "status": "unhealthy", "code": "reboot_required",
         "message": reason["message"], "action": "reboot", "since": reason["since"], "reminder": False}
     record = machine.state / "notified.json"
-    daemon.wait(lambda: record.exists() and record.read_text().count("told_usec") == 2, "the record")
+    daemon.wait(lambda: len(re.findall(r'"told_usec": [1-9]', read(record))) == 2, "the record")
     assert json.loads((machine.folder / "input").read_text()) == told
 
     daemon.kill()
@@ -176,3 +177,9 @@ def test_bad_receivers_delay_no_other_show_in_doctor_and_give_away_no_secret(mac
         assert json.loads(read(machine.folder / "mended"))["code"] == "drill"
         daemon.stop()
         wait_until(lambda: not is_alive(stuck), "the last delivery to be ended")
+
+
+def test_a_mistyped_command_line_does_not_print_the_url(machine):
+    for words in (["--set", "notify.c.url", "https://h.example/SECRET"], ["--notify.c.url=https://h/SECRET"]):
+        done = machine.run(*words)
+        assert done.returncode == 64 and "SECRET" not in done.stderr

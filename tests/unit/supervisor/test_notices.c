@@ -134,6 +134,7 @@ START_TEST(a_receiver_that_comes_back_hears_even_of_what_has_ended)
     raise_on(gpu(1), REASON_MISSING);
     EXPECT(USEC_PER_HOUR, "");
     reason_drop(gpu(0), REASON_HUNG);
+    restart();
     EXPECT(USEC_PER_HOUR, "");
     is_down = false;
     const char *messages = pass(NOTICE_MAX_RETRY_USEC);
