@@ -229,8 +229,24 @@ static bool read_records(Database *database, json_t *records, Error *error)
            (database->corrupt || database->needs_check || database_check_pages(database, error));
 }
 
+/* Before SQLite 3.38 they are an option of its build, and the library may not be the one that we
+ * were built with. */
+static bool check_json_functions(Error *error)
+{
+    sqlite3 *handle = NULL;
+    const bool ok = sqlite3_open(":memory:", &handle) == SQLITE_OK &&
+                    sqlite3_exec(handle, "SELECT json_valid('1')", NULL, NULL, NULL) == SQLITE_OK;
+    sqlite3_close(handle);
+    return ok ||
+           FAIL(error,
+                "SQLite %s was built without its JSON functions; install a build that has them",
+                sqlite3_libversion());
+}
+
 bool database_load(Database *database, json_t *records, Error *error)
 {
+    if (!check_json_functions(error))
+        return false;
     const int r = lock_folder(database, error);
     database->inode = current_inode(database);
     if (r == -EWOULDBLOCK || !database->inode) /* the first write reports a missing folder */

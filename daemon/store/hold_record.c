@@ -15,6 +15,8 @@ void holds_to_records(const Node *node, json_t *records)
         json_put_u64(json, "since_usec", hold->since_wall_usec);
         json_put_u64(json, "ttl_usec", hold->ttl_usec);
         json_put_u64(json, "expires_usec", hold->expires_usec);
+        if (hold->is_no_job)
+            json_put_bool(json, "is_no_job", true);
         AUTO_FREE char *key = *hold->name ? xasprintf(HOLD_PREFIX "%s", hold->name)
                                           : xasprintf(PAUSE_PREFIX "%zu", pauses++);
         json_put(records, key, json);
@@ -26,7 +28,8 @@ static void restore_hold(Node *node, const json_t *json, Instant now)
     const json_t *devices = json_object_get(json, "devices");
     Hold hold = {.devices = {!json_is_array(devices), json_to_texts(devices)},
                  .since_wall_usec = json_get_u64(json, "since_usec"),
-                 .ttl_usec = json_get_u64(json, "ttl_usec")};
+                 .ttl_usec = json_get_u64(json, "ttl_usec"),
+                 .is_no_job = json_get_bool(json, "is_no_job")};
     TEXT_COPY(hold.name, json_get_text(json, "name"));
     TEXT_COPY(hold.reason, json_get_text(json, "reason"));
     /* Without a boot id we cannot tell that the clock has started again. */

@@ -11,21 +11,23 @@ static const char *const use_state_names[N_USE_STATES] = {"running", "awaits_pas
 /* A node may have thousands, and an array takes much less memory than an object. */
 static json_t *use_to_record(const DeviceUse *use)
 {
-    return json_pack("[s, s, b, I, s]", use->device, use_state_names[use->state], use->had_passed,
-                     (json_int_t)use->pid, use->container_id);
+    return json_pack("[s, s, b, I, s, s]", use->device, use_state_names[use->state],
+                     use->had_passed, (json_int_t)use->pid, use->container_id, use->card);
 }
 
 static void restore_use(Workload *workload, json_t *json)
 {
-    const char *device, *state, *container_id;
+    const char *device, *state, *container_id, *card;
     int had_passed;
     json_int_t pid;
-    if (json_unpack(json, "[s, s, b, I, s]", &device, &state, &had_passed, &pid, &container_id) < 0)
+    if (json_unpack(json, "[s, s, b, I, s, s]", &device, &state, &had_passed, &pid, &container_id,
+                    &card) < 0)
         return;
     DeviceUse use = {.had_passed = had_passed,
                      .state = (UseState)MAX(NAME_LOOKUP(use_state_names, state), 0),
                      .pid = (uint32_t)pid};
     TEXT_COPY(use.device, device);
+    TEXT_COPY(use.card, card);
     TEXT_COPY(use.container_id, container_id);
     workload->uses = xreallocarray(workload->uses, workload->n_uses + 1, sizeof use);
     workload->uses[workload->n_uses++] = use;

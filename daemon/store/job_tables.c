@@ -30,10 +30,15 @@ const char *const job_change_sql[N_JOB_CHANGE_KINDS] = {
         "DELETE FROM" COVERED_BY_PASS,
 
     [CHANGE_BY_FAULT] =
-        "UPDATE jobs SET verdict = 'suspect', keep = " KEEP_SUSPECT ","
+        "UPDATE jobs SET verdict = 'suspect', "
+        " keep = CASE keep WHEN " KEEP_FORESEEN " THEN keep ELSE " KEEP_SUSPECT " END,"
         EDIT_BODY("json_set(body, '$.verdict', 'suspect', '$.faults[#]', json(:body))")
         " WHERE id IN (" AWAITING ");"
         "DELETE FROM awaited_passes WHERE device = :key",
+
+    [CHANGE_BY_LOST_INSTANCE] =
+        "UPDATE jobs SET may_pass = 0 WHERE id IN (" AWAITING ");"
+        "UPDATE OR REPLACE awaited_passes SET device = " FIELD("card") " WHERE device = :key",
 
     [CHANGE_OF_POD] =
         "UPDATE jobs SET name = " FIELD("name") "," EDIT_BODY("json_patch(body, :body)")
@@ -54,4 +59,16 @@ const char job_repair_sql[] =
               " '$.verdict', replace(verdict, 'running', 'unchecked'))")
     " WHERE keep = " KEEP_RUNNING
     " AND NOT EXISTS (SELECT 1 FROM records WHERE key = 'job/' || jobs.id)";
+
+#define SURPLUS_JOBS \
+    "(SELECT id FROM jobs WHERE keep = " KEEP_FORESEEN " ORDER BY at LIMIT" \
+    " min(:limit, max(0, (SELECT count(*) FROM jobs WHERE keep = " KEEP_FORESEEN ") - :after)))"
+
+const char job_surplus_sql[] =
+    "INSERT INTO dropped_jobs SELECT ended / 86400000000, max(at), min(started), max(ended),"
+    " count(*) FROM jobs WHERE id IN " SURPLUS_JOBS " GROUP BY 1 ON CONFLICT (day) DO UPDATE SET"
+    " at = excluded.at, started = min(started, excluded.started),"
+    " ended = max(ended, excluded.ended), count = count + excluded.count;"
+    "DELETE FROM jobs WHERE id IN " SURPLUS_JOBS ";"
+    "SELECT changes()";
 /* clang-format on */

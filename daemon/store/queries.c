@@ -1,9 +1,12 @@
 #include "store/queries.h"
 
 #include "base/clock.h"
+#include "base/quantity.h"
 #include "model/reason.h"
 #include "store/schema.h"
 #include "store/statement.h"
+
+#include <string.h>
 
 /* How far a row's two times may be apart without any step of the wall clock. */
 #define CLOCK_SLACK_USEC ((int64_t)USEC_PER_SEC)
@@ -148,6 +151,28 @@ static bool append_events(Reading *reading)
     return append_list(reading, "events", QUERY_EVENTS, sql);
 }
 
+/* Takes a job's name in each form that we print. A form that no index serves is tried only for a
+ * name that looks like it. */
+static void add_name_test(const Query *query, StrBuf *sql)
+{
+    const char *name = query->job_name;
+    const size_t prefix =
+        text_starts_with(name, PROCESS_JOB_PREFIX) ? strlen(PROCESS_JOB_PREFIX) : 0;
+    uint64_t pid;
+    strbuf_printf(sql, " AND (name IN (:key, '" SLURM_HOLD_PREFIX "' || :key)%s",
+                  query->has_control ? "" : " AND NOT instr(body, '\"kind\":\"process\"')");
+    if (strchr(name, '/'))
+        strbuf_add(sql, " OR name = substr(:key, instr(:key, '/') + 1) AND instr(body,"
+                        " '\"namespace\":' || json_quote(substr(:key, 1, instr(:key, '/') - 1)))");
+    else if (parse_u64(name + prefix, &pid))
+        strbuf_printf(sql, " OR instr(body, '\"pid\":%s,')", format_u64(pid).text);
+    else if (text_equal(name, UNSEEN_JOB_NAME))
+        strbuf_add(sql, " OR name IS NULL AND instr(body, '\"pid\":null')");
+    else if (!name[strspn(name, "0123456789abcdef-")])
+        strbuf_add(sql, " OR instr(body, '\"pod_uid\":' || json_quote(:key))");
+    strbuf_add(sql, ")");
+}
+
 /* Adds the clauses that say where the jobs are found, and returns the column that has their order.
  * The first test of each id is only there because it is quicker than the second. */
 static const char *add_job_source(const Query *query, const char *verdict, StrBuf *sql)
@@ -161,15 +186,28 @@ static const char *add_job_source(const Query *query, const char *verdict, StrBu
     AUTO_FREE char *devices =
         join_devices(query,
                      "(instr(body, '\"%q\"') AND instr(CASE WHEN json_valid(body)"
-                     " THEN json_extract(body, '$.devices') END, '\"%q\"'))",
+                     " THEN json_extract(body, '$.devices', '$.cards') END, '\"%q\"'))",
                      " OR ");
     strbuf_printf(sql, " jobs WHERE (%s)", *devices ? devices : "1");
     if (verdict)
         strbuf_printf(sql, " AND %sverdict = '%s'", *query->job_name ? "+" : "", verdict);
     if (*query->job_name)
-        strbuf_printf(sql, " AND name IN (:key, '" SLURM_HOLD_PREFIX "' || :key)%s",
-                      query->has_control ? "" : " AND NOT instr(body, '\"kind\":\"process\"')");
+        add_name_test(query, sql);
     return "id";
+}
+
+static bool append_dropped_jobs(Reading *reading)
+{
+    const char *verdict = reading->query->verdict;
+    int64_t count = 0;
+    const bool ok =
+        (verdict && verdict != job_verdict_names[JOB_SUSPECT]) ||
+        statement_run(
+            &reading->reader,
+            "SELECT sum(count) FROM dropped_jobs WHERE started <= :until AND ended >= :wall",
+            reading->with, &count, reading->error);
+    strbuf_printf(reading->out, ",\n\"dropped_suspect_jobs\": %lld", (long long)count);
+    return ok;
 }
 
 static bool append_jobs(Reading *reading, const char *list, const char *verdict)
@@ -177,11 +215,13 @@ static bool append_jobs(Reading *reading, const char *list, const char *verdict)
     AUTO_STRBUF StrBuf sql = {0};
     strbuf_add(&sql, "SELECT body FROM");
     const char *order = add_job_source(reading->query, verdict, &sql);
+    if (reading->query->before_id)
+        strbuf_printf(&sql, " AND %s < %s", order, format_u64(reading->query->before_id).text);
     strbuf_printf(&sql,
                   " AND started <= :until AND (ended IS NULL OR ended >= :wall)"
                   " ORDER BY %s DESC LIMIT :limit",
                   order);
-    return append_list(reading, list, QUERY_JOBS, sql.data);
+    return append_list(reading, list, QUERY_JOBS, sql.data) && append_dropped_jobs(reading);
 }
 
 static bool append_report(Reading *reading)

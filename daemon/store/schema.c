@@ -1,8 +1,13 @@
 #include "store/schema.h"
 
+/* The ids of a job's devices, and of the cards of those that are MIG instances. */
+#define USED_BY(body)                                    \
+    "SELECT value FROM json_each(" body ", '$.devices')" \
+    " UNION SELECT value FROM json_each(" body ", '$.cards')"
 #define LIST_SUSPECT_USES                                                                \
     " WHEN new.verdict = 'suspect' AND json_valid(new.body) BEGIN INSERT OR IGNORE INTO" \
-    " suspect_uses SELECT value, new.id FROM json_each(new.body, '$.devices'); END;"
+    " suspect_uses SELECT value, new.id FROM (" USED_BY("new.body") "); END;"
+#define USED_BY_OLD USED_BY("CASE WHEN json_valid(old.body) THEN old.body END")
 
 /* Times are in microseconds. Bodies are JSON, so that a new field needs no migration. */
 const char *const schema_migrations[DATABASE_FORMAT] = {
@@ -48,8 +53,11 @@ const char *const schema_migrations[DATABASE_FORMAT] = {
     "CREATE TRIGGER job_judged AFTER UPDATE OF verdict ON jobs" LIST_SUSPECT_USES
     "CREATE TRIGGER job_removed AFTER DELETE ON jobs BEGIN"
     "    DELETE FROM awaited_passes WHERE job = old.id;"
-    "    DELETE FROM suspect_uses WHERE job = old.id AND device IN (SELECT value FROM"
-    "        json_each(CASE WHEN json_valid(old.body) THEN old.body END, '$.devices')); END;"
+    "    DELETE FROM suspect_uses WHERE job = old.id AND device IN (" USED_BY_OLD "); END;"
+
+    "CREATE TABLE dropped_jobs ("
+    "    day INTEGER PRIMARY KEY, at INTEGER NOT NULL, started INTEGER NOT NULL,"
+    "    ended INTEGER NOT NULL, count INTEGER NOT NULL);"
 
     /* An index on an expression, since a new column would have every event written again. */
     "CREATE INDEX events_by_device ON events (" EVENT_DEVICE ", at, source);",

@@ -10,6 +10,10 @@
 
 /* The size limit spares a table's newest 100 rows, and its last 200 faults. */
 #define MAX_RECENT_FAULTS "200"
+
+/* It also spares this many of the jobs that were begun on a known fault. Each takes up to 2 KiB. */
+#define FORESEEN_JOBS_SPARED(max_bytes) MAX(100, (max_bytes) / (8 * KIB))
+
 #define IS_REMOVABLE(table)                                                        \
     " (NOT :by_size OR (id <= (SELECT max(id) FROM " table ") - 100 AND id NOT IN" \
     " (SELECT id FROM recent_faults WHERE kind = '" table "')))"
@@ -125,7 +129,8 @@ static bool remove_oldest(Database *database, Parameters with, Error *error)
                          with, NULL, error);
 }
 
-/* The tables lose their rows together, oldest first. */
+/* A storm of jobs on a faulty device goes first. Then the tables lose their oldest rows together.
+ */
 static bool shrink(Database *database, uint64_t max_bytes, Error *error)
 {
     int64_t used_bytes;
@@ -136,15 +141,22 @@ static bool shrink(Database *database, uint64_t max_bytes, Error *error)
         return false;
     if ((uint64_t)used_bytes <= max_bytes)
         return true;
-    const Parameters any_age = {.at = INT64_MAX, .limit = PRUNE_ROWS, .by_size = true};
+    const Parameters any_age = {.at = INT64_MAX,
+                                .after = (int64_t)FORESEEN_JOBS_SPARED(max_bytes),
+                                .limit = PRUNE_ROWS,
+                                .by_size = true};
+    int64_t n_dropped;
+    if (!statement_run(database, job_surplus_sql, any_age, &n_dropped, error))
+        return false;
+    if (n_dropped)
+        return true;
     Parameters with = any_age;
     return statement_run(database,
                          "SELECT min(at) + 1 FROM (SELECT max(at) AS at FROM " OLDEST_RESULTS
                          " UNION ALL SELECT max(at) FROM " OLDEST_EVENTS
                          " UNION ALL SELECT max(at) FROM " OLDEST_JOBS(KEEP_ROUTINE) ")",
                          any_age, &with.at, error) &&
-           (with.at ? remove_oldest(database, with, error)
-                    : statement_run(database, REMOVE_JOBS(KEEP_FORESEEN), any_age, NULL, error));
+           (!with.at || remove_oldest(database, with, error));
 }
 
 bool tables_prune(Database *database, Retention retention, bool *ret_more, Error *error)
@@ -158,6 +170,7 @@ bool tables_prune(Database *database, Retention retention, bool *ret_more, Error
         remove_oldest(database, by_age, error) &&
         statement_run(database, REMOVE_JOBS(KEEP_FORESEEN) ";" REMOVE_JOBS(KEEP_SUSPECT), by_age,
                       NULL, error) &&
+        statement_run(database, "DELETE FROM dropped_jobs WHERE at < :at", by_age, NULL, error) &&
         statement_run(database, job_repair_sql, by_age, NULL, error) &&
         shrink(database, retention.max_bytes, error) &&
         database_exec(database, "PRAGMA incremental_vacuum; COMMIT", error);

@@ -9,7 +9,7 @@ import {clock, duration, shellQuote, since} from "./words.js";
 function nameOf({name, namespace, pid}) {
     if (name)
         return namespace ? `${namespace}/${name}` : name;
-    return pid ? `process ${pid}` : "a process";
+    return pid ? `process ${pid}` : "an unknown process";
 }
 
 /** @param {Hold[]} holds @param {Device} device */

@@ -56,9 +56,12 @@ static void add_once(TextList *ids, const char *id)
         text_list_add(ids, id);
 }
 
-/* A MIG instance's jobs are its own, and its Xids its card's, so either brings in the other. */
-static bool add_selected(const Request *request, const char *item, TextList *ids)
+/* A MIG instance's Xids are its card's, so either brings in the other. A job is stored under both,
+ * so a card alone finds those of all its instances, past ones too. */
+static bool add_selected(const Request *request, const char *item, Query *query)
 {
+    TextList *ids = &query->devices;
+    const bool is_for_jobs = query->kind == QUERY_JOBS;
     const Node *node = request->node;
     AUTO_TEXT_LIST TextList selectors = {0};
     if (!request_parse_selectors(request, item, &selectors) ||
@@ -68,8 +71,9 @@ static bool add_selected(const Request *request, const char *item, TextList *ids
         const Device *device = node->devices[i], *card = node_find_card(node, device);
         if (!selectors_name(node, &selectors, device))
             continue;
-        add_once(ids, device->base.id);
-        if (card)
+        if (!is_for_jobs || !card || !selectors_name(node, &selectors, card))
+            add_once(ids, device->base.id);
+        if (card && !is_for_jobs)
             add_once(ids, card->base.id);
     }
     return ids->count || request_refuse_unmatched(request, item); /* it has yet to be published */
@@ -94,7 +98,7 @@ static bool parse_devices(const Request *request, Query *query)
             add_once(&query->devices, "");
         else if (query->kind == QUERY_EVENTS && ports_find(&request->node->ports, item))
             add_once(&query->devices, item);
-        else if (!add_selected(request, item, &query->devices))
+        else if (!add_selected(request, item, query))
             return false;
     }
     if (has_all)
@@ -134,6 +138,7 @@ void get_jobs(const Request *request)
     size_t verdict = N_JOB_VERDICTS;
     const bool ok =
         parameter_choice(call, "verdict", job_verdict_names, N_JOB_VERDICTS, &verdict) &&
+        parameter_u64(call, "before", &query.before_id) &&
         parameter_text(call, "name", query.job_name, sizeof query.job_name) &&
         (*query.job_name || !parameter_get(call, "name") ||
          BAD_PARAMETER(call, "name is empty; give a job's name, or leave it out")) &&

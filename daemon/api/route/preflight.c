@@ -33,8 +33,11 @@ static json_t *candidate_to_json(const Candidate *candidate, Instant now)
     return json;
 }
 
-static void set_answer(Waiter *waiter, const Admission *admission, Instant now)
+static void set_answer(Waiter *waiter, Node *node, const Admission *admission, Instant now)
 {
+    if (admission->decision != DECISION_GO && *waiter->preflight.hold &&
+        !call_is_abandoned(waiter->call))
+        hold_note_refusal(node, waiter->preflight.hold);
     json_t *json = json_object(), *devices = json_array();
     for (size_t i = 0; i < admission->n_candidates; i++)
         json_array_append_new(devices, candidate_to_json(&admission->candidates[i], now));
@@ -115,7 +118,7 @@ static bool decide(Waiter *waiter, Node *node, Instant now)
         !take_hold(own, node, &admission, now))
         return false;
 
-    set_answer(waiter, &admission, now);
+    set_answer(waiter, node, &admission, now);
     waiter->is_action = own->holding;
     if (own->holding)
         json_put(waiter->answer, "hold",
@@ -217,7 +220,7 @@ void serve_preflight(const Request *request)
         waiter->kind = is_go ? WAIT_FOR_ACTION : WAIT_FOR_PROBES;
         if (!text_equal(request->call->method, "POST") || admission.decision == DECISION_NO_GO ||
             (is_go && !*waiter->preflight.hold)) {
-            set_answer(waiter, &admission, request->now);
+            set_answer(waiter, request->context->live, &admission, request->now);
             waiter_reply(waiter, true);
         } else if (request_check_room(request, waiter->kind)) {
             request_wait(request, waiter, sizeof own);

@@ -80,8 +80,12 @@ bool request_selectors(const Request *request, TextList *out)
 
 bool request_job_notes(const Request *request, JobNotes *out)
 {
-    return parameter_text(request->call, "user", out->user, sizeof out->user) &&
-           parameter_bool(request->call, "late", &out->is_late);
+    bool is_recorded = true;
+    const bool ok = parameter_text(request->call, "user", out->user, sizeof out->user) &&
+                    parameter_bool(request->call, "late", &out->is_late) &&
+                    parameter_bool(request->call, "record", &is_recorded);
+    out->is_no_job = !is_recorded;
+    return ok;
 }
 
 bool request_check_ready(const Request *request)

@@ -272,7 +272,7 @@ void inventory_apply(Node *node, const Inventory *everything, Instant now)
         if (!node->devices[i]->paused)
             reconcile(node, inventory, &found_devices, node->devices[i], now);
     free(found_devices.items);
-    mig_forget_destroyed(node);
+    mig_forget_destroyed(node, now);
 
     inventory_settle(node, now);
     if (node->ready && reason_stands(node->self, REASON_NO_DEVICES))

@@ -1,6 +1,7 @@
 #include "core/inventory/mig.h"
 
 #include "core/health/card_faults.h"
+#include "core/schedule/job_verdict.h"
 
 #include <string.h>
 
@@ -104,14 +105,16 @@ void mig_add_instances(const MigSplit *split, DiscoveredDevices *found_devices)
             }
 }
 
-void mig_forget_destroyed(Node *node)
+void mig_forget_destroyed(Node *node, Instant now)
 {
     for (size_t i = node->n_known; i-- > 0;) {
         Device *device = node->devices[i], *card = node_find_card(node, device);
         if (!facts_are_of_instance(&device->facts) || device->listed)
             continue;
-        if (card)
+        if (card) {
             card_faults_take_over(card, device);
+            job_verdict_leave_to_card(node, device, card, now);
+        }
         reason_drop(&device->base, REASON_WRONG_RESULT);
         if (!device->base.work)
             node_remove(node, device);

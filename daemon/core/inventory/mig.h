@@ -20,4 +20,4 @@ void mig_split_clear(MigSplit *split);
 void mig_add_instances(const MigSplit *split, DiscoveredDevices *found_devices);
 
 /* Forgets the instances that their cards no longer have. */
-void mig_forget_destroyed(Node *node);
+void mig_forget_destroyed(Node *node, Instant now);

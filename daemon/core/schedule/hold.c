@@ -133,6 +133,24 @@ static Hold *find_renewed(const Node *node, const char *name, const DeviceSet *d
     return NULL;
 }
 
+static uint64_t *find_refusal(Node *node, const char *name)
+{
+    const uint64_t hash = hash_text(HASH_START, name);
+    for (size_t i = 0; i < ARRAY_SIZE(node->refused_holds); i++)
+        if (node->refused_holds[i] == hash)
+            return &node->refused_holds[i];
+    return NULL;
+}
+
+void hold_note_refusal(Node *node, const char *name)
+{
+    if (find_refusal(node, name) || hold_find(node, name))
+        return;
+    memmove(node->refused_holds + 1, node->refused_holds,
+            sizeof node->refused_holds - sizeof *node->refused_holds);
+    node->refused_holds[0] = hash_text(HASH_START, name);
+}
+
 const Hold *hold_take(Node *node, const HoldOrder *order, Instant now)
 {
     const DeviceSet *asked = order->devices ? order->devices : &(DeviceSet){.whole_node = true};
@@ -151,6 +169,8 @@ const Hold *hold_take(Node *node, const HoldOrder *order, Instant now)
         *hold = (Hold){.since_wall_usec = now.wall_usec,
                        .asked_usec = order->asked_usec,
                        .is_tentative = true,
+                       .is_no_job = order->job.is_no_job ||
+                                    (order->job.is_late && find_refusal(node, order->name)),
                        .ttl_usec = node->policy->hold_ttl_usec};
         TEXT_COPY(hold->name, order->name);
     }
@@ -179,6 +199,9 @@ void hold_confirm(Node *node, const HoldOrder *order, Instant now)
     if (!hold)
         return;
     hold->is_tentative = false;
+    uint64_t *refusal = find_refusal(node, hold->name);
+    if (refusal && !hold->is_no_job)
+        *refusal = 0;
     workloads_follow_hold(node, hold->name, hold, &order->job, now);
 }
 

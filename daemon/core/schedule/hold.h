@@ -26,6 +26,10 @@ const Hold *hold_take(Node *node, const HoldOrder *order, Instant now);
 /* A new hold of a pre-flight's becomes a job only by this, once the answer is a go. */
 void hold_confirm(Node *node, const HoldOrder *order, Instant now);
 
+/* A pre-flight has given no go for a hold of that name. Unless one is then taken all the same, its
+ * job never started, and a late hold of that name is no job. */
+void hold_note_refusal(Node *node, const char *name);
+
 /* Takes the order's devices, or all, out of the hold of that name or out of every pause. Returns
  * the ids of those that it covered, which the caller clears. */
 TextList hold_release(Node *node, const HoldOrder *order, Instant now);

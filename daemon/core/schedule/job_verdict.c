@@ -25,6 +25,25 @@ static void list_add(JobList *list, json_t *job)
     list_cut(list, list->count + 1);
 }
 
+static bool list_has(const JobList *list, const json_t *job)
+{
+    JSON_EACH (each, list->newest)
+        if (json_get_u64(each, "id") == json_get_u64(job, "id"))
+            return true;
+    return false;
+}
+
+/* A job may have had several instances of one card. It is counted once if both lists show it. */
+static void list_merge(JobList *list, const JobList *newer)
+{
+    const JobList older = {json_incref(list->newest), list->count};
+    list->count += newer->count - json_array_size(newer->newest);
+    for (size_t i = json_array_size(newer->newest); i-- > 0;)
+        if (!list_has(&older, json_array_get(newer->newest, i)))
+            list_add(list, json_array_get(newer->newest, i));
+    json_decref(older.newest);
+}
+
 static void list_update(JobList *list, const char *key, const json_t *value, json_t *fields)
 {
     for (size_t i = 0; i < json_array_size(list->newest); i++) {
@@ -47,12 +66,14 @@ void job_verdict_update_lists(const Node *node, const char *key, const json_t *v
     }
 }
 
-void job_verdict_begin_use(Workload *workload, const Device *device, uint32_t pid,
+void job_verdict_begin_use(const Node *node, Workload *workload, const Device *device, uint32_t pid,
                            const char *container_id)
 {
+    const Device *card = node_find_card(node, device);
     DeviceUse use = {.had_passed = device->inherits_pass || !device_has(device, REASON_NOT_PROBED),
                      .pid = pid};
     TEXT_COPY(use.device, device->base.id);
+    TEXT_COPY(use.card, card ? card->base.id : "");
     TEXT_COPY(use.container_id, container_id);
     workload->began_on_fault |= is_faulty(device);
 
@@ -87,6 +108,19 @@ static bool has_fault_of(const Workload *workload, const char *device)
         if (text_equal(json_get_text(fault, "device"), device))
             return true;
     return false;
+}
+
+/* The id of the device whose checks judge it. A card stands in for its destroyed instances. */
+static const char *judge_of(const Node *node, const DeviceUse *use)
+{
+    const Device *device = node_find(node, use->device);
+    return *use->card && !(device && device->listed) ? use->card : use->device;
+}
+
+static bool is_undecided(const Node *node, const Workload *workload, const DeviceUse *use)
+{
+    return use->state != USE_SETTLED && !has_fault_of(workload, use->device) &&
+           !has_fault_of(workload, judge_of(node, use));
 }
 
 static void add_change(Node *node, const Workload *workload, json_t *job, uint64_t ended_wall_usec,
@@ -132,16 +166,35 @@ void job_verdict_finish(Node *node, Workload *workload, uint64_t wall_usec)
     for (DeviceUse *use = workload->uses; use < workload->uses + workload->n_uses; use++) {
         if (use->state == USE_RUNNING)
             job_verdict_end_use(node, use);
-        if (use->state == USE_SETTLED || has_fault_of(workload, use->device) ||
-            text_list_contains(&awaited, use->device))
+        const char *judge = judge_of(node, use);
+        if (!is_undecided(node, workload, use) || text_list_contains(&awaited, judge))
             continue;
-        text_list_add(&awaited, use->device);
-        Device *device = node_find(node, use->device);
+        text_list_add(&awaited, judge);
+        Device *device = node_find(node, judge);
         if (device)
             await_pass(device, use, job);
     }
     add_change(node, workload, job, ended_usec, &awaited);
     workloads_remove(&node->workloads, workload);
+}
+
+/* No later check is known to cover the instance's share of the card, so none can vouch for them. */
+void job_verdict_leave_to_card(Node *node, Device *instance, Device *card, Instant now)
+{
+    card->jobs.instance_lost_usec = now.boot_usec;
+    if (instance->jobs.awaiting.count)
+        workloads_add_change(&node->workloads, CHANGE_BY_LOST_INSTANCE, instance->base.id,
+                             json_pack("{s:s}", "card", card->base.id));
+    list_merge(&card->jobs.awaiting, &instance->jobs.awaiting);
+    list_cut(&instance->jobs.awaiting, 0);
+    for (size_t i = 0; i < node->workloads.count; i++) {
+        Workload *workload = &node->workloads.items[i];
+        for (DeviceUse *use = workload->uses; use < workload->uses + workload->n_uses; use++)
+            if (use->state != USE_SETTLED && text_equal(use->device, instance->base.id)) {
+                use->had_passed = false;
+                workload->revision++;
+            }
+    }
 }
 
 /* A new array. `faults` may be NULL. */
@@ -153,55 +206,73 @@ static json_t *with_fault(json_t *faults, json_t *fault)
     return all;
 }
 
-static void mark_awaiting(Node *node, Device *device, json_t *fault)
+/* Returns the jobs that it has made suspect. */
+static JobList mark_awaiting(Node *node, Device *device, json_t *fault)
 {
     DeviceJobs *jobs = &device->jobs;
-    const uint64_t count = jobs->suspects.count + jobs->awaiting.count;
+    JobList marked = {0};
     workloads_add_change(&node->workloads, CHANGE_BY_FAULT, device->base.id, json_incref(fault));
     for (size_t i = json_array_size(jobs->awaiting.newest); i-- > 0;) {
         AUTO_JSON json_t *job = json_copy(json_array_get(jobs->awaiting.newest, i));
         json_put_text(job, "verdict", job_verdict_names[JOB_SUSPECT]);
         json_put(job, "faults", with_fault(json_object_get(job, "faults"), fault));
-        list_add(&jobs->suspects, job);
+        list_add(&marked, job);
     }
-    jobs->suspects.count = count;
+    marked.count = jobs->awaiting.count;
     jobs->n_too_late = 0;
     list_cut(&jobs->awaiting, 0);
+    return marked;
 }
 
-static bool is_exposed(const Workload *workload, const char *device)
+static bool is_exposed(const Node *node, const Workload *workload, const char *device)
 {
-    for (size_t i = 0; i < workload->n_uses; i++)
-        if (workload->uses[i].state != USE_SETTLED && text_equal(workload->uses[i].device, device))
-            return !has_fault_of(workload, device);
+    for (const DeviceUse *use = workload->uses; use < workload->uses + workload->n_uses; use++)
+        if (text_equal(judge_of(node, use), device) && is_undecided(node, workload, use))
+            return true;
     return false;
 }
 
-static void mark_suspects(Node *node, Device *device, ReasonCode code, Instant now)
+/* Those that the device judges. An instance's card lists them too. */
+static void mark_own_suspects(Node *node, Device *device, ReasonCode code, Instant now)
 {
     AUTO_JSON json_t *fault =
         json_pack("{s:s, s:s, s:s}", "device", device->base.id, "code", reason_table[code].code,
                   "at", format_time(now.wall_usec).text);
-    if (device->jobs.awaiting.count)
-        mark_awaiting(node, device, fault);
+    JobList marked =
+        device->jobs.awaiting.count ? mark_awaiting(node, device, fault) : (JobList){0};
     for (size_t i = 0; i < node->workloads.count; i++) {
         Workload *workload = &node->workloads.items[i];
-        if (!is_exposed(workload, device->base.id))
+        if (!is_exposed(node, workload, device->base.id))
             continue;
         AUTO_JSON json_t *shared = workload->faults;
         workload->faults = with_fault(shared, fault);
         job_verdict_save(node, workload);
         AUTO_JSON json_t *job = workload_to_json(workload, 0);
-        list_add(&device->jobs.suspects, job);
+        list_add(&marked, job);
     }
+    Device *card = node_find_card(node, device);
+    list_merge(&device->jobs.suspects, &marked);
+    if (card)
+        list_merge(&card->jobs.suspects, &marked);
+    json_decref(marked.newest);
+}
+
+/* An instance may have the share of its card that a destroyed one had. */
+static void mark_suspects(Node *node, Device *device, ReasonCode code, Instant now)
+{
+    Device *card = node_find_card(node, device);
+    mark_own_suspects(node, device, code, now);
+    if (card)
+        mark_own_suspects(node, card, code, now);
 }
 
 /* No probe starts under a hold but the check that its answer waits for, so a pass then is still
  * before the job. */
-static void apply_pass_to_running(Workload *workload, const Device *device, uint64_t began_usec)
+static void apply_pass_to_running(const Node *node, Workload *workload, const Device *device,
+                                  uint64_t began_usec)
 {
     for (DeviceUse *use = workload->uses; use < workload->uses + workload->n_uses; use++) {
-        if (!text_equal(use->device, device->base.id))
+        if (!text_equal(judge_of(node, use), device->base.id))
             continue;
         if (use->state == USE_AWAITS_PASS && use->missed_check_usec != began_usec)
             use->state = USE_SETTLED;
@@ -223,7 +294,21 @@ static void apply_pass(Node *node, Device *device, uint64_t began_usec)
         list_cut(&jobs->awaiting, n_too_late);
     }
     for (size_t i = 0; i < node->workloads.count; i++)
-        apply_pass_to_running(&node->workloads.items[i], device, began_usec);
+        apply_pass_to_running(node, &node->workloads.items[i], device, began_usec);
+}
+
+/* A card in MIG mode is never probed. It has passed once each of its present instances has. */
+static bool completes_card(const Node *node, const Device *card, const Work *pass)
+{
+    for (size_t i = 0; i < node->n_listed; i++) {
+        const Device *each = node->devices[i];
+        const uint64_t began_usec =
+            pass->owner == &each->base ? pass->since_usec : each->after_job.pass_began_usec;
+        if (node_find_card(node, each) == card && device_is_monitored(each) &&
+            began_usec <= card->jobs.instance_lost_usec)
+            return false;
+    }
+    return true;
 }
 
 void job_verdict_note_result(Node *node, const Work *work, const Result *result, Instant now)
@@ -239,7 +324,22 @@ void job_verdict_note_result(Node *node, const Work *work, const Result *result,
     if (result->outcome == OUTCOME_PASS && work_runs(work, PROBE_CORRECTNESS)) {
         device->passed_wall_usec = now.wall_usec;
         apply_pass(node, device, work->since_usec);
+        Device *card = node_find_card(node, device);
+        if (card && completes_card(node, card, work))
+            apply_pass(node, card, work->since_usec);
     }
+}
+
+/* Whether it, or one of its instances, has a fault that makes jobs suspect. */
+static bool casts_doubt(const Node *node, const Device *device)
+{
+    for (size_t i = 0; i < node->n_listed; i++) {
+        const Device *each = node->devices[i];
+        if ((each == device || node_find_card(node, each) == device) &&
+            (is_faulty(each) || device_has(each, REASON_SUSPECT_RESULT)))
+            return true;
+    }
+    return false;
 }
 
 void job_verdict_tick(Node *node, Instant now)
@@ -248,7 +348,7 @@ void job_verdict_tick(Node *node, Instant now)
         Device *device = node->devices[i];
         if (is_faulty(device))
             mark_suspects(node, device, reason_worst(&device->base), now);
-        else if (node->ready && !device_has(device, REASON_SUSPECT_RESULT))
+        else if (node->ready && device->jobs.suspects.count && !casts_doubt(node, device))
             list_cut(&device->jobs.suspects, 0);
     }
 }

@@ -7,7 +7,7 @@
 #include "core/state/node.h"
 
 /* The job begins on the device. `container_id` may be empty. */
-void job_verdict_begin_use(Workload *workload, const Device *device, uint32_t pid,
+void job_verdict_begin_use(const Node *node, Workload *workload, const Device *device, uint32_t pid,
                            const char *container_id);
 
 /* It leaves the device, which may no longer be known. */
@@ -18,6 +18,9 @@ void job_verdict_save(Node *node, Workload *workload);
 
 /* Ends the job on all its devices, hands it to the store, and removes it. */
 void job_verdict_finish(Node *node, Workload *workload, uint64_t wall_usec);
+
+/* The instance has been destroyed, so its card judges its jobs from now on. */
+void job_verdict_leave_to_card(Node *node, Device *instance, Device *card, Instant now);
 
 /* Takes the result of a probe that ended by itself, once it has been judged. */
 void job_verdict_note_result(Node *node, const Work *work, const Result *result, Instant now);

@@ -25,22 +25,14 @@ static Workload *find_by_label(const Node *node, WorkloadKind kind, const char *
     return NULL;
 }
 
-/* Jobs and checks run on the instances of such a card, which show its faults. */
-static bool has_instances(const Node *node, const Device *card)
-{
-    for (size_t i = 0; card->facts.mig && i < node->n_listed; i++)
-        if (node_find_card(node, node->devices[i]) == card)
-            return true;
-    return false;
-}
-
-/* A hold of the whole node also covers cards that no job can have. */
+/* A hold of the whole node also covers cards that no job can have. On a card that has instances,
+ * jobs and checks run on those. */
 static bool is_given_to_job(const Node *node, const Hold *hold, const Device *device)
 {
     const Device *card = node_find_card(node, device);
     if (hold->devices.whole_node && (device->gone || !device_is_monitored(device)))
         return false;
-    return !has_instances(node, device) &&
+    return !node_has_instances(node, device) &&
            (device_set_has(&hold->devices, device->base.id) ||
             (card && device_set_has(&hold->devices, card->base.id)));
 }
@@ -59,7 +51,7 @@ static bool update_held_uses(const Node *node, Workload *workload, const Hold *h
     for (size_t i = 0; i < node->n_listed; i++) {
         const Device *device = node->devices[i];
         if (!workload_uses(workload, device->base.id) && is_given_to_job(node, hold, device)) {
-            job_verdict_begin_use(workload, device, 0, "");
+            job_verdict_begin_use(node, workload, device, 0, "");
             has_changed = true;
         }
     }
@@ -72,7 +64,7 @@ void workloads_follow_hold(Node *node, const char *name, const Hold *hold, const
     Workload *workload = find_by_label(node, WORKLOAD_HOLD, "name", name);
     if (workload && !hold)
         job_verdict_finish(node, workload, now.wall_usec);
-    if (!hold || !*name || hold->is_tentative || node->policy->once)
+    if (!hold || !*name || hold->is_tentative || hold->is_no_job || node->policy->once)
         return;
     const bool is_new = !workload;
     if (is_new) {
@@ -183,7 +175,7 @@ static void note_process(Node *node, const Device *device, uint32_t pid, Process
     if (is_left_from_hold(device, &facts, now))
         return;
     Workload *workload = find_or_start(node, pid, &facts, now);
-    job_verdict_begin_use(workload, device, pid, facts.container_id);
+    job_verdict_begin_use(node, workload, device, pid, facts.container_id);
     job_verdict_save(node, workload);
 }
 
@@ -213,7 +205,7 @@ static bool has_left(const DeviceUse *use, const void *context)
 void workloads_follow_readings(Node *node, const Device *device, const Readings *readings,
                                ProcessLookup lookup, Instant now)
 {
-    if (node->policy->once || !device_is_monitored(device) || has_instances(node, device))
+    if (node->policy->once || !device_is_monitored(device) || node_has_instances(node, device))
         return;
     for (uint32_t i = 0; i < readings->n_pids; i++)
         note_process(node, device, readings->pids[i], lookup, now);

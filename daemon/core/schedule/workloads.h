@@ -7,7 +7,8 @@
 /* What the taker of a hold says about its job. */
 typedef struct JobNotes {
     char user[USER_NAME_SIZE];
-    bool is_late; /* the job began before its hold */
+    bool is_late;   /* the job began before its hold */
+    bool is_no_job; /* the hold is not to be recorded as one */
 } JobNotes;
 
 /* Call when the hold of that name has changed. `hold` is NULL once it has ended, and `notes` may

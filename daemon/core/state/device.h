@@ -157,9 +157,10 @@ typedef struct JobList {
 /* See schedule/job_verdict.h. */
 typedef struct DeviceJobs {
     JobList awaiting;    /* have ended, and await its next pass */
-    JobList suspects;    /* were made suspect by the faults that it has now */
+    JobList suspects;    /* were made suspect by the faults that it or its instances have now */
     uint64_t check_usec; /* when a `correctness` probe began */
     uint64_t n_too_late; /* how many of `awaiting` ended too late for that one */
+    uint64_t instance_lost_usec; /* when one of a card's MIG instances was last destroyed */
 } DeviceJobs;
 
 typedef struct Device {

@@ -90,6 +90,7 @@ typedef struct Hold {
     uint64_t since_wall_usec, ttl_usec, expires_usec;
     uint64_t asked_usec; /* when the pre-flight that took it arrived, or 0; not stored */
     bool is_tentative;   /* that pre-flight may yet undo it, so it is no job; not stored */
+    bool is_no_job;      /* nor will it become one */
 } Hold;
 
 /* The time that upkeep may take. See upkeep.h. */
@@ -121,6 +122,7 @@ typedef struct Node {
     uint64_t gathering_since_usec; /* see schedule/multi_device.h; 0 if no job is */
     Hold *holds;                   /* oldest first */
     size_t n_holds;
+    uint64_t refused_holds[64]; /* hashes of their names, newest first; not stored */
     Workloads workloads;
     int64_t utc_offset_sec;               /* of local time */
     uint64_t window_opens_usec[N_PROBES]; /* 0 while it is open; see schedule/window.h */

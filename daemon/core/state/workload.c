@@ -71,9 +71,12 @@ void workloads_rename_device(Workloads *workloads, const char *from, const char 
         JSON_EACH (fault, each->faults)
             if (text_equal(json_get_text(fault, "device"), from))
                 json_put_text(fault, "device", to);
-        for (size_t i = 0; i < each->n_uses; i++)
-            if (text_equal(each->uses[i].device, from))
-                TEXT_COPY(each->uses[i].device, to);
+        for (DeviceUse *use = each->uses; use < each->uses + each->n_uses; use++) {
+            if (text_equal(use->device, from))
+                TEXT_COPY(use->device, to);
+            if (text_equal(use->card, from))
+                TEXT_COPY(use->card, to);
+        }
     }
     workloads_add_change(workloads, CHANGE_OF_DEVICE_ID, from, json_pack("{s:s}", "id", to));
 }
@@ -94,9 +97,13 @@ bool workload_uses(const Workload *workload, const char *device)
 json_t *workload_to_json(const Workload *workload, uint64_t ended_wall_usec)
 {
     AUTO_TEXT_LIST TextList devices = {0};
-    for (size_t i = 0; i < workload->n_uses; i++)
-        if (!text_list_contains(&devices, workload->uses[i].device))
-            text_list_add(&devices, workload->uses[i].device);
+    AUTO_TEXT_LIST TextList cards = {0};
+    for (const DeviceUse *use = workload->uses; use < workload->uses + workload->n_uses; use++) {
+        if (!text_list_contains(&devices, use->device))
+            text_list_add(&devices, use->device);
+        if (*use->card && !text_list_contains(&cards, use->card))
+            text_list_add(&cards, use->card);
+    }
     const JobVerdict verdict = workload->faults  ? JOB_SUSPECT
                                : ended_wall_usec ? JOB_UNCHECKED
                                                  : JOB_RUNNING;
@@ -109,6 +116,8 @@ json_t *workload_to_json(const Workload *workload, uint64_t ended_wall_usec)
                      workload->kind == WORKLOAD_PROCESS && workload->n_uses ? workload->uses->pid
                                                                             : 0);
     json_put(json, "devices", json_from_texts(&devices));
+    if (cards.count)
+        json_put(json, "cards", json_from_texts(&cards));
     json_put_text(json, "started_at", format_time(workload->started_wall_usec).text);
     json_put_text(json, "ended_at", ended_wall_usec ? format_time(ended_wall_usec).text : "");
     json_put_text(json, "verdict", job_verdict_names[verdict]);
@@ -147,8 +156,8 @@ static char *public_name(const json_t *job)
     const char *namespace = json_get_text(job, "namespace");
     if (!text_equal(json_get_text(job, "kind"), workload_kind_names[WORKLOAD_PROCESS]))
         return xasprintf("%s%s%s", namespace, *namespace ? "/" : "", json_get_text(job, "name"));
-    return json_get_u32(job, "pid") ? xasprintf("process %u", json_get_u32(job, "pid"))
-                                    : xstrdup("an unknown process");
+    return json_get_u32(job, "pid") ? xasprintf(PROCESS_JOB_PREFIX "%u", json_get_u32(job, "pid"))
+                                    : xstrdup(UNSEEN_JOB_NAME);
 }
 
 void workloads_describe_suspects(const Device *device, char *out, size_t size)

@@ -26,6 +26,7 @@ typedef enum UseState {
 /* A job has one for each device of its hold, or for each of its processes on each device. */
 typedef struct DeviceUse {
     char device[DEVICE_ID_SIZE];
+    char card[DEVICE_ID_SIZE]; /* if the device is a MIG instance, which the card outlasts */
     char container_id[CONTAINER_ID_SIZE];
     bool had_passed; /* the device, when the use began */
     UseState state;

@@ -3,7 +3,6 @@
 #include "ctl/common/listing.h"
 
 #include <stdio.h>
-#include <string.h>
 
 static const Flag flags[] = {
     {"verdict", "VERDICT", "only those that are suspect, passed, unchecked or running", false},
@@ -69,29 +68,12 @@ static void print_job(const json_t *job)
     output_table(&table, "  ");
 }
 
-/* A pod is listed as NAMESPACE/NAME, and the daemon knows it by the second part. */
-static json_t *fetch_named(Ctl *ctl, const char *name)
-{
-    const char *slash = strchr(name, '/');
-    if (json_object_set_new(ctl->parameters, "name", json_string(slash ? slash + 1 : name)) != 0) {
-        ctl_misuse(ctl, "the job's name is not UTF-8");
-        return NULL;
-    }
-    json_t *answer = ctl_call(ctl, "GET", "/v1/jobs", ctl->parameters);
-    json_t *jobs = json_object_get(answer, "jobs");
-    for (size_t i = slash ? json_array_size(jobs) : 0; i-- > 0;) {
-        AUTO_FREE char *found = name_job(json_array_get(jobs, i));
-        if (!text_equal(found, name))
-            json_array_remove(jobs, i);
-    }
-    return answer;
-}
-
 static int run(Ctl *ctl)
 {
     const char *name = ctl_operand(ctl, 0);
-    AUTO_JSON json_t *answer =
-        name ? fetch_named(ctl, name) : ctl_call(ctl, "GET", "/v1/jobs", ctl->parameters);
+    if (name && json_object_set_new(ctl->parameters, "name", json_string(name)) != 0)
+        return ctl_misuse(ctl, "the job's name is not UTF-8");
+    AUTO_JSON json_t *answer = ctl_call(ctl, "GET", "/v1/jobs", ctl->parameters);
     if (!answer || ctl_print_json(ctl, answer))
         return ctl->failure;
 
@@ -107,6 +89,8 @@ static int run(Ctl *ctl)
         print_job(job);
     }
     note_default_limit(ctl, jobs);
+    if (!name || json_array_size(jobs) == 0)
+        note_dropped_jobs(answer);
     return EXIT_SUCCESS;
 }
 

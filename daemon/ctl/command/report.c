@@ -50,7 +50,8 @@ static void print_suspect_jobs(const json_t *report, const char *id)
 {
     Table table = {.columns = 3};
     JSON_EACH (job, json_object_get(report, "suspect_jobs")) {
-        bool is_of_device = false;
+        AUTO_TEXT_LIST TextList cards = json_to_texts(json_object_get(job, "cards"));
+        bool is_of_device = text_list_contains(&cards, id);
         JSON_EACH (fault, json_object_get(job, "faults"))
             is_of_device |= text_equal(json_get_text(fault, "device"), id);
         if (!is_of_device)
@@ -152,6 +153,7 @@ static void print_report(const json_t *report)
     print_reasons(report, TIME_IN_UTC);
     print_results(report, TIME_IN_UTC, false);
     print_log(report);
+    note_dropped_jobs(report);
 }
 
 static int run(Ctl *ctl)

@@ -1,6 +1,7 @@
 #include "ctl/common/listing.h"
 
 #include "base/log.h"
+#include "model/history/job_change.h"
 
 #include <stdio.h>
 #include <time.h>
@@ -63,6 +64,18 @@ void note_default_limit(const Ctl *ctl, const json_t *rows)
     }
 }
 
+void note_dropped_jobs(const json_t *answer)
+{
+    const uint64_t count = json_get_u64(answer, "dropped_suspect_jobs");
+    if (!count)
+        return;
+    fflush(stdout);
+    log_info(
+        "%s suspect jobs that were started on a GPU known to be faulty are no longer on record; "
+        "raise history.max_size to keep more",
+        format_u64(count).text);
+}
+
 void print_holds(const json_t *holds, const json_t *devices)
 {
     Table table = table_new("HOLD\tDEVICES\tAGE\tENDS IN\tREASON");
@@ -101,8 +114,8 @@ char *name_job(const json_t *job)
     const char *name = json_get_text(job, "name"), *namespace = json_get_text(job, "namespace");
     if (*name)
         return xasprintf("%s%s%s", namespace, *namespace ? "/" : "", name);
-    return json_get_u32(job, "pid") ? xasprintf("process %u", json_get_u32(job, "pid"))
-                                    : xstrdup("a process");
+    return json_get_u32(job, "pid") ? xasprintf(PROCESS_JOB_PREFIX "%u", json_get_u32(job, "pid"))
+                                    : xstrdup(UNSEEN_JOB_NAME);
 }
 
 static void add_end(Table *table, const json_t *job, TimeStyle style)

@@ -19,6 +19,9 @@ char *name_device(const char *id, const json_t *devices);
 /* Says on stderr if `rows` may have been cut short by a limit that the user did not set. */
 void note_default_limit(const Ctl *ctl, const json_t *rows);
 
+/* Likewise, if the size limit has removed suspect jobs from a list of jobs or a report. */
+void note_dropped_jobs(const json_t *answer);
+
 /* Holds or pauses. */
 void print_holds(const json_t *holds, const json_t *devices);
 

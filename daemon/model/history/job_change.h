@@ -15,6 +15,10 @@ typedef enum JobVerdict {
 
 extern const char *const job_verdict_names[N_JOB_VERDICTS];
 
+/* What is printed for a job that has no name, or whose name is hidden. A query takes these too. */
+#define PROCESS_JOB_PREFIX "process " /* before its pid */
+#define UNSEEN_JOB_NAME "an unknown process"
+
 /* Each has its `subject`, and then its `detail`. */
 typedef enum JobChangeKind {
     /* None. {"job", "started_usec", "ended_usec", "may_pass", "began_on_fault", "awaits": [ids]} */
@@ -23,6 +27,9 @@ typedef enum JobChangeKind {
     CHANGE_BY_PASS,
     /* A device. An item of "faults", for each job that awaits it. */
     CHANGE_BY_FAULT,
+    /* A MIG instance. {"card"}: the jobs that await the instance now await that, and cannot pass.
+     */
+    CHANGE_BY_LOST_INSTANCE,
     /* A pod's UID. The fields that its jobs gain. */
     CHANGE_OF_POD,
     /* A device's old id. {"id"}: its new one. */

@@ -5,14 +5,16 @@
 #include "model/history/job_change.h"
 #include "model/probe.h"
 
-#define JOB_NAME_SIZE 254 /* a pod's is the longest */
+#define JOB_NAME_SIZE 254                       /* a pod's is the longest */
+#define FULL_JOB_NAME_SIZE (64 + JOB_NAME_SIZE) /* with its namespace and a slash */
 
 /* Each says what its answer has. */
 typedef enum QueryKind {
     QUERY_RESULTS, /* "results" */
     QUERY_EVENTS,  /* "events" */
-    QUERY_JOBS,    /* "jobs" */
-    QUERY_REPORT,  /* "events" less those of holds, "has_more_events" and "suspect_jobs" */
+    QUERY_JOBS,    /* "jobs" and "dropped_suspect_jobs" */
+    QUERY_REPORT,  /* "events" less those of holds, "has_more_events", "suspect_jobs" and
+                      "dropped_suspect_jobs" */
 } QueryKind;
 
 typedef struct Query {
@@ -26,8 +28,9 @@ typedef struct Query {
     char probe[PROBE_NAME_SIZE]; /* results only; empty for all */
     bool has_after; /* events only: the oldest that follow `after_id`, rather than the newest */
     uint64_t after_id;
-    const char *verdict;          /* jobs only; one of job_verdict_names, or NULL */
-    char job_name[JOB_NAME_SIZE]; /* jobs only; empty for all */
+    const char *verdict;               /* jobs only; one of job_verdict_names, or NULL */
+    char job_name[FULL_JOB_NAME_SIZE]; /* jobs only; empty for all */
+    uint64_t before_id;                /* jobs only; 0 for none */
 
     void (*edit_row)(json_t *row); /* called on the reader's thread; may be NULL */
     bool has_control;              /* so it may take a reserved place, and find programs by name */

@@ -5,14 +5,14 @@ import shutil
 from urllib.parse import quote
 
 from harness import FLIP, SLOW, SOURCE, gpu, gpu_id, write_files
-from history import add_jobs, database
+from history import add_jobs, add_results, database
 from kmsg import Log, xid
 from nodes import address, h100s, nvml
 
 WATCHFUL = {**SLOW, "telemetry.interval": "100ms"}
 POD = "0f0e0d0c-1111-2222-3333-444455556666"
 CONTAINER = "ab" * 32
-HOSTILE = '<b>"\\\'}'
+HOSTILE = 'a/<b>"\\\'}'
 
 
 def jobs(daemon, query=""):
@@ -74,12 +74,12 @@ def test_a_fault_names_the_holds_that_it_may_have_spoiled_for_good(machine):
     for query, found in [
         ("verdict=suspect&devices=1", [spoiled]), ("verdict=suspect&devices=0", []),
         ("devices=0", [beside, first]), ("limit=1", [spoiled]), ("name=1", [first]),
-        ("name=beside", [beside]),
+        ("name=beside", [beside]), (f"before={beside['id']}", [first]),
         (f"until={first['started_at']}", [first]), (f"since={beside['ended_at']}", [beside]),
         (f"since={beside['started_at']}&until={beside['started_at']}", [beside]), ("name=%27%22%25", []),
     ]:
         assert jobs(daemon, query) == found, query
-    for query in ("verdict=ok", "since=1m&until=1h", "until=03:12", "name=", "name=" + "x" * 254, "devices="):
+    for query in ("verdict=ok", "since=1m&until=1h", "until=03:12", "name=", "name=" + "x" * 318, "devices="):
         assert daemon.get(f"/v1/jobs?{query}").status == 400, query
 
     machine.fake(gpu(0), gpu(1))
@@ -115,7 +115,7 @@ def test_processes_are_jobs_whose_names_need_control_access(machine):
 
     named = f"/v1/pods/{POD}?namespace=ml&name={quote(HOSTILE)}x&containers={CONTAINER}=main"
     assert daemon.control("PUT", named).status == 200
-    pod = 'hpc_job="",namespace="ml",pod="<b>\\"\\\\\'}x"'
+    pod = 'hpc_job="",namespace="ml",pod="a/<b>\\"\\\\\'}x"'
     assert job_series(daemon) == {
         f'device="{gpu_id(0)}",{pod}', f'device="{gpu_id(0)}",hpc_job="",namespace="",pod=""',
         f'device="{gpu_id(1)}",{pod}', f'device="{gpu_id(1)}",hpc_job="77",namespace="",pod=""'}
@@ -140,8 +140,11 @@ def test_processes_are_jobs_whose_names_need_control_access(machine):
                                                  "/metrics", "/metrics/dcgm", "/")]
     for text in [*public, daemon.control("GET", "/v1/report").text, daemon.log]:
         assert "<b>" not in text and '"54321"' not in text and '"root"' not in text
-    assert daemon.get(f"/v1/jobs?name={quote(HOSTILE)}").json == {"jobs": []}
-    assert names(jobs(daemon, f"name={quote(HOSTILE)}")) == [HOSTILE]
+    assert daemon.get(f"/v1/jobs?name={quote(HOSTILE)}").json["jobs"] == []
+    for printed, found in [(HOSTILE, [HOSTILE]), ("process 11", [HOSTILE]), ("11", [HOSTILE]), ("1", []),
+                           ("ml/train", ["train"]), (POD, ["train"]), ("other/train", [])]:
+        assert names(json.loads(machine.ctl("jobs", printed, "--json").stdout)["jobs"]) == found, printed
+    assert names(daemon.get("/v1/jobs?name=process+11").json["jobs"]) == [None]
     assert not any(b"secret" in path.read_bytes() for path in machine.state.glob("state.db*"))
 
 
@@ -221,21 +224,32 @@ def test_a_storm_of_jobs_stays_within_the_size_limit_and_pushes_out_no_fault_or_
         daemon.control("DELETE", f"/v1/holds/foreseen-{number}")
     assert "foreseen" not in daemon.get("/metrics").text + daemon.get("/metrics/dcgm").text
     daemon.stop()
+    add_results(machine, 150, days=1)  # older than the storm
     add_jobs(machine, 2000, like="foreseen-0")
-    add_jobs(machine, 2000, like="foreseen-0", verdict="passed")
 
-    daemon = machine.start({**log.settings, "history.max_size": "512KiB"})
+    def prune():
+        daemon = machine.start({**log.settings, "history.max_size": "512KiB"})
 
-    def used_bytes():
-        with database(machine) as db:
-            return db.execute("SELECT (page_count - freelist_count) * page_size FROM"
-                              " pragma_page_count, pragma_freelist_count, pragma_page_size").fetchone()[0]
-    daemon.wait(lambda: used_bytes() <= 512 << 10, "the pruning")
+        def used_bytes():
+            with database(machine) as db:
+                return db.execute("SELECT (page_count - freelist_count) * page_size FROM pragma_page_count,"
+                                  " pragma_freelist_count, pragma_page_size").fetchone()[0]
+        daemon.wait(lambda: used_bytes() <= 512 << 10, "the pruning")
+        return daemon
+
+    daemon = prune()
+    assert len(daemon.get("/v1/devices/0/history?limit=1000").json["results"]) >= 150
+    newest = jobs(daemon, "limit=1")[0]["name"]
+    daemon.stop()
+    add_jobs(machine, 2000, like=newest, verdict="passed")
+    daemon = prune()
     assert verdicts(daemon, "name=spoiled") == {"spoiled": "suspect"}
     assert {"48", "reset_required"} <= {event["code"] for event in daemon.events()}
-    assert len(jobs(daemon, "verdict=passed&limit=1000")) == 100
     suspects = jobs(daemon, "verdict=suspect&limit=1000")
-    assert len(suspects) > 100 and suspects == jobs(daemon, "verdict=suspect&limit=1000&devices=0")
+    assert len(suspects) == 101 and suspects == jobs(daemon, "verdict=suspect&limit=1000&devices=0")
+    assert [daemon.get(f"/v1/{query}").json["dropped_suspect_jobs"] for query in (
+        "jobs", "report", "jobs?verdict=passed", "jobs?until=1h")] == [1903, 1903, 0, 0]
+    assert "1903 suspect jobs" in machine.ctl("jobs").stderr
     with database(machine) as db:
         assert db.execute("SELECT count(*) FROM suspect_uses").fetchone() == (len(suspects),)
 

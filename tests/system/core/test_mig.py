@@ -133,11 +133,21 @@ def test_new_instances_are_found_and_a_condemned_one_leaves_its_fault_to_the_car
     daemon = machine.start({**SLOW, **BUSY_SENSORS})
     daemon.wait_status("healthy", 1)
     assert daemon.devices()[2]["reasons"][0]["code"] == "wrong_result"
+    for method in ("PUT", "DELETE"):
+        daemon.control(method, f"/v1/holds/job?devices={mig_id(1)}")
+    assert daemon.get(f"/v1/jobs?devices={mig_id(0)}").json["jobs"] == []
 
     partition(machine, [None, None, instance(2)])
     wait_states(daemon, {gpu_id(0): ("unhealthy", "wrong_result", "mig"),
                          mig_id(2): ("unhealthy", "wrong_result")})
     assert f"in its former instance {mig_id(1)}" in daemon.devices()[0]["reasons"][0]["message"]
+    (job,) = daemon.get("/v1/jobs?verdict=suspect&devices=0").json["jobs"]
+    assert (job["devices"], job["cards"]) == ([mig_id(1)], [gpu_id(0)])
+    (event,) = [each for each in daemon.events(f"devices={gpu_id(0)}")
+                if (each["device"], each["code"]) == (gpu_id(0), "wrong_result")]
+    for listing in (event, daemon.devices()[0], daemon.get("/v1/report?devices=0").json):
+        assert listing["suspect_jobs"] == [job]
+    assert "Suspect jobs" in machine.ctl("report", 0).stdout
 
 
 def test_new_instances_are_found_though_a_listing_outlasts_the_readings_that_ask_for_it(machine):

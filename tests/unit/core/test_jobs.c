@@ -2,6 +2,7 @@
 #include "suites.h"
 
 #include "core/health/verdict.h"
+#include "core/inventory/mig.h"
 #include "core/schedule/hold.h"
 #include "core/schedule/schedule.h"
 #include "core/state/announce.h"
@@ -290,6 +291,67 @@ START_TEST(a_hold_that_its_preflight_undoes_is_no_job)
     ck_assert_uint_eq(sim->node->workloads.last_id, 0);
 }
 
+START_TEST(a_pass_from_before_a_restart_or_a_clear_vouches_for_no_later_job)
+{
+    if (_i)
+        restart();
+    else
+        sim_command(sim, COMMAND_CLEAR_DEVICE, 0, false);
+    run_job("job", 1);
+    check(0, WORKS);
+    assert_verdict("job", JOB_UNCHECKED);
+}
+
+/* Devices 1 and 2 become instances of card 0. */
+static void partition(void)
+{
+    gpu(0)->facts.mig = true;
+    for (size_t i = 1; i < GPUS; i++)
+        TEXT_COPY(gpu(i)->facts.parent, gpu(0)->facts.uuid);
+}
+
+static void break_card(void)
+{
+    fault_raise(&gpu(0)->base, REASON_RESET_REQUIRED, FROM_KERNEL_LOG, sim->now, "Xid 48");
+    publish();
+}
+
+START_TEST(a_card_lists_each_suspect_job_of_its_instances_once)
+{
+    partition();
+    run_job("ended", 6);
+    run_job("one", 2);
+    change_hold("running", 6, true);
+    break_card();
+    ck_assert_int_eq(count("*", JOB_SUSPECT), 3);
+    ck_assert(gpu(0)->jobs.suspects.count == 3 && gpu(2)->jobs.suspects.count == 2);
+}
+
+START_TEST(a_card_judges_the_jobs_of_a_destroyed_instance_until_its_other_instances_pass)
+{
+    enum {
+        CARD_FAILS,
+        INSTANCE_ERRS,
+        INSTANCE_PASSES
+    };
+    partition();
+    run_job("job-ended", 4);
+    change_hold("job-held", 4, true);
+    gpu(2)->listed = false;
+    mig_forget_destroyed(sim->node, sim->now);
+    node_reindex(sim->node);
+    workloads_follow_devices(sim->node, sim->now);
+    publish();
+    text_list_clear(
+        (TextList[]){hold_release(sim->node, &(HoldOrder){.name = "job-held"}, sim->now)});
+    if (_i != CARD_FAILS)
+        check(1, _i == INSTANCE_ERRS ? WRONG : WORKS);
+    if (_i != INSTANCE_ERRS)
+        break_card();
+    ck_assert_int_eq(count("job-*", _i == INSTANCE_PASSES ? JOB_UNCHECKED : JOB_SUSPECT), 2);
+    ck_assert_uint_eq(gpu(0)->jobs.suspects.count, _i == INSTANCE_PASSES ? 0 : 2);
+}
+
 /* Pids from 100 on have exited, and those from 10 on began just now. */
 static bool describe(const char *procfs, uint32_t pid, ProcessFacts *ret)
 {
@@ -355,5 +417,10 @@ TCase *job_tests(void)
     tcase_add_test(tests, a_hold_that_its_preflight_undoes_is_no_job);
     tcase_add_test(tests, a_holds_processes_are_no_jobs_of_their_own_unless_they_outlast_it);
     tcase_add_test(tests, a_job_whose_end_was_dropped_does_not_run_for_ever);
+    tcase_add_loop_test(tests, a_pass_from_before_a_restart_or_a_clear_vouches_for_no_later_job, 0,
+                        2);
+    tcase_add_test(tests, a_card_lists_each_suspect_job_of_its_instances_once);
+    tcase_add_loop_test(
+        tests, a_card_judges_the_jobs_of_a_destroyed_instance_until_its_other_instances_pass, 0, 3);
     return tests;
 }

@@ -144,6 +144,29 @@ START_TEST(a_backlog_keeps_every_action_and_the_newest_faults_however_much_else_
     row_list_clear(&rows);
 }
 
+static void fail_call(sqlite3_context *context, int n_values, sqlite3_value **values)
+{
+    (void)n_values, (void)values;
+    sqlite3_result_error(context, "no such function", -1);
+}
+
+static int remove_json(sqlite3 *handle, char **error, const void *routines)
+{
+    (void)error, (void)routines;
+    return sqlite3_create_function(handle, "json_valid", 1, SQLITE_UTF8, NULL, fail_call, NULL,
+                                   NULL);
+}
+
+START_TEST(a_library_without_json_functions_stops_the_start)
+{
+    Error error;
+    sqlite3_auto_extension((void (*)(void))remove_json);
+    const Store *store = store_open(NULL, "/dev/null", NULL, (StoreHooks){0}, NULL, &error);
+    sqlite3_reset_auto_extension();
+    ck_assert_ptr_null(store);
+    ck_assert_contains(error.text, "built without its JSON functions");
+}
+
 TCase *store_tests(void)
 {
     TCase *tests = tcase_create("store");
@@ -151,5 +174,6 @@ TCase *store_tests(void)
     tcase_add_loop_test(tests, a_commit_waits_for_a_write_that_is_under_way, 0, 2);
     tcase_add_test(tests,
                    a_backlog_keeps_every_action_and_the_newest_faults_however_much_else_comes);
+    tcase_add_test(tests, a_library_without_json_functions_stops_the_start);
     return tests;
 }
