@@ -283,6 +283,8 @@ def test_the_prolog_turns_a_job_away_from_a_gpu_that_has_just_gone_bad(slurm):
     slurm.wait(lambda: slurm.run("squeue", "-h", "-j", job, "-o", "%T") == "PENDING", "the requeue")
     assert slurm.drains() == {"n2": OUR_REASON} and slurm.daemons["n2"].holds() == {}
     assert not (slurm.folder / f"started-{job}").exists()
+    slurm.wait(lambda: f"after slurm-{job}: " in slurm.said("epilog_slurmd"), "its epilog")
+    assert slurm.daemons["n2"].get(f"/v1/jobs?name=slurm-{job}").json["jobs"] == []
     slurm.run("scancel", job)
     slurm.fix_gpu("n2")
     slurm.wait(lambda: not slurm.drains(), "the resume")

@@ -13,6 +13,9 @@
 /* Reads --sacct-field. `ret` is NULL for none. False once the error is reported. */
 bool accounting_parse_field(Ctl *ctl, const char **ret);
 
+/* The daemon's records of the Slurm job that has this hold's name, newest first. */
+json_t *accounting_fetch_records(Ctl *ctl, const char *hold);
+
 /* For the epilog of the job that had this hold. */
 void accounting_record_job(Ctl *ctl, const Cluster *cluster, const char *field, const char *hold);
 

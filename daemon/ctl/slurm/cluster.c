@@ -98,12 +98,12 @@ bool cluster_has_job(const Cluster *cluster, const char *job, bool *ret, Error *
 }
 
 /* The number of an array's last task also stands for the whole array, hence the two kinds of id. */
-bool cluster_read_comment(const Cluster *cluster, const char *job, const char *field,
-                          AccountedJob *ret, Error *error)
+bool cluster_read_comments(const Cluster *cluster, const TextList *jobs, const char *field,
+                           AccountedJob *ret, Error *error)
 {
-    *ret = (AccountedJob){0};
     AUTO_FREE char *program = subprocess_find("sacct", cluster->folders);
-    AUTO_FREE char *only = xasprintf("--jobs=%s", job);
+    AUTO_FREE char *numbers = text_list_join(jobs, ",");
+    AUTO_FREE char *only = xasprintf("--jobs=%s", numbers);
     AUTO_FREE char *format = xasprintf("--format=JobIDRaw,JobID,NNodes,%s", field);
     AUTO_STRBUF StrBuf lines = {0};
     if (program &&
@@ -111,15 +111,18 @@ bool cluster_read_comment(const Cluster *cluster, const char *job, const char *f
              ARGUMENTS("sacct", "--allocations", "--noheader", "--parsable2", only, format), &lines,
              error))
         return strstr(error->text, "accounting storage is disabled") != NULL;
-    for (char *rest = lines.data; rest && !*ret->id;) {
+    for (char *rest = lines.data; rest;) {
         char *comment = strsep(&rest, "\n");
         const char *number = strsep(&comment, "|"), *id = strsep(&comment, "|");
         const char *nodes = strsep(&comment, "|");
-        if (!comment || !text_equal(number, job) || strchr(id, '[')) /* tasks yet to start */
+        if (!comment || strchr(id, '[')) /* tasks yet to start */
             continue;
-        TEXT_COPY(ret->id, id);
-        TEXT_COPY(ret->comment, comment);
-        ret->has_one_node = text_equal(nodes, "1");
+        for (size_t i = 0; i < jobs->count; i++)
+            if (text_equal(number, jobs->items[i]) && !*ret[i].id) {
+                TEXT_COPY(ret[i].id, id);
+                TEXT_COPY(ret[i].comment, comment);
+                ret[i].has_one_node = text_equal(nodes, "1");
+            }
     }
     return true;
 }

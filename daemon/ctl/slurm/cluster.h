@@ -37,9 +37,10 @@ typedef struct AccountedJob {
     char comment[ACCOUNTED_COMMENT_SIZE];
 } AccountedJob;
 
-/* `field` is the name of one of a job's comments. The second takes an AccountedJob's id. */
-bool cluster_read_comment(const Cluster *cluster, const char *job, const char *field,
-                          AccountedJob *ret, Error *error);
+/* `field` is the name of one of a job's comments. The first fills in one of `ret`, which starts
+ * zeroed, for each job's number. The second takes an AccountedJob's id. */
+bool cluster_read_comments(const Cluster *cluster, const TextList *jobs, const char *field,
+                           AccountedJob *ret, Error *error);
 bool cluster_write_comment(const Cluster *cluster, const char *id, const char *field,
                            const char *comment, Error *error);
 

@@ -62,16 +62,16 @@ static Health preflight(SlurmJob *job, json_t *parameters)
     return health_from_reply(&reply);
 }
 
-/* `is_late` says that the job has already run. */
-static Reply take_hold(SlurmJob *job, bool is_late)
+/* `more` has any further parameters, and may be NULL. */
+static Reply take_hold(SlurmJob *job, json_t *more)
 {
     Ctl *ctl = job->enforcer->ctl;
     AUTO_FREE char *path = xasprintf("/v1/holds/%s", job->hold);
     Reply reply;
     do {
-        AUTO_JSON json_t *parameters =
-            json_pack("{s:O*, s:s*, s:s*}", "ttl", json_object_get(ctl->parameters, "ttl"), "user",
-                      job->user, "late", is_late ? "true" : NULL);
+        AUTO_JSON json_t *parameters = json_pack(
+            "{s:O*, s:s*}", "ttl", json_object_get(ctl->parameters, "ttl"), "user", job->user);
+        json_object_update(parameters, more);
         json_object_update(parameters, job->selection);
         reply = client_call(&ctl->client, "PUT", path, parameters, CLIENT_ACTION_USEC);
     } while (fall_back_to_node(job, &reply));
@@ -157,15 +157,24 @@ bool job_prolog(SlurmJob *job)
         return true;
     }
     /* The job starts without a go, and still must not meet a probe. */
-    AUTO_REPLY Reply held = take_hold(job, false);
+    AUTO_REPLY Reply held = take_hold(job, NULL);
     enforce_log(ctl, "unchecked", "%s starts%s: %s", job->hold,
                 reply_is_ok(&held) ? " all the same" : ", perhaps with no hold", health.summary);
     return true;
 }
 
-/* The job has no hold if the daemon was down at its prolog, or if an earlier try released it and
- * got no answer. It then gets one for a moment, since the daemon checks a GPU when its hold ends.
- */
+/* By its cgroup, or by a hold that has ended. Such a hold may be from before a requeue, unless an
+ * earlier try of this epilog may have released it. */
+static bool is_on_record(const SlurmJob *job)
+{
+    AUTO_JSON json_t *records = accounting_fetch_records(job->enforcer->ctl, job->hold);
+    const json_t *newest = json_array_get(records, 0);
+    return newest && (job->has_tried_release || text_equal(json_get_text(newest, "kind"), "slurm"));
+}
+
+/* The job has no hold if its prolog refused it or found the daemon down, or if an earlier try
+ * released it and got no answer. It then gets one for a moment, since the daemon checks a GPU when
+ * its hold ends. The daemon knows which jobs were refused, and records none of those. */
 static Health ask_after_job(SlurmJob *job)
 {
     if (job->release_status == 200)
@@ -174,13 +183,16 @@ static Health ask_after_job(SlurmJob *job)
     if (reply.status == 404 && job->gpus) {
         select_devices(job);
         reply_clear(&reply);
-        reply = take_hold(job, true);
+        AUTO_JSON json_t *more =
+            json_pack("{s:s, s:s*}", "late", "true", "record", is_on_record(job) ? "false" : NULL);
+        reply = take_hold(job, more);
         if (reply_is_ok(&reply)) {
             reply_clear(&reply);
             reply = release_hold(job, job->upkeep_percent);
         }
     }
     job->release_status = reply.status;
+    job->has_tried_release = true;
     return health_from_reply(&reply);
 }
 

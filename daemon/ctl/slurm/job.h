@@ -19,6 +19,7 @@ typedef struct SlurmJob {
 
     json_t *selection; /* NULL until known; then {"devices": selectors}, or {} for the whole node */
     bool has_synced_holds;
+    bool has_tried_release;
     int release_status; /* of the epilog's last request to release the hold */
 } SlurmJob;
 

@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fake_slurm import FakeSlurm
-from harness import FLIP, HANG, PATIENCE, SLOW, SOURCE, gpu, gpu_id, wait_until, within
+from harness import FLIP, HANG, PATIENCE, SLOW, SOURCE, gpu, gpu_id, wait_until, within, write_files
+from history import add_jobs
 from nodes import h100s, nvml
 
 QUIET = {**SLOW, "telemetry.interval": "off", "probe.correctness.timeout": "1h"}
@@ -43,6 +44,10 @@ def job(daemon, slurm):
 
 def inject(machine, fault):
     machine.fake(gpu(0), gpu(1, fault=fault))
+
+
+def records(daemon):
+    return [(job["name"], job["verdict"]) for job in daemon.get("/v1/jobs").json["jobs"]]
 
 
 def condemn(machine):
@@ -86,7 +91,7 @@ def test_an_epilog_waits_for_the_verdict_across_a_restart(machine, daemon, slurm
         assert epilog.result().stdout.splitlines() == [
             "released: slurm-7", f"checked: after slurm-7: wrong_result: {gpu_id(1)}",
             f"drained: n1: {WRONG}"]
-    assert (slurm.reason, daemon.holds()) == (WRONG, {})
+    assert (slurm.reason, daemon.holds(), records(daemon)) == (WRONG, {}, [("slurm-7", "suspect")])
 
 
 @pytest.mark.parametrize("step, said, holds", [
@@ -119,6 +124,18 @@ def test_the_epilog_of_a_job_that_got_no_hold_takes_and_releases_one(machine, da
     assert (slurm.reason, daemon.holds()) == (WRONG, {})
     assert [(event["code"], event["device"]) for event in daemon.events() if event["source"] == "hold"] == [
         ("release", gpu_id(1)), ("hold", gpu_id(1))]
+    assert records(daemon) == [("slurm-7", "suspect")]
+
+
+def test_the_epilog_of_a_job_that_was_found_by_its_cgroup_uses_that_record(machine, daemon, slurm):
+    write_files(machine.procfs / "14", {"cgroup": "0::/system.slice/slurmstepd.scope/job_7/step_0"})
+    machine.vendor(nvml=[nvml(0, processes=[14]), nvml(1)])
+    machine.ctl("run", "correctness", "--devices=0", "--wait=0")
+    daemon.wait(lambda: records(daemon) == [("slurm-7", "running")], "the job")
+    machine.vendor(nvml=[nvml(0), nvml(1)])
+    slurm.set_accounts("7|7|1|")
+    assert "recorded: slurm-7: passed" in slurm.hook("epilog", "--gpu-map=pci", gpus="0").stdout
+    assert records(daemon) == [("slurm-7", "passed")]
 
 
 @pytest.mark.parametrize("rule", ["none", "cannot_probe:1h"])
@@ -180,6 +197,8 @@ def test_a_drain_that_fails_is_retried(machine, daemon, slurm, command):
     slurm.fail(command, times=2)
     assert (slurm.hook("prolog").returncode, slurm.reason) == (1, WRONG)
     assert daemon.metrics()[HOOK_FAILING] == 0
+    slurm.set_accounts("7|7|1|")  # Slurm runs the epilog of a job that was refused, too
+    assert "recorded" not in slurm.hook("epilog").stdout and records(daemon) == []
 
 
 @pytest.mark.parametrize("trouble, cause", [("fail", "Unable to contact"), ("hang", "not finish in time")])
@@ -277,3 +296,11 @@ def test_verdicts_go_to_sacct_and_replace_neither_a_sites_comment_nor_another_no
     slurm.set_accounts(f"6|6|2|{suspect.lower()}")
     assert written("healthcheck", 0)[0] == []
     assert {job["user"] for job in daemon.control("GET", "/v1/jobs").json["jobs"]} == {"ada"}
+
+    # However many there are, and however many newer ones need no comment.
+    daemon.stop()
+    add_jobs(machine, 250, like="slurm-6")
+    machine.start(QUIET).wait_ready()
+    oldest = 10**7 + 6
+    slurm.set_accounts(*[f"{n}|{n}|1|gpuwatchd: unchecked" for n in range(oldest, oldest + 25)])
+    assert len(written("healthcheck", 0)[0]) == 25
