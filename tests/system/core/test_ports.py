@@ -120,7 +120,7 @@ def test_once_judges_ports_by_their_siblings_and_by_the_count(machine):
     boot_long_ago(machine)
     machine.fake(gpu())
     code, report = machine.once("correctness", settings={"ports.expect": 1})
-    assert (code, codes(report)) == (1, ["link_down"]) and "ports" not in report
+    assert (code, codes(report)) == (1, ["link_down"]) and report["ports"] == []
     h100_adapters(machine)["mlx5_4"].go_down()
     code, report = machine.once("correctness")
     assert code == 1 and "mlx5_4/1 is down" in report["reasons"][0]["message"]
