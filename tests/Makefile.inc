@@ -119,7 +119,7 @@ tests_gpu_gpu_kit_tool_SOURCES = tests/gpu/tool.c tests/gpu/tool.h tests/gpu/des
 tests_gpu_gpu_kit_tool_LDADD = $(WORKER_LIBS)
 
 # The marker of the tests that `check` has no time for; `none` runs them too.
-LEFT_OUT = all_probes
+LEFT_OUT = slow
 
 # More processes than CI has cores, since many tests wait for a timer.
 check-local:
@@ -134,7 +134,7 @@ check-oclgrind: $(UNDER_TEST)
 	$(RUN_PYTEST) --numprocesses=2 -m oclgrind $(srcdir)/tests/system
 
 check-probes: $(UNDER_TEST)
-	$(RUN_PYTEST) --numprocesses=5 -m 'all_probes and not cuda' $(srcdir)/tests/system
+	$(RUN_PYTEST) --numprocesses=5 -m 'slow and not cuda' $(srcdir)/tests/system
 
 check-cuda: $(UNDER_TEST)
 	$(RUN_PYTEST) --numprocesses=5 -m cuda $(srcdir)/tests/system

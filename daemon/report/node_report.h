@@ -6,7 +6,7 @@
 #include "report/output_file.h"
 
 /* For a terminal of that width, or with 0, for a pipe. */
-void node_report_write_text(const json_t *report, size_t width, StrBuf *out);
+void node_report_write_text(const json_t *json, size_t width, StrBuf *out);
 
 void node_report_write(const json_t *report, OutputFormat format, StrBuf *out);
 

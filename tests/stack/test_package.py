@@ -206,6 +206,8 @@ def test_notifications_leave_the_sandbox_as_their_page_says(node):
     assert (told["code"], told["status"]) == ("drill", "unhealthy")
     node.wait(lambda: told["text"] in node.attempt("journalctl -t gpu --output cat").stdout, "the command")
     assert "SECRET" not in node.log()
+    node.write(SETTINGS, ini({}))
+    node.run("rm /etc/gpuwatchd.webhook")
 
 
 def test_nvidia_s_device_files_are_made_first_and_a_hang_there_does_not_stop_it(node):

@@ -79,10 +79,10 @@ def test_a_user_with_no_rights_gets_a_verdict_on_their_own_gpus(machine, system)
     unpack, check = readme_commands()
     done = as_user(f"{unpack}; id -u; {check}", CUDA_VISIBLE_DEVICES=gpu_id(0))
     assert done.returncode == 0 and done.stdout.startswith(f"{NOBODY}\n"), done.stdout + done.stderr
-    assert done.stdout.endswith("healthy: 1 of 1 device healthy\n") and gpu_id(1) not in done.stdout
+    assert "\nhealthy: 1 of 1 device healthy\n\ngo: " in done.stdout and gpu_id(1) not in done.stdout
 
     done = as_user(check)
-    assert done.returncode == 1 and done.stdout.endswith(f"{gpu_id(1)}: wrong_result\n"), done.stdout
+    assert done.returncode == 1 and f"{gpu_id(1)}: wrong_result\n\nno-go: " in done.stdout, done.stdout
     done = as_user(f"{check} --count 1 --ids")
     assert (done.returncode, done.stdout) == (0, f"{gpu_id(0)}\n"), done.stderr
     assert as_user("gpu-kit/gpuwatchctl --help").returncode == 0

@@ -25,9 +25,9 @@ def failure(machine, name, **settings):
     assert (code, result["outcome"]) == (1, "fail") and result["values"]["mismatches"] > 0, result
     evidence = result["evidence"]
     others = {key: value for key, value in settings.items() if f".{key}=" not in evidence["replay"]}
-    again = run_probe(machine, name, *shlex.split(evidence["replay"])[3:], **others)[1]["evidence"]
-    assert [again[key] for key in ("signature", "launch", "size")] == [
-        evidence[key] for key in ("signature", "launch", "size")]
+    again = run_probe(machine, name, *shlex.split(evidence["replay"])[3:], **others)[1]
+    assert [again["evidence"].get(key) for key in ("signature", "launch", "size")] == [
+        evidence[key] for key in ("signature", "launch", "size")], again
     return result
 
 

@@ -92,6 +92,8 @@ static bool expand(Expansion *expansion, const char *done, // NOLINT(misc-no-rec
             return FAIL(expansion->error,
                         "\"%.80s\" has a bad range; write rising numbers, as in gpu[001-064,070]",
                         expansion->entry);
+        if (last - first >= MAX_HOSTS)
+            return refuse_count(expansion);
         for (uint64_t number = first; number <= last; number++) {
             AUTO_FREE char *longer =
                 xasprintf("%s%.*s%0*" PRIu64, done, (int)(open - rest), rest, width, number);

@@ -20,7 +20,7 @@ from reloading import SOCKET, Running
 
 # test_probe_cluster.py has the faults of the one that only --once runs.
 IN_A_DAEMON = {name: probe for name, probe in PROBES.items() if probe.scope != "cluster"}
-pytestmark = pytest.mark.all_probes
+pytestmark = pytest.mark.slow
 
 TIMEOUT_SECONDS = 2
 REFUSED = -4  # CL_MEM_OBJECT_ALLOCATION_FAILURE

@@ -6,6 +6,8 @@ from harness import gpu
 from layouts import use_faulty_cpu, use_layout
 from probing import failure, host_has, passing_values, run_probe, use_oclgrind
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"size": 150, "iterations": 2}
 RATES = ("gflops", "backward_gflops", "unfused_gflops")
 FORWARD_OUT, FORWARD_LSE = 6, 7  # among the kernel's arguments

@@ -54,8 +54,8 @@ def test_a_skipped_launch_fails_it(machine):
 def test_the_timeout_is_on_top_of_the_duration(machine):
     machine.fake(gpu())
     passing_values(machine, "burn", **FP32, duration="100ms")  # compiles
-    values = passing_values(machine, "burn", **FP32, duration="3s", timeout="2s")
-    assert values["samples"][-1]["seconds"] >= 3
+    values = passing_values(machine, "burn", **FP32, duration="5s", timeout="4s")
+    assert values["samples"][-1]["seconds"] >= 5
 
 
 def test_by_default_it_loads_the_matrix_engine_and_runs_the_instruction_tests(machine):

@@ -1,5 +1,7 @@
 """What the correctness probe does beyond plain fp32: exponent bands, and more after a job."""
 
+import pytest
+
 from harness import SLOW, gpu
 from instruction_faults import FAULTS, inject
 from probing import failure, passing_values
@@ -33,6 +35,7 @@ def check_after_a_job(daemon):
     return daemon.devices()[0]["probes"]["correctness"]
 
 
+@pytest.mark.slow
 def test_the_check_after_a_job_adds_what_has_qualified_and_condemns_by_it(machine):
     machine.fake(gpu(sm=[5, 0], compute_units=4))
     daemon = machine.start({**SLOW, **BRIEF})

@@ -8,6 +8,8 @@ from instruction_faults import (FAULTS, FOUR_UNITS, edit, emulated, flip, inject
                                 run_after_a_pass)
 from probing import failure, passing_values, run_probe, use_oclgrind
 
+pytestmark = pytest.mark.slow
+
 BRIEF = {"size": 64, "iterations": 2}
 OF_VENDORS = {"tanh", "bf16", "fp8", "mixed_matrix", "shuffles", "float_atomics"}
 NEED_A_GPU = {"special", "norms", "packed_half"} | OF_VENDORS

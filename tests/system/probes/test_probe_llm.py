@@ -6,6 +6,8 @@ from harness import gpu
 from layouts import use_faulty_cpu, use_layout
 from probing import failure, host_has, passing_values, run_probe, use_oclgrind
 
+pytestmark = pytest.mark.slow
+
 TINY = {"size": 64, "iterations": 2}
 TINY_PARAMETERS = 2 * (64 * 128 + 64 * 64 + 3 * 64 * 128 + 2 * 64) + 64 + 2 * 64 * 256
 PROMPT, DECODED = 6, 3

@@ -6,6 +6,8 @@ from harness import FAST, FLIP, codes, gpu, wait_until
 from probing import failure, passing_values, run_probe
 from silicon import FAULTY_SIZE, four_units, gemm_edit, spoil_all_if
 
+pytestmark = pytest.mark.slow
+
 PROBES = [("correctness", {}), ("throughput", {"iterations": 1}), ("burn", {"iterations": 1})]
 
 

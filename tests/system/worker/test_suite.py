@@ -39,7 +39,7 @@ def run(daemon, probes):
     return daemon.control("POST", f"/v1/runs?probes={probes}&wait=5m").json
 
 
-@pytest.mark.all_probes
+@pytest.mark.slow
 def test_once_all_on_two_devices_ends_with_one_table_and_writes_csv(machine):
     machine.env["POCL_DEVICES"] = "pthread pthread"
     add_adapter(machine, "mlx5_0")
@@ -101,7 +101,7 @@ def numbers(values):
             yield name
 
 
-@pytest.mark.all_probes
+@pytest.mark.slow
 def test_every_value_is_in_json_metrics_and_history_and_every_rate_has_a_baseline(machine):
     machine.env["POCL_DEVICES"] = "pthread pthread"
     add_adapter(machine, "mlx5_0")
@@ -131,7 +131,7 @@ def test_every_value_is_in_json_metrics_and_history_and_every_rate_has_a_baselin
 
 
 @pytest.mark.parametrize("probe", [*OF_DEVICES[2:], "burn", "allreduce", "storage", "mine"])
-@pytest.mark.all_probes
+@pytest.mark.slow
 def test_each_probe_gives_way_to_a_hold_within_a_second(machine, probe):
     machine.fake(gpu(0, sm=[5, 0]), gpu(1, sm=[5, 0]))  # no matrix engine, so PoCL can run `precision`
     endless = {f"probe.{name}.iterations": 1000000

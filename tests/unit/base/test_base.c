@@ -222,7 +222,8 @@ START_TEST(any_table_fits_any_width_and_loses_nothing)
             const bool may_repeat = i % table.columns == 0;
             letters += may_repeat ? 0 : count_of(strbuf_text(&cell), "x");
             for (size_t at = 0; may_repeat && at < cell.length; at++)
-                cell.data[at] = cell.data[at] == 'x' ? 'y' : cell.data[at];
+                if (cell.data[at] == 'x')
+                    cell.data[at] = 'y';
             table_add(&table, "%s", strbuf_text(&cell));
         }
         const size_t width = 40 + rng_next(&rng) % 80;

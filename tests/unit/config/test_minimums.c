@@ -30,8 +30,8 @@ static double floor_of(const Minimums *minimums, const char *model, ProbeId prob
 
 static const char *const alike[] = {
     "[H100 80GB]\nbandwidth.triad_gb_per_second = 1905.5 if size >= 1MiB\n",
-    "\xef\xbb\xbf# floors\r\n\r\n[ h100 80gb ] ; SXM\r\n\tHBM.Triad_GB_per_second=1905.5 IF "
-    "Size>=1MiB # x",
+    ("\xef\xbb\xbf# floors\r\n\r\n[ h100 80gb ] ; SXM\r\n"
+     "\tHBM.Triad_GB_per_second=1905.5 IF Size>=1MiB # x"),
     "[H100\u00a080GB]\nbandwidth.triad_gb_per_second : 1905.50\tif\tsize >=1048576\n",
 };
 

@@ -248,6 +248,7 @@ START_TEST(the_changed_settings_are_those_that_differ_and_are_no_secret)
 
     settings_init(&running);
     AUTO_TEXT_LIST TextList fixed = settings_keep_fixed(&settings, &running);
+    ck_assert(text_list_contains(&fixed, "daemon.listen"));
     AUTO_JSON json_t *in_force = settings_changed(&settings);
     ck_assert_ptr_null(json_object_get(in_force, "daemon.listen"));
     settings_done(&running);
