@@ -10,6 +10,7 @@
 #include "report/report_fields.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -210,6 +211,9 @@ static void *read_until_done(void *context)
 
 void reports_read(Comparison *comparison, const TextList *paths)
 {
+    /* With fast bins, what we keep of each report gets scattered among its freed JSON values, and
+     * each later report is slower to parse. */
+    mallopt(M_MXFAST, 0);
     for (size_t i = 0; i < paths->count; i++)
         comparison_add_report(comparison, paths->items[i]);
     AUTO_TEXT_LIST TextList keys = list_wanted_keys();
