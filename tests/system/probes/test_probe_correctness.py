@@ -23,8 +23,9 @@ def test_with_a_duration_it_checks_the_other_formats_and_the_instructions(machin
 
 
 def test_a_fault_in_another_format_fails_it_and_replays(machine):
-    flip = {"do": "xor", "kernel": "matrix_product", "argument": 7, "mask": 1, "word": 131, "after": 2}
-    machine.fake(gpu(sm=[5, 0], fault=flip))
+    # On a busy host a product is split into several launches, but it always has one digest. This spares
+    # fp32's five, the screening's, and the first timed product's.
+    machine.fake(gpu(sm=[5, 0], fault={"do": "skip", "kernel": "digest", "after": 7}))
     evidence = failure(machine, "correctness", duration="10ms", iterations=2)["evidence"]
     assert (evidence["format"], evidence["pattern"], evidence["launch"]) == ("fp64", "full_mantissa", 1)
 
