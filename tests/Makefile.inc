@@ -134,7 +134,7 @@ check-oclgrind: $(UNDER_TEST)
 	$(RUN_PYTEST) --numprocesses=2 -m oclgrind $(srcdir)/tests/system
 
 check-probes: $(UNDER_TEST)
-	$(RUN_PYTEST) --numprocesses=5 -m 'slow and not cuda' $(srcdir)/tests/system
+	$(RUN_PYTEST) --numprocesses=5 -m 'slow and not cuda and not oclgrind' $(srcdir)/tests/system
 
 check-cuda: $(UNDER_TEST)
 	$(RUN_PYTEST) --numprocesses=5 -m cuda $(srcdir)/tests/system

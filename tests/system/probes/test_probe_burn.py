@@ -8,6 +8,8 @@ from instruction_faults import FAULTS, flip, inject
 from nodes import h100s
 from probing import failure, passing_values, run_probe
 
+pytestmark = pytest.mark.slow
+
 SENSORS = ("temperature_celsius", "power_watts", "clock_hertz", "throttle_reasons")
 FP32 = {"load": "fp32", "size": 128}
 BF16_ENGINE = edit(emulated=True, only=["fp8_ocp", "bf16"])  # as in test_probe_gemm.py, to compile it once

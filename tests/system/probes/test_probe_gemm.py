@@ -12,6 +12,8 @@ from engines import edit
 from harness import SLOW, codes, gpu, wait_until
 from probing import failure, host_has, passing_values, run_probe, use_oclgrind
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"shapes": "70x92x40", "iterations": 2}
 KEYS = ["shape", "outcome", "format", "kernel", "gflops", "library", "library_gflops", "seconds",
         "library_seconds", "speedup", "max_abs_error", "mean_abs_error", "message"]

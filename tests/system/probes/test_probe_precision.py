@@ -8,6 +8,8 @@ from engines import by_format, edit, use_target
 from harness import FLIP, SLOW, gpu
 from probing import failure, host_has, passing_values, run_probe, use_oclgrind
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"size": 70, "iterations": 2}
 PRODUCT = {"kernel": "matrix_product"}
 FLIP_OUTPUT = {"do": "xor", **PRODUCT, "argument": 7, "mask": 1}
